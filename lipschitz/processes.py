@@ -10,7 +10,9 @@ from typing import Any
 
 import loky
 
-_RENEWAL_BYTES = 1_200_000_000
+from lipschitz import runtime
+
+_LEAST_ROOM = 1_200_000_000  # loky's own 300 MB are filled by one compiled step
 _POLL_SECONDS = 0.25
 
 
@@ -18,7 +20,7 @@ class Child(futures.Executor):
     """One process, which starts with the first task and ends with its parent.
 
     A death fails only the task under way. The next gets a new process, as it does once the old one
-    has grown large or has been idle for `idle_seconds`.
+    has grown by `room` bytes or has been idle for `idle_seconds`.
     """
 
     def __init__(
@@ -26,11 +28,12 @@ class Child(futures.Executor):
         initializer: Callable[[], object] = tuple,
         environment: Mapping[str, str] | None = None,
         idle_seconds: float | None = None,
+        room: int = 0,
     ) -> None:
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
         self._options = {
             "initializer": _start,
-            "initargs": (initializer, os.getpid()),
+            "initargs": (initializer, os.getpid(), max(room, _LEAST_ROOM)),
             "env": dict(environment or {}),
             "timeout": idle_seconds,
         }
@@ -49,9 +52,9 @@ class Child(futures.Executor):
         self._executor.shutdown(kill_workers=True)
 
 
-def _start(initializer: Callable[[], object], parent: int) -> None:
-    # loky's own threshold, 300 MB, is reached by one compiled step.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = _RENEWAL_BYTES
+def _start(initializer: Callable[[], object], parent: int, room: int) -> None:
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = room
+    runtime.collect_garbage_rarely()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     initializer()
 

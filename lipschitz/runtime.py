@@ -1,6 +1,8 @@
 """Starts TensorFlow without its start-up noise, and with the settings that make it fast."""
 
+import atexit
 import contextlib
+import gc
 import importlib.metadata
 import os
 import platform
@@ -30,6 +32,12 @@ def muted_stderr() -> Iterator[None]:
         os.dup2(original, 2)
         os.close(original)
         os.close(sink)
+
+
+def collect_garbage_rarely() -> None:
+    """Spares a process of our own the seconds that Python spends on TensorFlow's many objects."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def worker_environment(threads: int) -> dict[str, str]:

@@ -3,6 +3,7 @@ import pytest
 
 from lipschitz import runtime
 
+runtime.collect_garbage_rarely()
 runtime.import_tensorflow()
 
 from lipschitz.analysis import report  # noqa: E402

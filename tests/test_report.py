@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pypdf
 import pytest
-from fake_studies import fake_study
+from fake_studies import fake_study, fake_sweep
 from helpers import pdf_pages, write
 
 from lipschitz import InputError, load
@@ -54,6 +54,13 @@ def test_diverged_runs_rank_last_and_are_never_left_out():
     sentences = answer({"lucky": [0.6, 0.6, math.inf, math.inf, math.inf], "steady": BAD})
     assert "2.00 for steady and that of a diverged run for lucky" in sentences[0]
     assert sentences[-1] == "Diverged runs rank last: 3 of 5 for lucky."
+
+
+def test_a_tuning_run_that_diverged_is_counted_and_named():
+    results = fake_sweep({"a": {(1, 2): 1.0, (3, 4): math.inf}})
+    said = "No compared run diverged, out of 1. In tuning, 1 run diverged."
+    assert said in write_report(results, results.path)
+    assert pd.read_csv(results.path / "tables/mishaps.csv")["Phase"].tolist() == ["tune: x 3, y 4"]
 
 
 def test_conditions_are_judged_apart():

@@ -28,6 +28,7 @@ def typeset(heading: dict[str, str], blocks: Iterable[Block], folder: ReportFold
     content = []
     for block in blocks:
         if isinstance(block, Figure):
+            _fix_layout(block)
             for suffix in _METADATA:
                 folder.write_figure(block.name, suffix, data := _render(block, suffix))
                 if suffix == "pdf":
@@ -46,10 +47,16 @@ def typeset(heading: dict[str, str], blocks: Iterable[Block], folder: ReportFold
         folder.finish(typst.compile(str(Path(scratch, "main.typ")), font_paths=[str(_FONTS)]))
 
 
+def _fix_layout(figure: Figure) -> None:
+    """Lays a figure out once. With a layout engine, each format would draw it twice."""
+    if engine := figure.drawing.get_layout_engine():
+        engine.execute(figure.drawing)
+    figure.drawing.set_layout_engine(None)
+
+
 def _render(figure: Figure, suffix: str) -> bytes:
     buffer = io.BytesIO()
     figure.drawing.savefig(buffer, format=suffix, metadata=_METADATA[suffix])
-    figure.drawing.set_layout_engine("none")  # the next format keeps this layout
     return buffer.getvalue()
 
 

@@ -30,7 +30,8 @@ def _ranking(study: Comparison) -> list[str]:
     if study.runs.empty:
         return ["No run that is compared has ended yet, so there is no answer."]
     if len(study.conditions) > 1:
-        return [*_across_conditions(study), _divergence(study)]
+        sentences = _lone_arm(study) if len(study.arms) == 1 else _across_conditions(study)
+        return [*sentences, _divergence(study)]
     (condition,) = study.conditions
     contests = study.contests
     if len(contests) > _MOST_CONTESTS:
@@ -77,18 +78,16 @@ def _contest(study: Comparison, contest: Contest) -> str:
     )
 
 
-def _across_conditions(study: Comparison) -> list[str]:
-    conditions = [condition for condition in study.conditions if study.ranking(condition)]
-    total = count(len(conditions), "condition")
-    if len(study.arms) == 1:
-        ordered = sorted(conditions, key=lambda condition: study.median(condition, study.arms[0]))
-        low, high = (
-            f"{number(study.median(c, study.arms[0]))} ({study.title(c)})"
-            for c in (ordered[0], ordered[-1])
-        )
-        return [f"Over {total}, the median final {study.measure.label} runs from {low} to {high}."]
+def _lone_arm(study: Comparison) -> list[str]:
+    medians = {c: study.median(c, study.arms[0]) for c in study.conditions if study.ranking(c)}
+    ordered = sorted(medians, key=medians.__getitem__)
+    low, high = (f"{number(medians[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
+    total = count(len(medians), "condition")
+    return [f"Over {total}, the median final {study.measure.label} runs from {low} to {high}."]
 
-    conditions = [condition for condition in conditions if len(study.rivals[condition]) > 1]
+
+def _across_conditions(study: Comparison) -> list[str]:
+    conditions = [c for c in study.conditions if study.ranking(c) and len(study.rivals[c]) > 1]
     if not conditions:
         return ["No condition has results of two arms, so there is nothing to compare."]
     total = count(len(conditions), "condition")
@@ -118,9 +117,12 @@ def _across_conditions(study: Comparison) -> list[str]:
 
 
 def _divergence(study: Comparison) -> str:
-    diverged = study.runs[study.runs["status"] == "diverged"]
-    if diverged.empty:
-        return f"No run diverged, out of {len(study.runs)}."
-    totals = study.runs["arm"].value_counts()
-    shares = (f"{n} of {totals[a]} for {a}" for a, n in diverged["arm"].value_counts().items())
-    return f"Diverged runs rank last: {listing(shares)}."
+    lost = study.ended[study.ended["status"] == "diverged"]
+    compared, trials = (lost[lost["phase"] == phase] for phase in ("confirm", "tune"))
+    if compared.empty:
+        sentence = f"No {'compared ' if len(trials) else ''}run diverged, out of {len(study.runs)}."
+    else:
+        totals, counts = study.runs["arm"].value_counts(), compared["arm"].value_counts()
+        shares = (f"{n} of {totals[arm]} for {arm}" for arm, n in counts.items())
+        sentence = f"Diverged runs rank last: {listing(shares)}."
+    return sentence + (f" In tuning, {count(len(trials), 'run')} diverged." if len(trials) else "")

@@ -2,6 +2,7 @@
 
 import sys
 
+from lipschitz import runtime
 from lipschitz.cli.commands import app
 from lipschitz.errors import InputError, is_disk_full
 
@@ -13,6 +14,7 @@ _FULL_DISK = (
 
 def main() -> None:
     """Exits with 0 when done, 1 when a check or a run failed, and 2 on bad input."""
+    runtime.collect_garbage_rarely()
     try:
         app(prog_name="lipschitz")
     except InputError as error:

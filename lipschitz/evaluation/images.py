@@ -1,5 +1,8 @@
 """Image quality: TF-GAN's distances, and precision and recall."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 from sklearn.metrics import euclidean_distances
@@ -19,11 +22,16 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
 
 def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
     """Returns the unbiased squared MMD under the cubic kernel (Binkowski et al. 2018)."""
-    estimate = tfgan.load(
-        "eval.classifier_metrics"
-    ).kernel_classifier_distance_and_std_from_activations
     # In one block, so that the order of the examples does not matter.
-    return float(estimate(*_exact(first, second), max_block_size=max(len(first), len(second)))[0])
+    return float(_kernel_estimator()(*_exact(first, second), max(len(first), len(second)))[0])
+
+
+@functools.cache
+def _kernel_estimator() -> Callable:
+    """As a graph it is several times faster, since its cubes become products."""
+    metrics = tfgan.load("eval.classifier_metrics")
+    estimate = metrics.kernel_classifier_distance_and_std_from_activations
+    return tf.function(estimate, autograph=False)
 
 
 def classifier_score(logits: np.ndarray) -> float:

@@ -26,7 +26,7 @@ from lipschitz.training.devices import strategy_for
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence, Trainer
 
-_TRAINERS_KEPT = 48
+_TRAINERS_KEPT = 64
 _UNTRACED = ("steps", "log_every", "evaluate_every", "checkpoint_every")
 _RATES = ("learning_rate", "critic_learning_rate")
 _FIRST_COLUMNS = ("critic_loss", "critic_gap", "penalty", "generator_loss")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from lipschitz import processes, runtime
 from lipschitz.data.base import Dataset
-from lipschitz.study import runner, tasks
+from lipschitz.study import machine, runner, tasks
 from lipschitz.study.plugins import Plugins
 from lipschitz.study.recipe import loaded_datasets
 from lipschitz.training import devices
@@ -103,6 +103,8 @@ class LocalWorkers(Workers):
     def __init__(self, count: int, setup: Setup) -> None:
         self._count, self._setup = count, setup
         self._children: dict[int, processes.Child] = {}
+        # A new process has to trace again, so each may keep as many steps as memory allows.
+        self._room = machine.free_memory() // (2 * count)
 
     def count(self) -> int:
         return self._count
@@ -110,7 +112,7 @@ class LocalWorkers(Workers):
     def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
         if slot not in self._children:
             environment = runtime.worker_environment(self._setup.threads)
-            self._children[slot] = processes.Child(self._setup, environment)
+            self._children[slot] = processes.Child(self._setup, environment, room=self._room)
         return self._children[slot].submit(task, item)
 
     def close(self) -> None:

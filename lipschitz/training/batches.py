@@ -21,22 +21,23 @@ class Batches:
 
     def __init__(self, split: Split, *, seed: int, size: int) -> None:
         small = len(split) * math.prod(split.space.shape) <= _MOST_VALUES_SCALED_ONCE
-        self._split, self._seed, self._size = split[:] if small else split, seed, size
+        self._examples = functools.partial(split[:].take, axis=0) if small else split.__getitem__
+        self._length, self._seed, self._size = len(split), seed, size
         self._order = functools.lru_cache(maxsize=1)(self._shuffle)
 
     def take(self, first: int, count: int) -> np.ndarray:
         """Returns `count` batches from number `first` on, [count, size, ...]."""
-        start, stop, length = first * self._size, (first + count) * self._size, len(self._split)
+        start, stop, length = first * self._size, (first + count) * self._size, self._length
         rows = [
             self._order(epoch)[max(start - epoch * length, 0) : stop - epoch * length]
             for epoch in range(start // length, (stop - 1) // length + 1)
         ]
-        examples = self._split[np.concatenate(rows)]
+        examples = self._examples(np.concatenate(rows))
         return examples.reshape(count, self._size, *examples.shape[1:])
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         random = np.random.RandomState([self._seed, stream_number("order"), epoch])
-        return random.permutation(len(self._split))
+        return random.permutation(self._length)
 
 
 class PairBatches:

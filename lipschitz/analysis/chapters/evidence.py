@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.analysis.document import Block, Heading, Paragraph, Table
 from lipschitz.analysis.statistics import LEVEL, interquartile_mean
 from lipschitz.text import count
@@ -99,11 +99,12 @@ def _measures(study: Comparison) -> Table:
 
 def _mishaps(study: Comparison) -> Table:
     table = study.results.results
+    tried = {run.run: brief(run.swept) for run in study.manifest.runs if run.phase == "tune"}
     rows = [
         {
             "Condition": study.title(run.condition),
             "Arm": run.arm,
-            "Phase": run.phase,
+            "Phase": f"tune: {tried[run.run]}" if run.run in tried else run.phase,
             "Seed": run.seed,
             "Status": run.status,
             "Step": run.steps,

@@ -64,8 +64,8 @@ def _sensitivity(study: Comparison, scene: Scene, trials: pd.DataFrame) -> Figur
         panel.set(title=style.wrapped(arm), xlabel=style.wrapped(key, 34))
     caption = (
         f"Each marker is one setting's median validation {study.measure.label}, against one "
-        "swept value. The line joins the best at each value, and the ring marks the best. A flat "
-        "line means that the value matters little; a cross on the edge is a setting that diverged."
+        "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
+        "and is flat if the value matters little. A cross on the edge is a setting that diverged."
     )
     return Figure(f"tuning{scene.suffix}", style.figure_of(axes), caption + scene.where)
 
@@ -85,7 +85,8 @@ def _draw_trials(panel: Axes, study: Comparison, arm: str, key: str, trials: pd.
         panel, study, arm, pd.DataFrame({"status": status, study.key: sign * costs}), x
     )
     best = pd.Series(costs).groupby(x).min()
-    panel.plot(sign * best[np.isfinite(best)], color=style.colour(study.arms, arm), lw=0.8)
+    if len(_keys(trials)) == 1 or len(best) < len(costs):  # else the other values scatter it
+        panel.plot(sign * best[np.isfinite(best)], color=style.colour(study.arms, arm), lw=0.8)
     if np.isfinite(costs.min()):
         panel.plot(
             x[costs.argmin()], sign * costs.min(), "o", mfc="none", mec="black", ms=8, mew=0.8
