@@ -13,9 +13,7 @@ import threading
 from lipschitz import processes, runtime
 
 _POLL_SECONDS = 0.25
-_IDLE_SECONDS = (
-    120  # after which the process of a study whose client was killed gives up its memory
-)
+_IDLE_SECONDS = 120  # then the process of a study whose client was killed gives up its memory
 
 _children: dict[tuple[str, int], processes.Child] = {}
 

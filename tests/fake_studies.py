@@ -47,6 +47,9 @@ def fake_study(finals, columns=("x", "y"), path="study", logged=None, **changes)
                 {
                     "real": points,
                     "samples": -points,
+                    "nearest": points,
+                    "nearest_distances": np.abs(points.T[[0, -1]]),
+                    "slopes": np.ones((3, 9)),
                     "layer_gradient_norms": np.ones(2),
                     **histogram,
                 }

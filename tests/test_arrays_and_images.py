@@ -10,6 +10,7 @@ from PIL import Image
 
 from lipschitz import InputError
 from lipschitz.data import storage
+from lipschitz.data.base import omissions
 from lipschitz.data.files import images
 from lipschitz.data.files.source import FashionMnist, FileData
 
@@ -174,3 +175,12 @@ def test_bad_image_folders(monkeypatch):
     monkeypatch.setattr(images, "MOST_PIXELS", 1000)
     with pytest.raises(InputError, match=r"03.JPG: .*over 1,000 pixels"):
         load("f")
+
+
+def test_notes_name_what_was_left_out_but_not_the_users_folders():
+    values = np.arange(40.0).reshape(20, 2)
+    values[3] = np.nan
+    np.savez("a.npz", x=values, labels=np.arange(20))
+    arrays, example = omissions(load(Path("a.npz").absolute(), skip_bad=True).notes)
+    assert arrays.endswith("other arrays: labels.")
+    assert example.startswith("Skipped one: a.npz")

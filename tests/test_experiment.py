@@ -150,6 +150,33 @@ def test_two_conditions_that_come_to_the_same_get_folders_of_their_own():
     assert len({job.planned.run for job in jobs}) == len(jobs) == 16
 
 
+def folders(extra, arm):
+    jobs = Plan(read(extra), StudyFolder(Path("out")), lambda devices: 1).confirming()
+    return {job.planned.run for job in jobs if job.planned.arm == arm}
+
+
+def test_an_arm_keeps_its_runs_when_another_arm_or_an_interval_changes():
+    first, second = (f"Study.conditions = {{'gp/Training.learning_rate': [{x}]}}" for x in (1, 2))
+    assert folders(first, "clipping") == folders(second, "clipping") == folders("", "clipping")
+    assert not folders(first, "gp") & folders(second, "gp")
+    assert folders("gp/Training.log_every = 3", "gp") == folders("", "gp")
+    assert not folders("gp/Training.steps = 7", "gp") & folders("", "gp")
+
+
+def test_what_a_known_pair_has_no_use_for_is_announced_and_cannot_be_varied():
+    pair = "Training.data = @PointMasses()\n"
+    (notice,) = read(pair).notices  # for Evaluation.samples
+    assert "has no effect: on a known pair" in notice
+    for grid in ("Sweep.grid", "Study.conditions"):
+        with pytest.raises(InputError, match=r"e\.gin:\d+: .* Training\.critic_steps would change"):
+            read(f"{pair}{grid} = {{'Training.critic_steps': [1, 2]}}")
+
+
+def test_trials_without_ranges_are_announced():
+    assert "Sweep.ranges" in read("Sweep.trials = 3").notices[0]
+    assert not read("Sweep.trials = 3\ngp/Sweep.ranges = {'Mlp.leak': (0, 0.5)}").notices
+
+
 def test_a_binding_that_a_sweep_overrules_is_announced():
     experiment = read(
         "gp/Sweep.grid = {'GradientPenalty.weight': [1]}", "gp/GradientPenalty.weight=2"

@@ -93,6 +93,19 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     assert Image.open("s.png").size == (21, 13)
 
 
+def test_the_cifar_recipe_asks_for_its_data_and_trains_on_that_format(no_report):
+    with pytest.raises(lipschitz.InputError, match=r"batches-bin\. Bind FileData\.path"):
+        lipschitz.run("cifar10_resnet")
+    Path("cifar").mkdir()
+    np.random.RandomState(0).randint(0, 256, (20, 3073), "uint8").tofile("cifar/data_batch_1.bin")
+    small = ["ResNet.width = 2", "Training.batch_size = 4", "Training.steps = 2"]
+    one_run = ["Study.arms = ['gp']", "Study.seeds = 1", "FileData.path = 'cifar'"]
+    (run,) = lipschitz.run("cifar10_resnet", small + one_run).results.itertuples()
+    assert (run.status, run.steps) == ("done", 2)
+    assert run.penalty > 0
+    assert np.isfinite(run.sliced_wasserstein)
+
+
 def test_the_data_command_shows_what_was_understood_and_exits_2_on_a_bad_file():
     write("t.csv", "My survey\nage;name\n" + "".join(f"{n},5;x\n" for n in range(20)))
     refused = cli("data", "t.csv")

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, logs, pdf_pages, run, spawned, write
+from helpers import TINY, cli, logs, pdf_pages, run, spawned, wait_until, write
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lipschitz
 from lipschitz.store.combined import combine
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import preview, tasks
+from lipschitz.study import disk, tasks
 from lipschitz.study.experiment import Experiment
 from lipschitz.study.plan import Plan
+from lipschitz.study.workers import ThisProcess
 
 TROUBLE = """
 import os
@@ -170,6 +171,7 @@ def test_a_half_made_copy_is_completed(study, no_report):
         path.unlink()
     (third / "run.json").write_text("")
     (fourth / "metrics.csv").write_text("".join(logs(study).popitem()[1].splitlines(True)[:2]))
+    assert "no whole run.json" in cli("sample", third, "--out", "s.csv").stderr
     assert logs(run("out")) == logs(study)
     assert (second / "snapshot.npz").exists()
 
@@ -178,6 +180,15 @@ def test_a_worker_that_alone_is_told_to_end_hands_its_run_back(study, no_report,
     tasks.terminate()
     assert logs(run("out")) == logs(study)
     assert "saved at step 0" in capsys.readouterr().out
+
+
+def test_closing_ends_a_run_in_this_process():
+    def endless(_):
+        wait_until(lambda: tasks._terminated)
+
+    future = (own := ThisProcess()).submit(0, endless, None)
+    own.close()
+    assert (future.done(), tasks._terminated) == (True, False)
 
 
 def test_a_full_disk_stops_the_study_which_then_goes_on(study, no_report, monkeypatch):
@@ -223,7 +234,7 @@ def test_a_dry_run_estimates_the_disk_that_a_run_takes(no_report):
     bindings = ["Mlp.width = 400", "Mlp.depth = 3", "Study.arms = ['gp']", "Study.seeds = 1"]
     experiment = Experiment(write("e.gin", TINY), bindings)
     (job,) = Plan(experiment, StudyFolder(Path("out").absolute()), lambda _: 1).confirming()
-    estimate, _ = preview.run_bytes(job, {})
+    estimate, _ = disk.run_bytes(job, {})
     run("out", *bindings)
     used = sum(path.stat().st_size for path in Path("out/runs").rglob("*"))
     assert estimate == pytest.approx(used, rel=0.02)

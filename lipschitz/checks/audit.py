@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -14,7 +13,7 @@ from lipschitz.checks.conventions import describe
 from lipschitz.checks.diagnosis import Cause, relative_error
 from lipschitz.data.base import Dataset
 from lipschitz.training import state
-from lipschitz.training.adaptation import contains
+from lipschitz.training.adaptation import has_local_batch_norm
 from lipschitz.training.aggregation import Aggregation, shard
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.settings import Training
@@ -196,12 +195,11 @@ class Audit:
         self, trainer: Trainer, seen: Observation, factors: diagnosis.Factors, terms: list[str]
     ) -> Cause:
         replicas, gan = trainer.strategy.num_replicas_in_sync, trainer.gan
-        norms = [contains(m, keras.layers.BatchNormalization) for m in gan.models.values()]
         if not np.isfinite(list(self._truth.logs.values())).all():
             return Cause("", "training diverges on one device too", "Lower the learning rate.")
         if gan.generator and len(seen.fakes) > 1 and np.array_equal(seen.fakes[0], seen.fakes[1]):
             return diagnosis.SHARED_NOISE
-        if any(norm and not norm.synchronized for norm in norms):
+        if has_local_batch_norm(*gan.models.values()):
             return diagnosis.LOCAL_BATCH_NORM
         if cause := diagnosis.scaling_cause(factors, replicas, self._training.batch_size):
             return cause

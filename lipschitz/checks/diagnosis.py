@@ -126,7 +126,7 @@ def scaling_cause(found: Factors, replicas: int, batch_size: int) -> Cause | Non
     }
     for (log_factor, gradient_factor), cause in signatures.items():
         if (math.isnan(logged) or _near(logged, log_factor)) and _near(scale, gradient_factor):
-            return cause if (log_factor, gradient_factor) != (1, 1) else None
+            return cause
     problem = f"the log is {logged:.3g} times the true loss, and the gradient {scale:.3g} times"
     return Cause("", problem, f"{_SUM_OVER_B}, and reduce the result by SUM.")
 

@@ -16,7 +16,7 @@ from lipschitz.checks.audit import flat
 from lipschitz.checks.diagnosis import Cause, ratio, relative_error
 from lipschitz.constraints.gradients import input_gradient, norm
 from lipschitz.errors import InputError
-from lipschitz.training.adaptation import contains
+from lipschitz.training.adaptation import has_local_batch_norm
 from lipschitz.training.aggregation import shard
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.randomness import Draws, key
@@ -233,8 +233,7 @@ def _other_cause(rig: Rig, real: tf.Tensor, *draws: tf.Tensor) -> Cause:
     local = rig.read(copies, *draws).critic
     if len(local) > 1 and all(itertools.starmap(np.array_equal, itertools.pairwise(local))):
         return diagnosis.SHARED_NOISE
-    norms = [contains(m, keras.layers.BatchNormalization) for m in (rig.generator, rig.critic)]
-    if any(layer and not layer.synchronized for layer in norms):
+    if has_local_batch_norm(rig.generator, rig.critic):
         return diagnosis.LOCAL_BATCH_NORM
     return Cause(
         "",

@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -55,6 +56,11 @@ def split_rows(count: int) -> dict[str, np.ndarray]:
     return {"train": train, "validation": validation, "test": test}
 
 
+def omissions(notes: Iterable[str]) -> list[str]:
+    """Returns the notes on what was left out, which a run prints and its report repeats."""
+    return [note for note in notes if note.startswith("Skipped")]
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Dataset:
     """Examples with what is known about them.
@@ -64,7 +70,7 @@ class Dataset:
         examples: In their own units, [count, *space.shape].
         space: Their shape and scaling.
         modes: The mixture's components, if the data is a known mixture.
-        notes: How a file was understood, and what in it was skipped and why.
+        notes: How a file was understood. One on what was left out starts with "Skipped".
     """
 
     name: str

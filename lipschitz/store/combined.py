@@ -76,13 +76,8 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
             arms.setdefault(arm.name, arm)
             for run in cell.runs:
                 path = Path(os.path.relpath(cell.study.path.resolve() / run.run, out)).as_posix()
-                key = (
-                    label,
-                    arm.name,
-                    run.phase,
-                    run.seed,
-                    repr(run.swept) * (run.phase == "tune"),
-                )
+                setting = repr(run.swept) if run.phase == "tune" else ""
+                key = label, arm.name, run.phase, run.seed, setting
                 if key not in runs or cell.study.records[run.run].is_finished(run.steps):
                     runs[key] = dataclasses.replace(run, run=path, arm=arm.name, condition=label)
     manifests = [study.manifest for study in studies]

@@ -158,9 +158,7 @@ class RunFolder:
         for step, path in self._checkpoints().items():
             try:
                 state = files.read_arrays(path)
-                yield Checkpoint(
-                    step, state, float(state.pop(_SECONDS)), int(state.pop(_LOGGED, 0))
-                )
+                yield Checkpoint(step, state, float(state.pop(_SECONDS)), int(state.pop(_LOGGED)))
             except _DAMAGE as error:
                 yield InputError(f"{path} is damaged ({error}).")
 

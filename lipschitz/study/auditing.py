@@ -10,8 +10,9 @@ from lipschitz.checks.audit import Audit
 from lipschitz.checks.conventions import CONVENTIONS
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study import hosts, identity
-from lipschitz.study.experiment import Experiment, Variant
+from lipschitz.study.experiment import Experiment
 from lipschitz.study.launch import Launch, Resources, launched
+from lipschitz.study.variant import Variant
 from lipschitz.terminal import say
 from lipschitz.text import count, listing
 from lipschitz.training.devices import Devices

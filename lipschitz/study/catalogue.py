@@ -91,9 +91,11 @@ def _parameters(function: Callable) -> dict[str, Parameter]:
     }
     factories |= {f.name: [] for f in fields if f.default_factory is list}
     found = list(inspect.signature(constructor).parameters.values())
+    if isinstance(function, type):
+        del found[0]  # self
     return {
         p.name: Parameter(hints.get(p.name, Any), factories.get(p.name, p.default))
-        for p in found[isinstance(function, type) :]
+        for p in found
         if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
     }
 

@@ -4,8 +4,9 @@ import contextlib
 
 from lipschitz.checks import conformance
 from lipschitz.study import machine
-from lipschitz.study.experiment import Experiment, Variant
+from lipschitz.study.experiment import Experiment
 from lipschitz.study.recipe import loaded_datasets
+from lipschitz.study.variant import Variant
 from lipschitz.study.workers import LocalWorkers, Setup
 from lipschitz.terminal import say
 
@@ -17,6 +18,7 @@ def _check(variant: Variant) -> list[tuple[str, str]]:
 
 def check(experiment: Experiment) -> bool:
     """Checks each distinct constraint of each arm, prints the outcomes, and says if all passed."""
+    experiment.announce()
     distinct: dict[tuple[str, str], Variant] = {}
     for variant in experiment.distinct_steps():
         distinct.setdefault(

@@ -1,7 +1,6 @@
 """An experiment file, read and checked: its arms, conditions and sweeps."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,34 +21,12 @@ from lipschitz.study.recipe import (
 )
 from lipschitz.study.settings import Study, Sweep, require_few_runs
 from lipschitz.study.syntax import Binding, Import
+from lipschitz.study.usage import Usage, scopes_left_out
+from lipschitz.study.variant import Variant
+from lipschitz.terminal import say
 from lipschitz.text import assignments
 
 Point = Mapping[str, Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class Variant:
-    """An arm in a condition at a sweep point: a run without its seed.
-
-    Attributes:
-        arm: The gin scope.
-        label: The condition as one line of text, or "".
-        point: The sweep point's bindings.
-        varied: Those and the condition's.
-        recipe: All the settings.
-    """
-
-    arm: str
-    label: str
-    point: dict[str, Any]
-    varied: dict[str, Any]
-    recipe: Recipe
-
-    @property
-    def name(self) -> str:
-        """The variant in one line."""
-        point = assignments({key: plain(value) for key, value in self.point.items()})
-        return ", ".join(filter(None, [self.arm, self.label, point]))
 
 
 class Experiment:
@@ -82,11 +59,19 @@ class Experiment:
             self.study = Study(**self._arguments("", "Study"))
             self.conditions = _labelled(self.study.condition_points())
         self._held, self.notices = rules.settled(self._all, self.study.arms)
-        self._check_scopes()
+        left_out = scopes_left_out(self._all, self.study.arms)
+        for scope in dict.fromkeys(b.scope for b in self._held if b.scope in left_out):
+            self.notices.append(f"{scope} is not in Study.arms, and does not run.")
+        self._held = [binding for binding in self._held if binding.scope not in left_out]
         self.sweeps = {arm: self._sweep(arm) for arm in self.study.arms}
         with self.blaming(""):
             require_few_runs(self._run_count(), "Study.seeds")
-        self._check_recipes()
+        self._idle = self._account_for_bindings(left_out)
+
+    def announce(self) -> None:
+        """Prints the notices."""
+        for notice in self.notices:
+            say(f"Note: {notice}")
 
     def recipe(self, arm: str, varied: Point) -> Recipe:
         """Returns the settings of an arm, under a condition's and a sweep point's bindings."""
@@ -190,72 +175,21 @@ class Experiment:
         confirming = len(self.study.arms) * len(self.study.seeds_for("confirm"))
         return len(self.conditions) * (tuning + confirming)
 
-    def _check_scopes(self) -> None:
-        """A scope must be an arm, unless a shipped block or an overridden list brought it in."""
-        listed = {arm for b in self._all if b.key == "Study.arms" for arm in b.value}
-        listed |= {binding.scope for binding in self._all if binding.origin.in_shipped_block}
-        self._left_out = listed - {"", *self.study.arms}
-        left_out = {}
-        for binding in self._held:
-            if binding.scope and binding.scope not in self.study.arms:
-                if binding.scope not in listed:
-                    raise binding.origin.error(
-                        f"The scope {binding.scope} is no arm of this study. "
-                        f"{suggestion(binding.scope, self.study.arms)} "
-                        "A new arm must be added to Study.arms."
-                    )
-                left_out[binding.scope] = f"{binding.scope} is not in Study.arms, and does not run."
-        self.notices += left_out.values()
-        self._held = [binding for binding in self._held if binding.scope not in left_out]
-
-    def _check_recipes(self) -> None:
-        """Constructs every run's settings, and accounts for each binding that no run uses."""
-        used: set[tuple[str, str]] = set()
-        reached: set[str] = set()
+    def _account_for_bindings(self, left_out: set[str]) -> list[Binding]:
+        """Constructs every run's settings, and returns the bindings that none of them uses."""
+        usage = Usage(self._all)
         for variant in self.all_variants():
-            arm, values, bindings = variant.arm, variant.recipe.values, self.bindings(variant.arm)
-            with self.blaming(arm, variant.varied), variant.recipe.applied():
-                for key in variant.point.keys() - values.keys():
-                    raise InputError(
-                        f"The arm {arm} does not use {owner(key)}, so sweeping {key} would change "
-                        "nothing. Scope the sweep: ARM/Sweep.grid.",
-                        key,
-                    )
-            reached |= values.keys() | {f"{arm}/{key}" for key in values}
-            keys = (values.keys() - variant.varied.keys()) & bindings.keys()
-            used |= {(bindings[key].scope, key) for key in keys}
-        for key in {key for point in self.conditions.values() for key in point} - reached:
-            if key.rpartition("/")[0] not in self._left_out:
-                origin = self.bindings("")["Study.conditions"].origin
-                raise origin.error(f"No arm uses {owner(key)}, so {key} would change nothing.")
-        self._idle = [
-            binding
-            for binding in self._held
-            if (binding.scope, binding.key) not in used
-            and owner(binding.key) not in ("Study", "Sweep")
-        ]
-        for binding in self._idle:
-            self._account_for(binding, reached)
-
-    def _account_for(self, binding: Binding, reached: set[str]) -> None:
-        if binding.origin.in_shipped_block:
-            return  # a block's suggestion, which the experiment has moved on from
-        name, arms = owner(binding.key), [binding.scope] if binding.scope else self.study.arms
-        if any(binding.key in variant.varied for arm in arms for variant in self.variants(arm)):
-            why = "a sweep or a condition sets it"
-        elif not binding.scope and binding.key in reached:
-            why = "every arm that uses it has its own value"
-        else:
-            related = [b.value for b in self._all if not binding.scope or b.scope in ("", *arms)]
-            defaults = [spec.default for spec in catalogue.parameters("Training").values()]
-            who = f"the arm {binding.scope} does not use" if binding.scope else "no arm uses"
-            why = f"{who} {name}"
-            if name not in syntax.references(related + defaults):
-                raise binding.origin.error(
-                    f"{binding.key} would change nothing, since {why}. "
-                    f"Bind a setting to @{name}(), or remove this line."
-                )
-        self.notices.append(f"{binding.origin} has no effect: {why}.")
+            with self.blaming(variant.arm, variant.varied):
+                usage.add(variant, self.bindings(variant.arm))
+        with self.blaming(""):
+            for key in dict.fromkeys(key for point in self.conditions.values() for key in point):
+                if key.rpartition("/")[0] not in left_out:
+                    usage.require_reached(key)
+        idle = list(filter(usage.is_idle, self._held))
+        for binding in idle:
+            if not binding.origin.in_shipped_block:  # a suggestion, which one may move on from
+                self.notices.append(f"{binding.origin} has no effect: {usage.excuse(binding)}.")
+        return idle
 
 
 def _labelled(conditions: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:

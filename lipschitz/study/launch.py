@@ -5,6 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
 from lipschitz.study import hosts, machine, tasks
 from lipschitz.study.experiment import Experiment
@@ -41,7 +42,7 @@ class Launch:
         self._variants = experiment.all_variants()
         experiment.load_data()
         for dataset in loaded_datasets().values():
-            for note in (note for note in dataset.notes if note.startswith("Skipped")):
+            for note in omissions(dataset.notes):
                 say(f"Note on {dataset.name}: {note}")
         if any(variant.recipe.values[SETTING] == "auto" for variant in self._variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))
@@ -104,8 +105,7 @@ class Launch:
 @contextlib.contextmanager
 def launched(experiment: Experiment, resources: Resources) -> Iterator[Launch]:
     """Yields a `Launch` whose rehearsal has passed, and ends its workers afterwards."""
-    for notice in experiment.notices:
-        say(f"Note: {notice}")
+    experiment.announce()
     launch = Launch(experiment, resources)
     with contextlib.closing(launch.workers):
         launch.rehearse()

@@ -10,12 +10,14 @@ from lipschitz.checks.conventions import describe
 from lipschitz.store.run_folder import Record
 from lipschitz.store.study_folder import Arm, Manifest, PlannedRun, StudyFolder
 from lipschitz.study import catalogue
-from lipschitz.study.experiment import Experiment, Variant
-from lipschitz.study.identity import INCIDENTAL, identity
+from lipschitz.study.experiment import Experiment
+from lipschitz.study.identity import identity
 from lipschitz.study.recipe import Recipe, gin_lines, plain, relative_to
+from lipschitz.study.variant import Variant
 from lipschitz.training.devices import Devices
 
 TUNING = {"Evaluation.split": "validation"}
+_TELL_ARMS_APART = ("Training.steps", "Training.devices")
 _RUN_SETTINGS = ("select_by", "threads")  # of the study, which a run's own gin file repeats
 
 
@@ -120,10 +122,9 @@ class Plan:
         arm, recipe = variant.arm, variant.recipe
         if phase == "tune":
             recipe = dataclasses.replace(recipe, values=recipe.values | TUNING)
-        scoped = {key: b.value for key, b in self._experiment.bindings(arm).items() if b.scope}
-        distinctions = {key: scoped[key] for key in INCIDENTAL & scoped.keys()} | variant.varied
-        condition = self._experiment.conditions[variant.label]
-        distinctions |= {key: value for key, value in condition.items() if "/" in key}
+        bindings = self._experiment.bindings(arm).values()
+        own = {b.key: b.value for b in bindings if b.scope and b.key in _TELL_ARMS_APART}
+        distinctions = own | variant.varied
         if _fault(recipe):
             distinctions["replicas"] = self._replicas(recipe.devices)
         name = f"{arm}-seed{seed}-{identity(recipe, seed, distinctions)}"
@@ -147,7 +148,7 @@ class Plan:
         values = {
             "Study.arms": [run.arm],
             "Study.seeds": [run.seed],
-            "Study.tuning_seeds": [run.seed ^ 1],
+            "Study.tuning_seeds": [run.seed ^ 1],  # unused, but it may not be the same seed
         }
         values |= {f"Study.{name}": getattr(experiment.study, name) for name in _RUN_SETTINGS}
         values |= relative_to(self._folder.path / run.run, recipe.values)

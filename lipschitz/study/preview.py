@@ -1,35 +1,28 @@
 """`lipschitz run --dry-run`: what a command would do. It trains nothing and writes nothing."""
 
 import collections
-import math
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.store.run_folder import RunFolder, settings_in
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import machine
+from lipschitz.study import disk, machine
 from lipschitz.study.experiment import Experiment
 from lipschitz.study.identity import INCIDENTAL
 from lipschitz.study.plan import Job, Plan
 from lipschitz.study.plugins import Source
-from lipschitz.study.recipe import Recipe, owner
+from lipschitz.study.recipe import owner
 from lipschitz.text import count, listing, size
-from lipschitz.training import devices, state
-from lipschitz.training.trainer import Trainer
+from lipschitz.training import devices
 
-_BYTES_A_LOGGED_VALUE = 40  # in metrics.csv and in the TensorBoard events together
-_LOSS_COLUMNS = 10
-_SMALL_FILES_BYTES = 24_000
-_REPORT_BYTES = 4_000_000
 _MOST_REASONS = 20
 
 
 def preview(experiment: Experiment, folder: StudyFolder) -> Iterator[str]:
     """Yields the lines to print."""
     devices.hide_gpus()
-    yield from (f"Note: {notice}" for notice in experiment.notices)
+    experiment.announce()
     experiment.load_data()
     plan = Plan(experiment, folder, lambda place: place.cpu_replicas)
     known, unsettled = plan.tuning + plan.confirming(), plan.unsettled()
@@ -37,15 +30,16 @@ def preview(experiment: Experiment, folder: StudyFolder) -> Iterator[str]:
     rows += [_row(candidates[0], False, 0) for candidates in unsettled]
     table = pd.DataFrame(rows).groupby(["phase", "condition", "arm"], sort=False).sum()
     yield f"{count(len(rows), 'run')} into {folder.path}, of which {table['done'].sum():,} done.\n"
-    lone = len(experiment.conditions) == 1
-    yield table.reset_index().drop(columns=["condition"] * lone).to_string(index=False)
+    if len(experiment.conditions) == 1:
+        table = table.droplevel("condition")
+    yield table.reset_index().to_string(index=False)
 
     possible = known + [job for candidates in unsettled for job in candidates]
     yield from _stale(folder, possible)
 
     waiting = [job for job in known if not job.is_finished()] + [jobs[0] for jobs in unsettled]
     with experiment.blaming(""):
-        needed, free = _bytes_needed(waiting), machine.free_disk(folder.path)
+        needed, free = disk.bytes_needed(waiting), machine.free_disk(folder.path)
     yield f"\nThe work left needs about {size(needed)} of disk, and {size(free)} is free."
     if needed > free:
         yield "Warning: that is not enough. Free some space, or choose another folder."
@@ -76,7 +70,8 @@ def _stale(folder: StudyFolder, jobs: list[Job]) -> Iterator[str]:
         total = count(sum(map(len, reasons.values())), "stored run")
         yield f"\nStale, and so kept on disk but not used: {total}."
     for reason, names in list(reasons.items())[:_MOST_REASONS]:
-        yield f"  {names[0]}{f' and {len(names) - 1:,} more' * (len(names) > 1)}: {reason}"
+        more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        yield f"  {names[0]}{more}: {reason}"
     if len(reasons) > _MOST_REASONS:
         yield f"  and others, for {count(len(reasons) - _MOST_REASONS, 'more reason')}"
 
@@ -100,35 +95,5 @@ def _changes(run: RunFolder, old: Mapping[str, str], job: Job) -> list[str]:
     if record.data.get("digest", digest := job.recipe.dataset().digest) != digest:
         return ["the content of the data has changed"]
     older = record.versions.get("lipschitz") not in (None, machine.versions()["lipschitz"])
-    release = ", or this release computes otherwise" * older
+    release = ", or this release computes otherwise" if older else ""
     return [f"a file that it reads has changed, or the length or devices that it is given{release}"]
-
-
-def _bytes_needed(jobs: list[Job]) -> int:
-    """Adds up the files of each run, and the two more checkpoints that one under way can have."""
-    measured: dict[str, tuple[int, int, int]] = {}
-    sizes = [run_bytes(job, measured) for job in jobs]
-    under_way = sorted(checkpoint for _, checkpoint in sizes)[-machine.worker_count(1, {}) :]
-    return sum(total for total, _ in sizes) + 2 * sum(under_way) + _REPORT_BYTES
-
-
-def run_bytes(job: Job, measured: dict[str, tuple[int, int, int]]) -> tuple[int, int]:
-    """Returns the size of a finished run and of its checkpoint. `measured` is a cache."""
-    values, shaping = job.recipe.values, job.recipe.shaping
-    if shaping not in measured:
-        measured[shaping] = _measure(job.recipe)
-    checkpoint, snapshot, columns = measured[shaping]
-    logged = _LOSS_COLUMNS / values["Training.log_every"]
-    logged += columns / values["Training.evaluate_every"]
-    logs = math.ceil(job.planned.steps * logged * _BYTES_A_LOGGED_VALUE)
-    return checkpoint + snapshot + logs + _SMALL_FILES_BYTES, checkpoint
-
-
-def _measure(recipe: Recipe) -> tuple[int, int, int]:
-    """Returns the bytes of a checkpoint and of a snapshot, and the columns of an evaluation."""
-    with recipe.applied() as (training, evaluation):
-        checkpoint = state.read(Trainer(training, recipe.dataset()).variables)
-        evaluator = Evaluator(training, evaluation, recipe.dataset())
-        files = (checkpoint, evaluator.snapshot())
-    first, second = (sum(array.nbytes for array in arrays.values()) for arrays in files)
-    return first, second, len(evaluator.columns)

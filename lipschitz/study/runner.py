@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lipschitz.constraints.hyperparameters import trace_key
+from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.settings import Evaluation
@@ -192,7 +193,7 @@ class _Attempt:
                     k: v for k, v in self._evaluator.judge.measures.items() if k not in MEASURES
                 },
                 "no_bound": self._evaluator.no_bound,
-                "skipped": [note for note in dataset.notes if note.startswith("Skipped")],
+                "skipped": omissions(dataset.notes),
                 "space": dataclasses.asdict(dataset.space),
             },
             versions=machine.versions(),

@@ -23,6 +23,8 @@ def load_networks(path: Path) -> tuple[Gan, Space]:
         fix = f"such as {path / runs[0]}" if runs else "as the run column of results.csv gives it"
         raise InputError(f"{path} is not a run's folder. Name one, {fix}.")
     record = folder.record()
+    if not record.data:
+        raise InputError(f"{path} has no whole run.json. Run the study again to make one.")
     for checkpoint in folder.checkpoints():
         if isinstance(checkpoint, InputError):
             say(f"Note: {checkpoint}")

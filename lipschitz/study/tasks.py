@@ -20,6 +20,12 @@ def terminate(*_: object) -> None:
     _terminated = True
 
 
+def resume() -> None:
+    """Undoes `terminate`, for the runs to come."""
+    global _terminated
+    _terminated = False
+
+
 def count_replicas(devices: Devices) -> int:
     """Starts the devices, and returns their number of replicas."""
     return strategy_for(devices).num_replicas_in_sync
@@ -44,7 +50,6 @@ def rehearse(recipe: Recipe, select_by: str) -> None:
 
 def train(job: Job) -> list[str]:
     """Runs a job, and returns notices for the user. A crash fails this run alone."""
-    global _terminated
     job.study.require_shared()
     try:
         return runner.run(job, lambda: _terminated or job.study.stop_requested())
@@ -54,7 +59,7 @@ def train(job: Job) -> list[str]:
         record_failure(job, error)
         return []
     finally:
-        _terminated = False
+        resume()
 
 
 def record_failure(job: Job, error: BaseException) -> None:

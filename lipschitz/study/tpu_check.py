@@ -15,6 +15,7 @@ from lipschitz.training import devices, validation
 
 def check(experiment: Experiment, topology_name: str) -> bool:
     """Traces and compiles each distinct step, prints what that shows, and says if all passed."""
+    experiment.announce()
     devices.hide_gpus()
     with contextlib.closing(Compiler(topology_name)) as compiler:
         topology, variants = compiler.topology(), experiment.distinct_steps()

@@ -89,12 +89,21 @@ class ThisProcess(Workers):
 
     def __init__(self) -> None:
         runner.forget_trainers()
+        self._last: futures.Future | None = None
 
     def count(self) -> int:
         return 1
 
     def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
-        return _OWN_THREAD.submit(task, item)
+        self._last = _OWN_THREAD.submit(task, item)
+        return self._last
+
+    def close(self) -> None:
+        """A thread cannot be killed, so a run under way saves itself after its current call."""
+        if self._last and not self._last.done():
+            tasks.terminate()
+            futures.wait([self._last])
+            tasks.resume()
 
 
 class LocalWorkers(Workers):

@@ -19,6 +19,12 @@ def contains(model: keras.Model, kinds: type | tuple[type, ...]) -> keras.Layer 
     return next((layer for layer in model._flatten_layers() if isinstance(layer, kinds)), None)
 
 
+def has_local_batch_norm(*models: keras.Model) -> bool:
+    """Whether a model has batch norm that does not look beyond its own replica."""
+    every = (layer for model in models for layer in model._flatten_layers())
+    return any(isinstance(x, layers.BatchNormalization) and not x.synchronized for x in every)
+
+
 def adapt(
     model: keras.Model,
     training: Training,

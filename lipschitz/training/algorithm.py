@@ -32,7 +32,8 @@ class Algorithm:
 
     def critic(self, batch: tf.Tensor, draws: Draws, iteration: tf.Tensor) -> Descent:
         """The critic minimises mean f(fake) - mean f(real) + mean penalty."""
-        share, real, fake = self.aggregation.share, *self.examples(batch, draws)
+        share = self.aggregation.share
+        real, fake = self.examples(batch, draws)
         step = CriticStep(self.gan, real=real, fake=fake, draws=draws, iteration=iteration)
         with tf.GradientTape() as tape:
             scores = step.scores()

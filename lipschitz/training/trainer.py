@@ -26,7 +26,7 @@ from lipschitz.training.tally import Tally
 _MOST_STEPS_A_CALL = 50
 _MOST_VALUES_A_CALL = 2**23  # of real examples, which the host hands over for a whole call
 _GENERATOR_UPDATE = 2**31 - 1  # its number within a step, the same whatever `critic_steps` is
-_CONVOLUTIONS = (keras.layers.Conv1D, keras.layers.Conv2D, keras.layers.Conv2DTranspose)
+_CONVOLUTIONS = tuple(kind for name, kind in vars(keras.layers).items() if "Conv" in name)
 
 
 class Divergence(NamedTuple):

@@ -54,8 +54,10 @@ def read_npz(path: Path, options: Options) -> Content:
         name = options.part or names[0]
         with archive.open(f"{name}.npy") as file:
             examples = _array(path, file, _npy_header(file), packed=True)
-    others = f" Skipped {', '.join(ranks.keys() - {name})}." if len(ranks) > 1 else ""
-    return _content(path, examples, options, f"Read the array {name}.{others}")
+    notes = [f"Read the array {name}."]
+    if others := [other for other in ranks if other != name]:
+        notes.append(f"Skipped the file's other arrays: {', '.join(others)}.")
+    return _content(path, examples, options, *notes)
 
 
 def idx_rank(path: Path) -> int:

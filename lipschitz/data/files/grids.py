@@ -98,9 +98,8 @@ def _encoding(path: Path) -> str:
 def _delimiter(path: Path, rows: Callable[[str], Iterator[Row]]) -> str:
     """Returns the delimiter that turns the greatest share of the cells into numbers."""
     samples = {}
-    for delimiter in list(_DELIMITERS)[
-        :-1
-    ]:  # spaces also group thousands, so they are never guessed
+    # Spaces also group thousands, so they are never guessed.
+    for delimiter in list(_DELIMITERS)[:-1]:
         with contextlib.suppress(InputError):
             samples[delimiter] = [
                 cells for _, cells in itertools.islice(rows(delimiter), SAMPLE_ROWS)

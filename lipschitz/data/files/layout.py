@@ -135,7 +135,8 @@ def _header(
         return any(map(numbers.is_number, cells_of(row)))
 
     def is_full(row: Row) -> bool:  # a column of row labels may have no name
-        return not any(map(numbers.is_blank, cells_of(row)[len(numeric) > 2 :]))
+        first = 1 if len(numeric) > 2 else 0
+        return not any(map(numbers.is_blank, cells_of(row)[first:]))
 
     def is_names(row: Row) -> bool:
         unnamed = sum(map(numbers.is_blank, cells_of(row)))

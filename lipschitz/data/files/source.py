@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from lipschitz.data.base import Dataset, DataSource
+from lipschitz.data.base import Dataset, DataSource, omissions
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.scaling import learn_space
@@ -59,10 +59,13 @@ class FileData(Options, DataSource):
         try:
             space = learn_space(content.examples, images=content.images, columns=content.columns)
         except InputError as error:
-            notes = " ".join(note for note in content.notes if note.startswith("Skipped"))
+            notes = " ".join(omissions(content.notes))
             raise InputError(f"{path}: {error} {notes}".strip(), "FileData.path") from None
         name = path.resolve().name
-        return Dataset(name=name, examples=content.examples, space=space, notes=content.notes)
+        notes = content.notes
+        if path.is_absolute():  # notes go into the report, which should not show the user's folders
+            notes = tuple(note.replace(str(path), name) for note in notes)
+        return Dataset(name=name, examples=content.examples, space=space, notes=notes)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,8 +94,9 @@ def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
     if path.is_dir():
         return _read_folder, {"size"}
     if not path.is_file():
-        names = [item.name for item in path.parent.glob("*")][:50]
-        raise InputError(f"There is no file or folder {path}. {suggestion(path.name, names)}")
+        names = [x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix)][:50]
+        fix = suggestion(path.name, names) if names else "Bind FileData.path to where the data is."
+        raise InputError(f"There is no file or folder {path}. {fix}")
     if reader := _READERS.get(path.suffix.lower()):
         return reader
     if arrays.idx_rank(path):
