@@ -84,8 +84,8 @@ def floor_line(panel: Axes, floor: float) -> None:
         panel.update_datalim([(0, floor)], updatex=False)
 
 
-def scale_for_measure(panel: Axes, study: Comparison, key: str | None = None) -> None:
+def scale_for_measure(panel: Axes, study: Comparison) -> None:
     """Makes the vertical axis logarithmic for a distance, whose small values matter most."""
     low, high = panel.yaxis.get_data_interval()
-    if (key or study.key) == "w1" and 0 < 3 * low < high:
+    if study.key == "w1" and 0 < 3 * low < high:
         style.logarithmic(panel)

@@ -42,8 +42,6 @@ def threshold(study: Comparison, condition: str) -> float:
     sign, arms = study.measure.sign, study.ranking(condition)
     if study.manifest.threshold is not None:
         return sign * study.manifest.threshold
-    if not arms:
-        return math.nan
     starts = [study.history(run, study.key).get(0) for run in study.cell(condition, arms[0])["run"]]
     untrained = sign * pd.Series(starts, dtype=float).median()
     best = sign * study.median(condition, arms[0])

@@ -3,7 +3,7 @@
 import collections
 import math
 
-from lipschitz.analysis import faults, statistics
+from lipschitz.analysis import conventions, faults, statistics
 from lipschitz.analysis.comparison import Comparison, Contest
 from lipschitz.analysis.document import number
 from lipschitz.text import count, listing
@@ -13,7 +13,7 @@ _MOST_CONTESTS = 3
 
 def answer(study: Comparison) -> list[str]:
     """Returns a few sentences, the most important first."""
-    audited = [] if study.audit is None else faults.audit_sentences(study.audit)
+    audited = [] if study.audit is None else conventions.sentences(study.audit)
     if harms := faults.harms(study):  # then the question is what the faults do
         sound = [
             c

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from lipschitz.analysis import audit_report, faults, style
+from lipschitz.analysis import audit_report, conventions, faults, style
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.analysis.faults import Harm
@@ -69,7 +69,7 @@ def harm_figure(study: Comparison, harms: list[Harm]) -> Figure:
 
 
 def _conventions(audit: pd.DataFrame) -> Table:
-    rows = faults.conventions(audit)
+    rows = conventions.table(audit)
     columns = dict(zip(audit_report.FACTORS, ("Logged", "Scale", "Cosine", "Lambda"), strict=True))
     table = rows[["description", *columns]].rename(
         columns={"description": "Each replica"} | columns

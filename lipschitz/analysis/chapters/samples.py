@@ -27,14 +27,12 @@ def chapter(study: Comparison) -> Iterator[Block]:
     for scene, views in shown:
         if all(view.space.kind == "image" for view in views):
             yield _images(study, scene, views)
-            if all("nearest" in view.arrays for view in views):
-                yield _nearest_images(study, scene, views)
+            yield _nearest_images(study, scene, views)
         elif len({view.space.shape for view in views}) == 1:
             if len(views[0].space.column_names) > 1:
                 yield _points(study, scene, views)
             yield from columns.figures(study, scene, views)
-        if all("nearest" in view.arrays for view in views):
-            yield _nearest_distances(study, scene, views)
+        yield _nearest_distances(study, scene, views)
 
 
 def _show(panel: Axes, images: np.ndarray, space: Space, across: int) -> None:

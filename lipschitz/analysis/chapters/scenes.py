@@ -43,7 +43,8 @@ def scenes(study: Comparison) -> list[Scene]:
     ]
     if len(found) <= _MOST_IN_DETAIL and len(found) * len(study.arms) <= _MOST_CELLS_IN_DETAIL:
         return found
-    return found[:1] + found[1:][-1:] * (2 * len(study.arms) <= _MOST_CELLS_IN_DETAIL)
+    two_fit = len(found) > 1 and 2 * len(study.arms) <= _MOST_CELLS_IN_DETAIL
+    return [found[0], found[-1]] if two_fit else found[:1]
 
 
 def viewed_scenes(study: Comparison) -> list[tuple[Scene, list[View]]]:

@@ -24,10 +24,7 @@ _KNOWN = {
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the bracket and the slopes for each condition."""
-    shown = [
-        (s, views) for s, views in viewed_scenes(study) if all("slopes" in v.arrays for v in views)
-    ]
-    if not shown:
+    if not (shown := viewed_scenes(study)):
         return
     yield Heading("How Lipschitz is the critic?")
     if "true_w1" in study.runs:

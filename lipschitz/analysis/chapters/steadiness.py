@@ -47,33 +47,36 @@ def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
                 row["Settings that work"] = f"{(costs <= limit).sum()} of {len(costs)}"
             speed.append(place | row)
 
+    yield _table(study, "stability", steadiness, _stability_caption(study))
+    yield _table(study, "time", speed, _time_caption(study))
+
+
+def _stability_caption(study: Comparison) -> str:
     label = study.measure.label
-    yield _table(
-        study,
-        "stability",
-        steadiness,
-        "A run has collapsed if its samples reach half of the data or less. "
-        * ("generator_reach" in study.runs)
-        + "The spread is the "
-        f"range of the final {label} in the middle half of the seeds. Then come medians over "
-        f"seeds: how much worse the final {label} is than the run's best; its mean move between "
-        "late evaluations, beyond the trend; and the largest critic gradient, as a multiple of "
-        "those around it. Less is steadier, and a diverged run counts as infinite.",
+    caption = (
+        f"The spread is the range of the final {label} in the middle half of the seeds. Then come "
+        f"medians over seeds: how much worse the final {label} is than the run's best; its mean "
+        "move between late evaluations, beyond the trend; and the largest critic gradient, as a "
+        "multiple of those around it. Less is steadier, and a diverged run counts as infinite."
     )
+    if "generator_reach" in study.runs:
+        return f"A run has collapsed if its samples reach half of the data or less. {caption}"
+    return caption
+
+
+def _time_caption(study: Comparison) -> str:
     rule = (
         "nine tenths of the way from the untrained networks to the best arm's median"
         if study.manifest.threshold is None
         else "Study.threshold"
     )
-    yield _table(
-        study,
-        "time",
-        speed,
-        f"The median steps and training seconds until the {label} first passes the threshold, "
-        f"which is {rule}; \N{INFINITY} means that it did not."
-        + " A setting of the sweep works if its median on the validation split passes it too."
-        * bool(trials),
+    caption = (
+        f"The median steps and training seconds until the {study.measure.label} first passes the "
+        f"threshold, which is {rule}; \N{INFINITY} means that it did not."
     )
+    if len(study.trials):
+        caption += " A setting of the sweep works if its validation median passes it too."
+    return caption
 
 
 def _table(study: Comparison, name: str, rows: list[dict], caption: str) -> Table:

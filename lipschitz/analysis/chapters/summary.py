@@ -54,11 +54,17 @@ def chapter(study: Comparison) -> Iterator[Block]:
 def _floor_sentence(study: Comparison) -> str:
     sizes = {study.record(run).data["scored"] for run in study.runs["run"]}
     size = f"{sizes.pop():,}" if len(sizes) == 1 else "equally many"
-    meaning = (
-        f"W1 is the exact Wasserstein-1 distance between {size} generated and held-out examples. "
-    )
-    floor = "The floor is what as many training examples score: a perfect generator's result."
-    return meaning * (study.key == "w1") + floor * _has_floor(study)
+    sentences = []
+    if study.key == "w1":
+        sentences.append(
+            f"W1 is the exact Wasserstein-1 distance between {size} generated and held-out "
+            "examples."
+        )
+    if _has_floor(study):
+        sentences.append(
+            "The floor is what as many training examples score: a perfect generator's result."
+        )
+    return " ".join(sentences)
 
 
 def _has_floor(study: Comparison) -> bool:
@@ -95,10 +101,10 @@ def _arms_table(study: Comparison, condition: str) -> Table:
                 "Seconds": done["train_seconds"].median(),
             }
         )
+    ratio = "the ratio of its median to the floor, " if _has_floor(study) else ""
     caption = (
-        f"Final {study.measure.label} over seeds, "
-        f"{'the ratio of its median to the floor, ' * _has_floor(study)}"
-        f"and the median time that a run spent in training steps. {_floor_sentence(study)}"
+        f"Final {study.measure.label} over seeds, {ratio}and the median time that a run spent in "
+        f"training steps. {_floor_sentence(study)}"
     )
     return Table("summary", pd.DataFrame(rows).dropna(axis=1, how="all"), caption, _MOST_ROWS + 2)
 

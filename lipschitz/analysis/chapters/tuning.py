@@ -22,13 +22,14 @@ def chapter(study: Comparison) -> Iterator[Block]:
         return
     seeds = study.ended.loc[study.ended["phase"] == "tune", "seed"].nunique()
     yield Heading("Tuning")
-    yield Paragraph(
+    text = (
         f"Each setting is trained on {count(seeds, 'tuning seed')} and scored on the validation "
         f"split. Once all have ended, the one with the best median {study.measure.label} is "
         "trained again on the study's own seeds, which no choice has seen."
-        + " Tuning has not ended: the best here is the best so far."
-        * (not study.manifest.complete)
     )
+    if not study.manifest.complete:
+        text += " Tuning has not ended: the best here is the best so far."
+    yield Paragraph(text)
     for scene in scenes(study) or [Scene(trials["condition"].iloc[0], "", "")]:
         if len(shown := trials[trials["condition"] == scene.condition]):
             yield _sensitivity(study, scene, shown)
