@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-NAMES = ("throughput", "overheads", "cpu_costs", "tpu_costs", "large_reports", "loading")
+NAMES = ("throughput", "convnet", "overheads", "cpu_costs", "tpu_costs", "large_reports", "loading")
 RESULTS = Path(__file__).resolve().with_name("results")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -110,10 +110,14 @@ def matmul_flops() -> float:
 
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
+    """Yields the rows of the dense networks."""
+    return compare(workloads.DENSE, scratch)
+
+
+def compare(works: Sequence[Workload], scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each workload and contender."""
     os.sched_setaffinity(0, CORES)
-    workloads.write_images(scratch)
-    for number, workload in enumerate(workloads.WORKLOADS):
+    for number, workload in enumerate(works):
         experiment, reference = scratch / "reference.gin", scratch / "reference.npz"
         experiment.write_text(workload.text)
         with processes.Child(environment=runtime.worker_environment(1)) as child:

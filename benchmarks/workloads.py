@@ -36,13 +36,13 @@ class Workload:
     seconds: float
 
 
-WORKLOADS = (
+DENSE = (
     Workload("3x64 MLP, batch 256", f"{_STUDY}{_MLP}Mlp.width = 64", 50, 7),
     Workload(
         "3x512 MLP, batch 256", f"{_STUDY}{_MLP}Mlp.width = 512\nTraining.log_every = 10", 5, 8
     ),
-    Workload("MNIST convnet, batch 50", f"{_STUDY}{_CONVNET}Training.log_every = 4", 1, 22),
 )
+CONVNET = Workload("MNIST convnet, batch 50", f"{_STUDY}{_CONVNET}Training.log_every = 4", 1, 22)
 
 
 def write_images(folder: Path) -> None:

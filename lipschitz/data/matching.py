@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 _BLURS = (0.2, 0.05, 0.012, 0.003, 0.0007)  # in standard deviations of the distances
-_SWEEPS = 10
+_SWEEPS = (1, 1, *[1.65] * 12)  # how far each one goes, where 1 is to the exact sums
 
 
 def match(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,13 +25,22 @@ def _prices(costs: np.ndarray) -> np.ndarray:
     if not 0 < scale < np.inf:
         return prices
     rest = ((costs - costs.min()) / scale).astype(np.float32)
+    kernel = np.empty_like(rest)
     for blur in _BLURS:
         rest -= rest.min(axis=1, keepdims=True)
-        kernel, weights = np.exp(np.maximum(rest / -blur, -30)), np.ones(len(costs), np.float32)
+        kernel = np.multiply(rest, -1 / blur, out=kernel)
+        np.exp(np.maximum(kernel, -30, out=kernel), out=kernel)
         with np.errstate(all="ignore"):
-            for _ in range(_SWEEPS):
-                weights = 1 / (1 / (kernel @ weights) @ kernel)
-            change = np.nan_to_num(blur * np.log(weights), posinf=0, neginf=0)
+            change = np.nan_to_num(blur * np.log(_column_weights(kernel)), posinf=0, neginf=0)
         rest -= change
         prices += change
     return prices * scale
+
+
+def _column_weights(kernel: np.ndarray) -> np.ndarray:
+    """Scales rows and columns in turn towards sums of one. Overshooting gets there sooner."""
+    rows = columns = np.ones(len(kernel), np.float32)
+    for power in _SWEEPS:
+        rows = rows * (rows * (kernel @ columns)) ** -power
+        columns = columns * (columns * (rows @ kernel)) ** -power
+    return columns

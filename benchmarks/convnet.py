@@ -1,0 +1,12 @@
+"""The throughput of the convolutional networks, which takes longest: JAX is slow on them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import throughput, workloads
+
+
+def run(scratch: Path) -> Iterator[dict[str, object]]:
+    """Yields a row for each contender."""
+    workloads.write_images(scratch)
+    return throughput.compare([workloads.CONVNET], scratch)
