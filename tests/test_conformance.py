@@ -14,6 +14,7 @@ from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.study.experiment import Experiment
 from lipschitz.training import validation
+from lipschitz.training.trainer import Trainer
 
 SMALL = Mlp(width=4, depth=1, leak=0.2)
 ARMS = [Path(name).stem for name in shipped_files.blocks() if name.startswith("constraints/")]
@@ -112,7 +113,7 @@ def test_an_op_with_no_second_derivative_is_refused_by_name():
         return keras.Sequential([keras.layers.Dense(3), Lrn(), keras.layers.Dense(1)])
 
     with pytest.raises(InputError, match="The op LRNGrad has no derivative"):
-        validation.rehearse(settings(R1(), critic=critic), noise())
+        validation.rehearse(Trainer(settings(R1(), critic=critic), noise()))
 
 
 SCALAR = """import gin, lipschitz, tensorflow as tf
@@ -147,4 +148,4 @@ def test_a_critic_that_lets_no_gradient_through_is_refused():
         )
 
     with pytest.raises(InputError, match="no gradient with respect to its input"):
-        validation.rehearse(settings(Constraint(), critic=critic), noise())
+        validation.rehearse(Trainer(settings(Constraint(), critic=critic), noise()))

@@ -19,6 +19,7 @@ from lipschitz.study import disk, tasks
 from lipschitz.study.experiment import Experiment
 from lipschitz.study.plan import Plan
 from lipschitz.study.workers import ThisProcess
+from lipschitz.training.trainer import Trainer
 
 TROUBLE = """
 import os
@@ -137,6 +138,15 @@ def test_a_sweep_chooses_on_other_seeds_and_data_within_each_condition(no_report
         assert set(confirm.loc[confirm["condition"] == condition, "Training.learning_rate"]) == {
             best
         }
+
+
+def test_one_trace_an_arm_serves_the_rehearsal_the_tuning_and_all_seeds(no_report, monkeypatch):
+    loop, traced = Trainer._loop, []
+    monkeypatch.setattr(Trainer, "_loop", lambda *given: traced.append(loop(*given)))
+    sweep = "Sweep.grid = {'GradientPenalty.weight': [1, 2]}"
+    results = run("out", "Study.arms = ['gp']", "Study.tuning_seeds = 1", sweep).results
+    assert (results["status"].tolist(), len(traced)) == (["done"] * 4, 1)
+    assert results["w1_floor"].nunique() == 2  # each phase is still scored on its own split
 
 
 @pytest.mark.processes

@@ -12,6 +12,7 @@ from lipschitz.evaluation.settings import Evaluation
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import state, validation
 from lipschitz.training.optimizers import SGD, LinearDecay
+from lipschitz.training.trainer import Trainer
 from lipschitz.training.warmup import CriticWarmup
 
 
@@ -179,15 +180,19 @@ def test_a_scalar_penalty_is_refused():
             return tf.reduce_mean(step.critic(step.real))
 
     with pytest.raises(InputError, match=r"Reduced.penalty returned float32 of shape \(\)"):
-        validation.rehearse(settings(Reduced()), noise())
+        validation.rehearse(Trainer(settings(Reduced()), noise()))
 
 
 def test_batch_norm_in_the_critic_is_refused_under_a_penalty_alone():
     training = settings(GradientPenalty(), critic=Mlp(critic_normalization="batch", depth=1))
     with pytest.raises(InputError, match="allow_critic_batch_norm"):
-        validation.rehearse(training, noise())
-    validation.rehearse(dataclasses.replace(training, allow_critic_batch_norm=True), noise())
-    validation.rehearse(dataclasses.replace(training, constraint=WeightClipping()), noise())
+        validation.rehearse(Trainer(training, noise()))
+    validation.rehearse(
+        Trainer(dataclasses.replace(training, allow_critic_batch_norm=True), noise())
+    )
+    validation.rehearse(
+        Trainer(dataclasses.replace(training, constraint=WeightClipping()), noise())
+    )
 
 
 def test_warm_up_gives_long_steps_fresh_batches_and_resumes_exactly():

@@ -40,7 +40,13 @@ class _Bench:
     @functools.cached_property
     def traced(self) -> Trainer:
         """A trainer whose loop has been traced."""
-        return validation.traced(self.training, self.dataset)
+        return self.trace("float32")
+
+    def trace(self, precision: str) -> Trainer:
+        """Returns a new trainer, whose loop has been traced at this precision."""
+        trainer = Trainer(dataclasses.replace(self.training, precision=precision), self.dataset)
+        validation.trace(trainer)
+        return trainer
 
 
 def _descend(trainer: Trainer) -> tuple[float, np.ndarray]:
@@ -53,9 +59,7 @@ def _shapes(bench: _Bench) -> None:
     validation.require_sound_penalty(bench.traced.gan)
     for precision in ("float64", "bfloat16"):
         try:
-            validation.traced(
-                dataclasses.replace(bench.training, precision=precision), bench.dataset
-            )
+            bench.trace(precision)
         except Exception as error:
             cause = from_user_code(error, f"With {precision} it")
             raise InputError(f"{cause} Take dtypes from the tensors that you are given.") from None

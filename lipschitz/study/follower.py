@@ -2,7 +2,7 @@
 
 import contextlib
 
-from lipschitz.study import hosts, runner
+from lipschitz.study import hosts, traces
 from lipschitz.study.experiment import Experiment
 from lipschitz.study.identity import fingerprint
 from lipschitz.study.plan import TUNING
@@ -21,9 +21,9 @@ def follow(experiment: Experiment) -> None:
             match hosts.listen():
                 case ["prepare", name], _:
                     run.close()
-                    training, evaluation = run.enter_context(recipes[name].applied())
+                    training, _ = run.enter_context(recipes[name].applied())
                     run.enter_context(hosts.watching(recipes[name].devices))
-                    trainer, _ = runner.tools(recipes[name], training, evaluation)
+                    trainer = traces.trainer(recipes[name], training)
                 case ["restore"], state:
                     trainer.restore(state)
                     trainer.compile()

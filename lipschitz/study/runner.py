@@ -1,43 +1,27 @@
 """Carries out one run: trains, logs, evaluates and saves, from wherever it had got to."""
 
-import collections
 import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from lipschitz.constraints.hyperparameters import trace_key
 from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
 from lipschitz.evaluation.evaluator import Evaluator
-from lipschitz.evaluation.settings import Evaluation
 from lipschitz.measures import MEASURES
 from lipschitz.store.run_folder import Checkpoint, Record
-from lipschitz.study import hosts, machine
+from lipschitz.study import hosts, machine, traces
 from lipschitz.study.identity import fingerprint
 from lipschitz.study.plan import Job
-from lipschitz.study.recipe import Recipe
-from lipschitz.study.syntax import render
 from lipschitz.training import state
-from lipschitz.training.devices import strategy_for
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence, Trainer
 
-_TRAINERS_KEPT = 64
-_UNTRACED = ("steps", "log_every", "evaluate_every", "checkpoint_every")
-_RATES = ("learning_rate", "critic_learning_rate")
 _FIRST_COLUMNS = ("critic_loss", "critic_gap", "penalty", "generator_loss")
-
-_kept: collections.OrderedDict[Hashable, tuple[Trainer, Evaluator]] = collections.OrderedDict()
-
-
-def forget_trainers() -> None:
-    """Drops the traced steps, which hold the data and the user's code of an earlier study."""
-    _kept.clear()
 
 
 def run(job: Job, should_stop: Callable[[], bool]) -> list[str]:
@@ -47,33 +31,11 @@ def run(job: Job, should_stop: Callable[[], bool]) -> list[str]:
     with folder.locked(), job.recipe.applied() as (training, evaluation), hosts.watching(devices):
         folder.prepare(job.config, sources)
         hosts.tell(devices, "prepare", fingerprint(job.recipe))
-        attempt = _Attempt(job, training, *tools(job.recipe, training, evaluation))
+        trainer = traces.trainer(job.recipe, training)
+        evaluator = traces.evaluator(job.recipe, training, evaluation)
+        attempt = _Attempt(job, training, trainer, evaluator)
         attempt.train(should_stop)
     return attempt.notices
-
-
-def tools(recipe: Recipe, training: Training, evaluation: Evaluation) -> tuple[Trainer, Evaluator]:
-    """Returns a trainer and an evaluator, traced for an earlier run if they fit this one."""
-    key = _trace_key(recipe, training)
-    if key not in _kept:
-        dataset = recipe.dataset()
-        trainer = Trainer(training, dataset, strategy_for(recipe.devices))
-        _kept[key] = trainer, Evaluator(training, evaluation, dataset)
-        if len(_kept) > _TRAINERS_KEPT:
-            _kept.popitem(last=False)
-    _kept.move_to_end(key)
-    return _kept[key]
-
-
-def _trace_key(recipe: Recipe, training: Training) -> Hashable:
-    """Returns all that is baked into a trace. `Trainer.start` sets the rest."""
-    free = {f"Training.{name}" for name in _UNTRACED}
-    free |= {f"Training.{name}" for name in _RATES if not callable(getattr(training, name))}
-    if (constraint := trace_key(training.constraint)) is not None:
-        # Only what the constraint's constructor was given is known to be in its attributes.
-        free |= {k for k, v in recipe.part("Training.constraint").items() if isinstance(v, float)}
-    baked = {key: value for key, value in recipe.values.items() if key not in free}
-    return render(baked), constraint, tuple(map(callable, training.rates.values()))
 
 
 class _Attempt:

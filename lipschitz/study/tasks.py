@@ -5,11 +5,12 @@ import traceback
 
 from lipschitz.errors import InputError, ends_the_study, from_user_code, suggestion
 from lipschitz.evaluation.judges import judge_for
-from lipschitz.study import runner
+from lipschitz.study import runner, traces
 from lipschitz.study.plan import Job
 from lipschitz.study.recipe import Recipe
 from lipschitz.training import validation
 from lipschitz.training.devices import Devices, strategy_for
+from lipschitz.training.trainer import Trainer
 
 _terminated = False
 
@@ -36,8 +37,11 @@ def rehearse(recipe: Recipe, select_by: str) -> None:
     try:
         with recipe.applied() as (training, evaluation):
             dataset = recipe.dataset()
-            gan = validation.rehearse(training, dataset).gan
-            offered = judge_for(gan, dataclasses.replace(evaluation, samples=8), dataset).measures
+            plain = recipe.devices == Devices("cpu")  # then the runs take this trace over
+            trainer = traces.trainer(recipe, training) if plain else Trainer(training, dataset)
+            validation.rehearse(trainer)
+            few = dataclasses.replace(evaluation, samples=8)
+            offered = judge_for(trainer.gan, few, dataset).measures
             if select_by not in offered:
                 raise InputError(
                     f"Study.select_by is {select_by!r}, which {dataset.name} is not scored by. "

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from lipschitz import processes, runtime
 from lipschitz.data.base import Dataset
-from lipschitz.study import machine, runner, tasks
+from lipschitz.study import machine, tasks, traces
 from lipschitz.study.plugins import Plugins
 from lipschitz.study.recipe import loaded_datasets
 from lipschitz.training import devices
@@ -88,7 +88,7 @@ class ThisProcess(Workers):
     """For devices that one process owns."""
 
     def __init__(self) -> None:
-        runner.forget_trainers()
+        traces.forget()
         self._last: futures.Future | None = None
 
     def count(self) -> int:

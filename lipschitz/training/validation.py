@@ -1,13 +1,11 @@
 """Refuses, before any training, settings under which the step would fail or mislead."""
 
-import dataclasses
 import re
 from collections.abc import Iterator
 
 import keras
 import tensorflow as tf
 
-from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError
 from lipschitz.training.adaptation import contains
 from lipschitz.training.gan import Gan
@@ -29,19 +27,17 @@ def require_fit(training: Training, kind: str, replicas: int) -> None:
         raise InputError("A TPU has no float64. Use 'float32'.", "Training.precision")
 
 
-def rehearse(training: Training, dataset: Dataset) -> Trainer:
-    """Traces the loop on one device, runs nothing, and returns the trainer."""
-    trainer = traced(training, dataset)
+def rehearse(trainer: Trainer) -> None:
+    """Traces the loop of a trainer for one device, checks it, and runs nothing."""
+    trace(trainer)
     require_differentiable_critic(trainer.gan)
     require_sound_penalty(trainer.gan)
     require_no_own_randomness(trainer)
     require_no_hidden_state(trainer)
-    return trainer
 
 
-def traced(training: Training, dataset: Dataset) -> Trainer:
-    """Returns a trainer for one device, whose loop has been traced and is not compiled by XLA."""
-    trainer = Trainer(dataclasses.replace(training, xla=False), dataset)
+def trace(trainer: Trainer) -> None:
+    """Traces the loop, and names an op that has no derivative."""
     try:
         trainer.loop.get_concrete_function()
     except LookupError as error:
@@ -55,7 +51,6 @@ def traced(training: Training, dataset: Dataset) -> Trainer:
             "replace the layer that uses this one.",
             "Training.critic",
         ) from None
-    return trainer
 
 
 def require_differentiable_critic(gan: Gan) -> None:

@@ -59,8 +59,8 @@ class FileData(Options, DataSource):
         try:
             space = learn_space(content.examples, images=content.images, columns=content.columns)
         except InputError as error:
-            notes = " ".join(omissions(content.notes))
-            raise InputError(f"{path}: {error} {notes}".strip(), "FileData.path") from None
+            skipped = " ".join(omissions(content.notes))
+            raise InputError(f"{path}: {error} {skipped}".strip(), "FileData.path") from None
         name = path.resolve().name
         notes = content.notes
         if path.is_absolute():  # notes go into the report, which should not show the user's folders
