@@ -15,7 +15,6 @@
 #show raw: set par(leading: 0.5em)
 #show figure: set block(above: 1.4em, below: 1.4em)
 #show figure.where(kind: table): set figure.caption(position: top)
-#show figure.where(kind: table): set block(breakable: true)
 #show figure.caption: it => block(sticky: it.position == top, width: 100%, align(left, text(9pt)[
   *#it.supplement #context it.counter.display().* #it.body
 ]))
@@ -57,6 +56,7 @@
   } else if it.kind == "Figure" {
     figure(image(it.file), caption: it.caption)
   } else if it.kind == "Table" {
+    show figure: set block(breakable: it.rows.len() > 16)
     figure(tabulate(it), caption: it.caption)
   }
 }

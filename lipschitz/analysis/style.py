@@ -20,13 +20,14 @@ STRIPE = "#f3f3f3"
 REAL = "#555555"
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": (0, (4, 2)), "linewidth": 0.8}
 
-# Okabe and Ito's colours without the faint yellow, then Paul Tol's. Markers tell more arms apart.
+# Okabe and Ito's colours without the faint yellow, then Paul Tol's, grey and brown.
+# Markers tell more arms apart.
 _COLOURS = (
     *("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#332288", "#999933", "#882255"),
+    *("#332288", "#999933", "#882255", "#888888", "#663300"),
 )
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-_MARKERS = "osD^vP<>ph*"
+_MARKERS = "osD^vP<>ph*d"
 _SETTINGS: dict[str, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 8,
@@ -105,7 +106,7 @@ def label(axes: Sequence[Axes], x: str, y: str) -> None:
     columns = specs[0].get_gridspec().ncols
     for index, (panel, spec) in enumerate(zip(axes, specs, strict=True)):
         panel.set_xlabel(x if index + columns >= len(axes) else "")
-        panel.set_ylabel(y if spec.is_first_col() else "")
+        panel.set_ylabel(wrapped(y, 22) if spec.is_first_col() else "")
 
 
 def wrapped(text: str, width: int = 28) -> str:
@@ -122,10 +123,15 @@ def clipped(text: str, width: int) -> str:
 def legend(figure: Figure, arms: Sequence[str], reference: str = "") -> None:
     """Names the arms, and the dashed line if there is one, above the figure."""
     handles = [Line2D([], [], color=colour(arms, a), marker=marker(arms, a)) for a in arms]
-    handles += [Line2D([], [], **REFERENCE)] * bool(reference)
-    names = [*map(wrapped, arms), reference][: len(handles)]
-    figure.set_figheight(figure.get_figheight() + 0.16 * ((len(handles) - 1) // 5))  # more rows
-    figure.legend(handles, names, loc="outside upper center", ncols=min(len(handles), 5))
+    names = list(map(wrapped, arms))
+    if reference:
+        handles.append(Line2D([], [], **REFERENCE))
+        names.append(reference)
+    inches = [0.55 + 0.06 * min(len(name), 28) for name in names]  # that each entry takes
+    width = figure.get_figwidth()
+    across = len(names) if sum(inches) < width else max(int(width / max(inches)), 1)
+    figure.set_figheight(figure.get_figheight() + 0.16 * ((len(names) - 1) // across))
+    figure.legend(handles, names, loc="outside upper center", ncols=across)
 
 
 def plain_tick(value: float, _: object = None) -> str:

@@ -49,7 +49,7 @@ def _weights(study: Comparison, scene: Scene, views: list[View]) -> Figure:
         colour = style.colour(study.arms, view.arm)
         panel.stairs(100 * counts / counts.sum(), edges, fill=True, color=colour)
         panel.set_title(view.title)
-        panel.locator_params(axis="x", nbins=5, symmetric=True)
+        panel.locator_params(axis="x", nbins=3, symmetric=True)
     style.label(axes, "weight", "share of weights (%)")
     caption = (
         "The final weights of the critic's kernels, for each arm's median seed. Each panel spans "

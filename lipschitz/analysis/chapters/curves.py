@@ -29,7 +29,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the chapters on quality and on losses."""
     if not (shown := scenes(study)):
         return
-    yield Heading("Quality over training", new_page=True)
+    yield Heading("Quality over training")
     if study.runs["seed"].nunique() > plots.MOST_SEEDS:
         yield Paragraph(f"Figures with a line a seed draw the first {plots.MOST_SEEDS} seeds.")
     records = study.results.records.values()
@@ -44,9 +44,11 @@ def chapter(study: Comparison) -> Iterator[Block]:
     for scene in shown:
         measures = {key: measure.label for key, measure in study.measures.items()}
         caption = (
-            "Quality at each evaluation, one line a seed. A dashed line is what real data scores. "
-            "Lines that fan out mean that the seed matters, and one that turns back is a relapse."
+            "Quality at each evaluation, one line a seed. Lines that fan out mean that the seed "
+            "matters, and one that turns back is a relapse."
         )
+        if math.isfinite(study.floor(scene.condition)):
+            caption += " A dashed line is what real data scores."
         yield from _by_arm(study, scene, "quality", measures, caption)
 
     yield Heading("Losses and gradient norms")

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from lipschitz.analysis.chapters.summary import MOST_ROWS
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.analysis.document import Block, Heading, Paragraph, Table
 from lipschitz.analysis.statistics import LEVEL, interquartile_mean
 from lipschitz.text import count
 
-_MOST_ROWS = 60
+_LONGEST = 60
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
@@ -32,7 +33,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
             "cover the choice of seed, not the choice of held-out examples."
         )
     for table in tables:
-        yield Table(table.name, study.without_lone_condition(table.rows), table.caption, _MOST_ROWS)
+        yield Table(table.name, study.without_lone_condition(table.rows), table.caption, _LONGEST)
 
 
 def _estimates(study: Comparison) -> Table:
@@ -92,7 +93,7 @@ def _measures(study: Comparison) -> Table:
         floors = {study.measures[key].label: study.floor(condition, key) for key in keys}
         if any(map(math.isfinite, floors.values())):
             rows.append({"Condition": study.title(condition), "Arm": "(real data)", **floors})
-    worthwhile = len(keys) > 1 or len(study.conditions) > 1  # otherwise page one has it all
+    worthwhile = len(keys) > 1 or len(study.conditions) > MOST_ROWS  # else page one has it all
     caption = "The median of every final measure over seeds, with diverged runs as the worst."
     return Table("measures", pd.DataFrame(rows if worthwhile else []), caption)
 

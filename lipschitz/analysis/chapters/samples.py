@@ -48,6 +48,7 @@ def _show(panel: Axes, images: np.ndarray, space: Space, across: int) -> None:
 def _images(study: Comparison, scene: Scene, views: list[View]) -> Figure:
     small = max(views[0].space.shape[:2]) <= 16
     axes = style.panels(len(views) + 1, 1.7 if small else 3.1, most_columns=4 if small else 2)
+    style.figure_of(axes).set_layout_engine("constrained", wspace=0.06)
     _show(axes[0], views[0].arrays["real"][: _GRID**2], views[0].space, _GRID)
     axes[0].set_title("real data")
     for panel, view in zip(axes[1:], views, strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from lipschitz.analysis import faults, plots, style, verdict
 from lipschitz.analysis.caveats import caveats
@@ -13,7 +14,7 @@ from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.analysis.document import Block, Figure, Paragraph, Points, Table
 from lipschitz.text import count, listing
 
-_MOST_ROWS = 10
+MOST_ROWS = 10
 _MOST_ACROSS = 6
 _MOST_COLUMNS = 24
 
@@ -106,7 +107,7 @@ def _arms_table(study: Comparison, condition: str) -> Table:
         f"Final {study.measure.label} over seeds, {ratio}and the median time that a run spent in "
         f"training steps. {_floor_sentence(study)}"
     )
-    return Table("summary", pd.DataFrame(rows).dropna(axis=1, how="all"), caption, _MOST_ROWS + 2)
+    return Table("summary", pd.DataFrame(rows).dropna(axis=1, how="all"), caption, MOST_ROWS + 2)
 
 
 def _arms_figure(study: Comparison, condition: str) -> Figure:
@@ -157,17 +158,36 @@ def _conditions_table(study: Comparison) -> Table:
         medians = np.array([row[1 : len(study.arms) + 2] for row in rows]).T
         turned = pd.DataFrame(medians, [*study.arms, "(real data)"], list(table["Condition"]))
         turned = turned.dropna(how="all").rename_axis("Arm").reset_index()
-        return Table("summary", turned, caption, _MOST_ROWS + 3)
+        return Table("summary", turned, caption, MOST_ROWS + 3)
     return Table(
-        "summary", table if len(study.arms) > 1 else table.iloc[:, :-1], caption, _MOST_ROWS
+        "summary", table if len(study.arms) > 1 else table.iloc[:, :-1], caption, MOST_ROWS
     )
 
 
 def _conditions_figure(study: Comparison) -> Figure:
     conditions = study.conditions[:_MOST_COLUMNS]
-    crowded = len(conditions) > 6
-    figure = style.canvas(3.3 if crowded else 2.7)
-    panel = figure.subplots()
+    figure = style.canvas(3.3 if len(conditions) > _MOST_ACROSS else 2.7)
+    # Other floors mean other data, whose scores have another scale.
+    floors = {floor for c in conditions if math.isfinite(floor := study.floor(c))}
+    apart = len(floors) > 1 and len(conditions) <= _MOST_ACROSS
+    groups = [[condition] for condition in conditions] if apart else [conditions]
+    axes = list(figure.subplots(1, len(groups), squeeze=False).flat)
+    for panel, group in zip(axes, groups, strict=True):
+        _draw_conditions(panel, study, group, len(conditions))
+    style.label(axes, "condition", f"final {study.measure.label}")
+    floor, better = _floor_names(study)
+    style.legend(figure, study.arms, floor)
+    caption = (
+        f"Each marker is one seed's final {study.measure.label}. {better} "
+        f"Compare arms within a condition.{_crosses(study)}"
+    )
+    if len(conditions) < len(study.conditions):
+        caption += f" These are the first {len(conditions)} of {len(study.conditions)} conditions."
+    return Figure("summary", figure, caption)
+
+
+def _draw_conditions(panel: Axes, study: Comparison, conditions: list[str], across: int) -> None:
+    """`across` is the number of conditions that share the figure's width."""
     offsets = np.linspace(-0.4, 0.4, len(study.arms) + 2)[1:-1]
     for position, condition in enumerate(conditions):
         for arm, offset in zip(study.arms, offsets, strict=True):
@@ -179,23 +199,11 @@ def _conditions_figure(study: Comparison) -> Figure:
         if position % 2:
             panel.axvspan(position - 0.5, position + 0.5, color=style.STRIPE, zorder=0, lw=0)
     plots.scale_for_measure(panel, study)
-    titles = [
-        style.wrapped(study.title(c), 40 if crowded else 100 // len(conditions)) for c in conditions
-    ]
-    slant = style.SLANTED if crowded else {}
+    crowded = across > _MOST_ACROSS
+    titles = [style.wrapped(study.title(c), 40 if crowded else 100 // across) for c in conditions]
     panel.tick_params(axis="x", labelsize=6 if crowded else 7)
-    panel.set_xticks(range(len(conditions)), titles, **slant)
-    panel.set(xlabel="condition", ylabel=f"final {study.measure.label}")
+    panel.set_xticks(range(len(conditions)), titles, **(style.SLANTED if crowded else {}))
     panel.set_xlim(-0.5, len(conditions) - 0.5)
-    floor, better = _floor_names(study)
-    style.legend(figure, study.arms, floor)
-    caption = (
-        f"Each marker is one seed's final {study.measure.label}. {better} "
-        f"Compare arms within a condition.{_crosses(study)}"
-    )
-    if len(conditions) < len(study.conditions):
-        caption += f" These are the first {len(conditions)} of {len(study.conditions)} conditions."
-    return Figure("summary", figure, caption)
 
 
 def _crosses(study: Comparison) -> str:
