@@ -42,7 +42,7 @@
     if it.new_page { pagebreak(weak: true) }
     heading(it.text)
   } else if it.kind == "Paragraph" and it.warning {
-    block(width: 100%, inset: 6pt, fill: rgb("#fdf3dc"), stroke: (left: 2pt + rgb("#8a6100")), it.text)
+    block(width: 100%, inset: 6pt, fill: rgb("#fdf3dc"), stroke: (left: 2pt + rgb("#8a6100")), par(justify: false, it.text))
   } else if it.kind == "Paragraph" {
     // A chapter's opening words stay with what follows, or they would end a page with the heading.
     block(sticky: place > 0 and report.blocks.at(place - 1).kind == "Heading", par(it.text))
