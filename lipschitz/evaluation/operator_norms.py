@@ -12,6 +12,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 _TOLERANCE = 1e-3
 _FEW_INPUTS = 256
+_LEAST_BATCH = 2  # oneDNN convolves a batch of one hundreds of times more slowly
 # The steepest slope of each activation.
 _SLOPES = {
     **dict.fromkeys(["linear", "relu", "relu6", "leaky_relu", "elu", "tanh", "softplus"], 1.0),
@@ -115,15 +116,17 @@ def operator_norm(layer: keras.Layer, shape: tuple[int, ...]) -> float:
     twin.build((None, *shape))
     twin.set_weights(layer.get_weights())
     size = math.prod(shape)
-    at_zero = twin(tf.zeros([1, *shape]))
+    at_zero = twin(tf.zeros([_LEAST_BATCH, *shape]))[:1]
 
     def gram(vectors: np.ndarray) -> np.ndarray:
         """Multiplies rows by A^T A, where the layer computes A x + b."""
-        x = tf.constant(vectors.reshape(-1, *shape), tf.float32)
-        with tf.GradientTape() as tape:
+        rows = vectors.reshape(-1, *shape)
+        x = tf.constant(np.resize(rows, (max(len(rows), _LEAST_BATCH), *shape)), tf.float32)
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(x)
             y = twin(x)
-        return tape.gradient(y, x, y - at_zero).numpy().reshape(-1, size).astype(np.float64)
+        products = tape.gradient(y, x, y - at_zero).numpy()[: len(rows)]
+        return products.reshape(-1, size).astype(np.float64)
 
     start = np.random.RandomState(0).normal(size=size)
     if not np.isfinite(trial := gram(start)).all():

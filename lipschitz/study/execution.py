@@ -125,7 +125,8 @@ class _Execution:
             if record.step and (record.devices, record.hardware) != here:
                 foreign.add(f"{record.devices} ({record.hardware})")
         if finished := sum(job.is_finished() for job in jobs):
-            say(f"Reusing {count(finished, 'finished run')}.")
+            kind = "finished tuning run" if jobs[0].planned.phase == "tune" else "finished run"
+            say(f"Reusing {count(finished, kind)}.")
         if foreign:
             say(f"Note: some of the work that is reused was done on {listing(sorted(foreign))}.")
 
