@@ -10,7 +10,7 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.analysis.symptoms import symptoms
 
-_MOST_ROWS = 36
+_MOST_ROWS = 60
 _MOST_PANELS = 9
 
 
