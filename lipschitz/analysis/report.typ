@@ -20,13 +20,14 @@
 ]))
 
 #let tabulate(it) = {
-  set text(size: 8.5pt, number-width: "tabular")
+  let wide = it.header.len() > 9
+  set text(size: if wide { 7.5pt } else { 8.5pt }, number-width: "tabular")
   set par(justify: false)
   table(
     columns: it.header.len(),
     align: it.numeric.map(numeric => if numeric { right } else { left }),
     stroke: none,
-    inset: (x: 5pt, y: 3pt),
+    inset: (x: if wide { 3pt } else { 5pt }, y: 3pt),
     table.hline(stroke: 0.7pt),
     table.header(..it.header.map(strong), table.hline(stroke: 0.4pt)),
     ..it.rows.flatten(),
