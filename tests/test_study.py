@@ -35,8 +35,8 @@ class Explodes(lipschitz.Constraint):
 @gin.configurable
 class Dies(lipschitz.Constraint):
     def after_update(self, update):
-        if os.path.exists("die") and os.path.exists("out"):  # so, not before training
-            os._exit(3)
+        if os.path.exists("die"):
+            tf.py_function(lambda: os._exit(3), [], [])
 """
 
 
