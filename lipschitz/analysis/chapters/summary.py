@@ -168,7 +168,7 @@ def _conditions_figure(study: Comparison) -> Figure:
     conditions = study.conditions[:_MOST_COLUMNS]
     figure = style.canvas(3.3 if len(conditions) > _MOST_ACROSS else 2.7)
     # Other floors mean other data, whose scores have another scale.
-    floors = {floor for c in conditions if math.isfinite(floor := study.floor(c))}
+    floors = set(filter(math.isfinite, map(study.floor, conditions)))
     apart = len(floors) > 1 and len(conditions) <= _MOST_ACROSS
     groups = [[condition] for condition in conditions] if apart else [conditions]
     axes = list(figure.subplots(1, len(groups), squeeze=False).flat)
