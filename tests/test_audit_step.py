@@ -62,9 +62,23 @@ def step(
     return tracker
 
 
-def last_row(build=build, **options):
+def rows(build=build, **options):
     subject = Subject(build, functools.partial(step, **options), REAL, None, None, "sum")
-    return audit(subject, [1, R])[-1]
+    return audit(subject, [1, R])
+
+
+def last_row(build=build, **options):
+    return rows(build, **options)[-1]
+
+
+def test_a_right_step_passes_as_a_whole_also_with_one_example_a_replica():
+    def right_step(built, real, latents, epsilon):
+        return step(built, real, latents, epsilon, mean=lambda values: tf.reduce_sum(values) / R)
+
+    result = lipschitz.audit_step(build, right_step, REAL[:R], replicas=[2, R])
+    assert result.passed
+    assert result.table["replicas"].tolist() == [1, 2, R]
+    assert str(result).endswith("The step computes the same on any of these numbers of replicas.")
 
 
 @pytest.mark.parametrize(
@@ -85,7 +99,8 @@ def last_row(build=build, **options):
     ],
 )
 def test_conventions_are_told_apart_by_their_factors(options, convention, factors):
-    row = last_row(**options)
+    alone, row = rows(**options)
+    assert alone["passed"] == (convention != "LocalMeanOverBatch")  # which is wrong on one too
     assert (row["passed"], row["convention"]) == (not convention, convention)
     measured = row["logged_factor"], row["gradient_scale"], row["effective_lambda"]
     assert measured == pytest.approx(factors, rel=1e-3)
@@ -100,7 +115,7 @@ def test_a_wrong_lambda_is_found_also_in_a_penalty_of_another_form():
 def test_shared_noise_and_local_batch_norm_are_named():
     assert last_row(own_noise=True)["convention"] == "SharedNoise"
     assert last_row(functools.partial(build, batch_norm=False))["convention"] == "LocalBatchNorm"
-    assert last_row(functools.partial(build, batch_norm=True))["passed"]
+    assert all(row["passed"] for row in rows(functools.partial(build, batch_norm=True)))
 
 
 @pytest.mark.parametrize(

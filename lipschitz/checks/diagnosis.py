@@ -100,33 +100,38 @@ def scaling_cause(found: Factors, replicas: int, batch_size: int) -> Cause | Non
         problem = f"the terms are scaled differently, so lambda is {weight:.3g} times its value"
         return Cause("", problem, f"{_SUM_OVER_B}, for every term alike.")
     local = f"each replica takes its own mean, so their summed gradient is {r} times too large"
-    signatures = {
-        (1, 1): None,
-        (1 / r, 1): Cause(
+
+    def shows(log_factor: float, gradient_factor: float) -> bool:
+        return (math.isnan(logged) or _near(logged, log_factor)) and _near(scale, gradient_factor)
+
+    if shows(1, 1):  # first, since on one replica most faults have these factors too
+        return None
+    if shows(1 / r, 1):
+        return Cause(
             "MeanMetric",
             f"shares of the loss go into a mean metric, which logs 1/{r} of it; training is right",
             "Multiply by num_replicas_in_sync for the metric alone, or reduce the shares by SUM.",
-        ),
-        (r, 1): Cause(
+        )
+    if shows(r, 1):
+        return Cause(
             "ScaledSum",
             f"shares are multiplied by {r} and summed, so the log is too large; training is right",
             "Do not multiply by num_replicas_in_sync before a SUM.",
-        ),
-        (1, r): Cause(
+        )
+    if shows(1, r):
+        return Cause(
             "LocalMean",
             f"{local}, though the log looks right",
             f"{_SUM_OVER_B}; then multiply by num_replicas_in_sync for a mean metric alone.",
-        ),
-        (r, r): Cause("ScaledLocalMean", f"{local}, and so is the log", f"{_SUM_OVER_B}."),
-        (r / b, r / b): Cause(
+        )
+    if shows(r, r):
+        return Cause("ScaledLocalMean", f"{local}, and so is the log", f"{_SUM_OVER_B}.")
+    if shows(r / b, r / b):
+        return Cause(
             "LocalMeanOverBatch",
             f"a mean is divided by the batch size again, which leaves {r}/{b} of loss and gradient",
             f"{_SUM_OVER_B}; do not take their mean first.",
-        ),
-    }
-    for (log_factor, gradient_factor), cause in signatures.items():
-        if (math.isnan(logged) or _near(logged, log_factor)) and _near(scale, gradient_factor):
-            return cause
+        )
     problem = f"the log is {logged:.3g} times the true loss, and the gradient {scale:.3g} times"
     return Cause("", problem, f"{_SUM_OVER_B}, and reduce the result by SUM.")
 
