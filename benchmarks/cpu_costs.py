@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lipschitz import processes, runtime, shipped_files
+from lipschitz import runtime, shipped_files
+from lipschitz.workers import processes
 
 _ROUNDS, _STEPS = 5, 20
 
@@ -21,7 +22,7 @@ def every_constraint(folder: Path) -> Path:
 
 
 def _milliseconds(path: Path) -> dict[str, float]:
-    from lipschitz.study.experiment import Experiment
+    from lipschitz.config.experiment import Experiment
     from lipschitz.training import devices
     from lipschitz.training.trainer import Trainer
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from benchmarks import studies, workloads
 from benchmarks.workloads import Workload
-from lipschitz import processes, runtime
+from lipschitz import runtime
+from lipschitz.workers import processes
 
 ROUNDS = 5
 TOLERANCE = 1e-3

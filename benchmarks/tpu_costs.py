@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.cpu_costs import every_constraint
-from lipschitz.study.experiment import Experiment
+from lipschitz.config.experiment import Experiment
 
 # isort: split
 from lipschitz.checks import tpu_trace

@@ -52,7 +52,7 @@ def write_images(folder: Path) -> None:
 
 def write_reference(experiment: Path, path: Path) -> float:
     """Saves weights, batches, and the trainer's losses and gradients. Returns a step's FLOPs."""
-    from lipschitz.study.experiment import Experiment  # which starts TensorFlow
+    from lipschitz.config.experiment import Experiment  # which starts TensorFlow
 
     # isort: split
     import tensorflow as tf

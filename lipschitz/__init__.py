@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from lipschitz import runtime
 
 if TYPE_CHECKING:
-    from lipschitz.api import load, run
     from lipschitz.checks.own_constraint import check_constraint
     from lipschitz.checks.own_step import audit_step
+    from lipschitz.commands.run import load, run
     from lipschitz.constraints.base import Constraint, Step, Update
     from lipschitz.constraints.clipping import WeightClipping
     from lipschitz.constraints.penalties import GradientPenalty, OneSidedGradientPenalty
@@ -39,7 +39,7 @@ __all__ = [
 ]
 
 _LIGHT = {
-    **dict.fromkeys(["run", "load"], "api"),
+    **dict.fromkeys(["run", "load"], "commands.run"),
     "audit_step": "checks.own_step",
     "DataSource": "data.base",
     "InputError": "errors",

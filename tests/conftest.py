@@ -6,9 +6,11 @@ from lipschitz import runtime
 runtime.collect_garbage_rarely()
 runtime.import_tensorflow()
 
-from lipschitz.analysis import report  # noqa: E402
-from lipschitz.study import checking, launch, workers  # noqa: E402
+from lipschitz.commands import check as checking  # noqa: E402
+from lipschitz.reporting import report  # noqa: E402
+from lipschitz.study import launch  # noqa: E402
 from lipschitz.training import devices  # noqa: E402
+from lipschitz.workers import pool as workers  # noqa: E402
 
 devices.configure_process(threads=1, cpu_replicas=8)
 devices.hide_gpus()

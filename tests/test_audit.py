@@ -9,11 +9,11 @@ from helpers import TINY, cli, noise, pdf_pages, settings, write
 
 import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty, WeightClipping
-from lipschitz.checks import conventions as c
 from lipschitz.checks.audit import Audit
+from lipschitz.commands import audit as auditing
+from lipschitz.config.experiment import Experiment
 from lipschitz.networks.mlp import Mlp
-from lipschitz.study import auditing
-from lipschitz.study.experiment import Experiment
+from lipschitz.training import conventions as c
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.devices import Devices, strategy_for
 

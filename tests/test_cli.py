@@ -7,7 +7,7 @@ import pytest
 from helpers import TINY, cli, write
 
 import lipschitz
-from lipschitz.cli.commands import parse_duration
+from lipschitz.cli.app import parse_duration
 
 
 def refused(*arguments):

@@ -16,7 +16,7 @@ from helpers import TINY, logs, run, wait_until, write
 from lipschitz import InputError
 from lipschitz.errors import UnsharedFolderError
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import scheduler
+from lipschitz.workers import dask as scheduler
 
 PLUGIN = """
 import gin, lipschitz

@@ -10,9 +10,9 @@ from helpers import TINY, cli, noise, settings, write
 
 from lipschitz import Constraint, InputError, shipped_files
 from lipschitz.checks import conformance
+from lipschitz.config.experiment import Experiment
 from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
-from lipschitz.study.experiment import Experiment
 from lipschitz.training import validation
 from lipschitz.training.trainer import Trainer
 

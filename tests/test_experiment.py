@@ -8,14 +8,15 @@ import pytest
 from helpers import TINY, write
 
 from lipschitz import InputError, shipped_files
+from lipschitz.config import catalogue
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import relative_to
+from lipschitz.config.study_settings import Sweep
+from lipschitz.config.syntax import Reference
 from lipschitz.data.base import DataSource
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import catalogue, identity
-from lipschitz.study.experiment import Experiment
+from lipschitz.study import identity
 from lipschitz.study.plan import Plan
-from lipschitz.study.recipe import relative_to
-from lipschitz.study.settings import Sweep
-from lipschitz.study.syntax import Reference
 
 LAST_LINE = TINY.count("\n") + 1
 

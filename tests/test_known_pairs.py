@@ -5,12 +5,12 @@ from scipy.spatial.distance import cdist
 
 import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty
+from lipschitz.commands.sample import sample
 from lipschitz.data.known import Blurred, Funnels, PointMasses
 from lipschitz.evaluation.judges import PairJudge
 from lipschitz.evaluation.quality import w1
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.networks.mlp import Mlp
-from lipschitz.study.sampling import sample
 from lipschitz.training.gan import Gan
 from lipschitz.training.trainer import Trainer
 

@@ -10,9 +10,9 @@ import pytest
 from helpers import cli, write
 
 from lipschitz import shipped_files
-from lipschitz.study import catalogue
-from lipschitz.study.experiment import Experiment
-from lipschitz.study.recipe import plain
+from lipschitz.config import catalogue
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import plain
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))

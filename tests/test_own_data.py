@@ -12,11 +12,11 @@ from helpers import TINY, cli, pdf_pages, write
 from PIL import Image
 
 import lipschitz
+from lipschitz.commands.export import export
+from lipschitz.commands.sample import load_networks, sample
 from lipschitz.data import storage
 from lipschitz.evaluation.samples import evaluation_draws
 from lipschitz.store.samples import write_samples
-from lipschitz.study.export import export
-from lipschitz.study.sampling import load_networks, sample
 
 NAMES = ["=1+1", r"$\x$ #let", "constant"]
 TABLE = pd.DataFrame(

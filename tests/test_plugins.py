@@ -8,9 +8,9 @@ import pytest
 from helpers import pdf_pages, settings, write
 
 import lipschitz
+from lipschitz.commands.export import export
+from lipschitz.commands.sample import load_networks
 from lipschitz.networks.saved import KerasFiles
-from lipschitz.study.export import export
-from lipschitz.study.sampling import load_networks
 from lipschitz.training.gan import Gan
 
 PLUGIN = """

@@ -9,11 +9,11 @@ from fake_studies import fake_study, fake_sweep
 from helpers import pdf_pages, write
 
 from lipschitz import InputError, load
-from lipschitz.analysis import latex, verdict
-from lipschitz.analysis.caveats import caveats
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.document import number
-from lipschitz.analysis.report import write_report
+from lipschitz.reporting import latex, verdict
+from lipschitz.reporting.caveats import caveats
+from lipschitz.reporting.document import number
+from lipschitz.reporting.report import write_report
 from lipschitz.store.study_folder import Arm, PlannedRun
 
 GOOD, NEAR, BAD = [1.0, 1.2, 1.1, 1.3, 0.9], [1.1, 1.1, 1.3, 1.2, 1.0], [2.0, 2.3, 2.0, 2.4, 1.8]

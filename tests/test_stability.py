@@ -8,11 +8,12 @@ import pytest
 from fake_studies import fake_study, fake_sweep
 from helpers import cli, pdf_pages
 
-from lipschitz.analysis import stability, verdict
+from lipschitz.analysis import stability
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.symptoms import symptoms
 from lipschitz.data.toys import EightGaussians
 from lipschitz.evaluation.reach import Reach
+from lipschitz.reporting import verdict
 
 HEALTHY = {
     "penalty": 0.1,

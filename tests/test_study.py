@@ -13,13 +13,14 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lipschitz
+from lipschitz.config.experiment import Experiment
 from lipschitz.store.combined import combine
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import disk, tasks
-from lipschitz.study.experiment import Experiment
+from lipschitz.study import disk
 from lipschitz.study.plan import Plan
-from lipschitz.study.workers import ThisProcess
 from lipschitz.training.trainer import Trainer
+from lipschitz.workers import tasks
+from lipschitz.workers.pool import ThisProcess
 
 TROUBLE = """
 import os
@@ -272,8 +273,8 @@ def test_studies_of_other_arms_and_seeds_are_compared_in_one_report(study, no_re
 
 
 def test_sample_writes_each_format_from_the_stored_generator(study):
+    from lipschitz.commands.sample import sample
     from lipschitz.store.samples import write_samples
-    from lipschitz.study.sampling import sample
 
     folder = study.path / study.results["run"][0]
     assert cli("sample", folder, "-n", 300, "--out", "s.csv").returncode == 0
@@ -292,7 +293,7 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
 
 
 def test_the_quickstart_runs_and_samples_digits_in_their_own_units(no_report):
-    from lipschitz.study.sampling import sample
+    from lipschitz.commands.sample import sample
 
     results = lipschitz.run(
         "quickstart", ["Training.steps = 150", "Study.seeds = 1", "Training.xla = False"], "out"

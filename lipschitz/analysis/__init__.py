@@ -1,1 +1,1 @@
-"""From a stored study to statistics, figures and the PDF. Nothing here imports TensorFlow."""
+"""From stored runs to findings: estimates, tests and signs of trouble. It draws nothing."""

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lipschitz.analysis.document import number
+from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
 
 

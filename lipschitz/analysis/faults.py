@@ -9,7 +9,7 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.comparison import Comparison, briefs
-from lipschitz.analysis.document import number
+from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
 
 _KEY = "Training.aggregation"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.document import number
+from lipschitz.reporting.document import number
 from lipschitz.text import listing
 
 _LATE_SHARE = 4  # the last quarter of a log is judged

@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from lipschitz.checks import diagnosis
-from lipschitz.checks.conventions import describe
 from lipschitz.checks.diagnosis import Cause, relative_error
 from lipschitz.data.base import Dataset
 from lipschitz.training import state
 from lipschitz.training.adaptation import has_local_batch_norm
 from lipschitz.training.aggregation import Aggregation, shard
+from lipschitz.training.conventions import describe
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Trainer

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from lipschitz import processes, runtime
+from lipschitz import runtime
+from lipschitz.workers import processes
 
 
 def with_cpu_replicas(count: int, function: Callable, *arguments: Any) -> Any:

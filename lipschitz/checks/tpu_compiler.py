@@ -12,9 +12,9 @@ from typing import Any
 
 import loky
 
-from lipschitz import processes
 from lipschitz.errors import InputError
 from lipschitz.runtime import muted_stderr
+from lipschitz.workers import processes
 
 # With these, libtpu describes a made-up host and asks no metadata server about the real one.
 _ENVIRONMENT = {

@@ -3,7 +3,7 @@
 import sys
 
 from lipschitz import runtime
-from lipschitz.cli.commands import app
+from lipschitz.cli.app import app
 from lipschitz.errors import InputError, is_disk_full
 
 _FULL_DISK = (

@@ -1,5 +1,1 @@
-"""From a gin file to planned runs, and their execution."""
-
-from lipschitz.runtime import import_tensorflow
-
-import_tensorflow()
+"""From settings to planned runs, and through tuning to confirmed runs."""

@@ -2,12 +2,12 @@
 
 import math
 
+from lipschitz.config.run_settings import RunSettings
 from lipschitz.evaluation.evaluator import Evaluator
-from lipschitz.study import machine
 from lipschitz.study.plan import Job
-from lipschitz.study.recipe import Recipe
 from lipschitz.training import state
 from lipschitz.training.trainer import Trainer
+from lipschitz.workers import machine
 
 _BYTES_A_LOGGED_VALUE = 40  # in metrics.csv and in the TensorBoard events together
 _LOSS_COLUMNS = 10
@@ -35,7 +35,7 @@ def run_bytes(job: Job, measured: dict[str, tuple[int, int, int]]) -> tuple[int,
     return checkpoint + snapshot + logs + _SMALL_FILES_BYTES, checkpoint
 
 
-def _measure(recipe: Recipe) -> tuple[int, int, int]:
+def _measure(recipe: RunSettings) -> tuple[int, int, int]:
     """Returns the bytes of a checkpoint and of a snapshot, and the columns of an evaluation."""
     with recipe.applied() as (training, evaluation):
         checkpoint = state.read(Trainer(training, recipe.dataset()).variables)

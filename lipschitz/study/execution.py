@@ -10,18 +10,19 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lipschitz.commands import audit as auditing
+from lipschitz.config.experiment import Experiment
 from lipschitz.errors import LostHostError, ends_the_study
 from lipschitz.store.results import Results
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import auditing, hosts, machine, tasks
-from lipschitz.study.experiment import Experiment
-from lipschitz.study.follower import follow
 from lipschitz.study.launch import Launch, Resources, launched
 from lipschitz.study.plan import Job, Plan
 from lipschitz.study.progress import StudyProgress
-from lipschitz.study.workers import Workers
 from lipschitz.terminal import say
 from lipschitz.text import count, listing
+from lipschitz.workers import hosts, machine, tasks
+from lipschitz.workers.follower import follow
+from lipschitz.workers.pool import Workers
 
 
 class Outcome(NamedTuple):

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lipschitz.study.recipe import Recipe
-from lipschitz.study.syntax import Reference, render, transform
+from lipschitz.config.run_settings import RunSettings
+from lipschitz.config.syntax import Reference, render, transform
 
 # Raise this when a release changes what a run computes, so that no older run is reused.
 NUMERICS_REVISION = 1
@@ -29,7 +29,7 @@ NEUTRAL: dict[str, Any] = {
 }
 
 
-def identity(recipe: Recipe, seed: int, distinctions: Mapping[str, Any]) -> str:
+def identity(recipe: RunSettings, seed: int, distinctions: Mapping[str, Any]) -> str:
     """Returns a short hash.
 
     Args:
@@ -61,7 +61,7 @@ def identity(recipe: Recipe, seed: int, distinctions: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def fingerprint(recipe: Recipe) -> str:
+def fingerprint(recipe: RunSettings) -> str:
     """Returns a hash that two hosts share only if they would do just the same."""
     return identity(recipe, 0, recipe.values)
 

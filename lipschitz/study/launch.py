@@ -5,17 +5,17 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import loaded_datasets
 from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
-from lipschitz.study import hosts, machine, tasks
-from lipschitz.study.experiment import Experiment
 from lipschitz.study.identity import fingerprint
-from lipschitz.study.recipe import loaded_datasets
-from lipschitz.study.scheduler import DaskWorkers
-from lipschitz.study.workers import LocalWorkers, Setup, ThisProcess, Workers
 from lipschitz.terminal import say
 from lipschitz.training.devices import SETTING, Devices, automatic_choice
 from lipschitz.training.validation import require_fit
+from lipschitz.workers import hosts, machine, tasks
+from lipschitz.workers.dask import DaskWorkers
+from lipschitz.workers.pool import LocalWorkers, Setup, ThisProcess, Workers
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,14 +6,14 @@ import statistics
 from collections.abc import Callable
 from typing import Literal
 
-from lipschitz.checks.conventions import describe
+from lipschitz.config import catalogue
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import RunSettings, gin_lines, plain, relative_to
+from lipschitz.config.variant import Variant
 from lipschitz.store.run_folder import Record
 from lipschitz.store.study_folder import Arm, Manifest, PlannedRun, StudyFolder
-from lipschitz.study import catalogue
-from lipschitz.study.experiment import Experiment
 from lipschitz.study.identity import identity
-from lipschitz.study.recipe import Recipe, gin_lines, plain, relative_to
-from lipschitz.study.variant import Variant
+from lipschitz.training.conventions import describe
 from lipschitz.training.devices import Devices
 
 TUNING = {"Evaluation.split": "validation"}
@@ -26,7 +26,7 @@ class Job:
     """A planned run with all that a worker needs to carry it out."""
 
     planned: PlannedRun
-    recipe: Recipe
+    recipe: RunSettings
     config: str
     study: StudyFolder
 
@@ -142,7 +142,7 @@ class Plan:
         )
         return Job(planned, recipe, self._config(planned, recipe), self._folder)
 
-    def _config(self, run: PlannedRun, recipe: Recipe) -> str:
+    def _config(self, run: PlannedRun, recipe: RunSettings) -> str:
         """Returns the gin file that replays one run."""
         experiment = self._experiment
         values = {
@@ -196,7 +196,7 @@ def _arm(variant: Variant, everyone: list[Variant]) -> Arm:
     )
 
 
-def _fault(recipe: Recipe) -> dict[str, str]:
+def _fault(recipe: RunSettings) -> dict[str, str]:
     """Returns the name and the description of a run's aggregation, if that is a faulty one."""
     reference = recipe.values["Training.aggregation"]
     kind = catalogue.target(reference.name)

@@ -1,0 +1,221 @@
+"""The commands."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from lipschitz import shipped_files
+from lipschitz.errors import InputError
+
+app = typer.Typer(
+    help="Compare ways of keeping a Wasserstein GAN's critic Lipschitz.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="A gin file, or a shipped experiment's name.")
+]
+Bindings = Annotated[
+    list[str] | None,
+    typer.Option("--binding", "-b", metavar="BINDING", help="A gin line that overrides the file."),
+]
+RunDir = Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A folder under a study's runs/.")]
+
+
+@app.command()
+def run(
+    experiment: ExperimentName,
+    bindings: Bindings = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The study's folder. Default: out/NAME.")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Worker processes. Default: what cores and memory allow."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster's workers.")
+    ] = None,
+    time_limit: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Save and stop after, say, 90s, 20m or 1h30m."),
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print the plan, what is done and stale, and its size."),
+    ] = False,
+) -> None:
+    """Run a study and write its report. Finished work in the folder is reused."""
+    from lipschitz.commands import run as api
+
+    seconds = None if time_limit is None else parse_duration(time_limit)
+    if dry_run:
+        api.dry_run(experiment, bindings or [], out)
+        return
+    try:
+        results = api.run(
+            experiment, bindings or [], out, jobs=jobs, scheduler=scheduler, time_limit=seconds
+        )
+    except api.Stopped as stop:
+        raise typer.Exit(128 + stop.signal) from None
+    if results and (results.results["status"] == "failed").any():
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    studies: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Studies' folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Default: the study's folder; for several, out/combined."),
+    ] = None,
+) -> None:
+    """Write a study's PDF, figures and tables again, or one report on several studies."""
+    from lipschitz.reporting.report import write_report
+    from lipschitz.store.combined import combine
+    from lipschitz.store.results import Results
+
+    if len(studies) == 1:
+        results = Results.read(studies[0])
+    else:
+        results = combine(list(map(Results.read, studies)), out or Path("out", "combined"))
+    folder = out or results.path
+    print(*write_report(results, folder), f"Report: {folder / 'report.pdf'}", sep="\n")
+
+
+@app.command()
+def status(study: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")]) -> None:
+    """Show how far a live or finished study is, and any signs of trouble."""
+    from lipschitz.reporting.status import status
+    from lipschitz.store.results import Results
+
+    print(*status(Results.read(study)), sep="\n")
+
+
+@app.command()
+def audit(
+    experiment: ExperimentName,
+    bindings: Bindings = None,
+    replicas: Annotated[
+        str, typer.Option(metavar="N,N,...", help="The numbers of CPU replicas to try.")
+    ] = "1,2,4,8",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write audit.csv and a PDF here.")
+    ] = None,
+) -> None:
+    """Check that losses, gradients and updates on several replicas match one device."""
+    from lipschitz.commands import run as api
+
+    if not re.fullmatch(r" *[1-9]\d*( *, *[1-9]\d*)* *", replicas):
+        raise InputError(f"--replicas cannot be {replicas!r}. Write counts such as 1,2,4,8.")
+    counts = sorted({int(number) for number in replicas.split(",")})
+    if not api.audit(experiment, bindings or [], counts, out):
+        raise typer.Exit(1)
+
+
+@app.command()
+def check(experiment: ExperimentName, bindings: Bindings = None) -> None:
+    """Test that every arm's constraint is sound, on one replica and on several."""
+    path = shipped_files.find_experiment(experiment)
+    from lipschitz.commands import check as checking
+    from lipschitz.config.experiment import Experiment
+
+    if not checking.check(Experiment(path, bindings or [])):
+        raise typer.Exit(1)
+
+
+@app.command()
+def tpu_check(
+    experiment: ExperimentName,
+    bindings: Bindings = None,
+    topology: Annotated[
+        str, typer.Option(metavar="GENERATION:CHIPS", help="Such as v4:2x2x1 or v6e:2x4.")
+    ] = "v5e:2x2",
+) -> None:
+    """Check, with no TPU and no network, that an experiment compiles for a TPU."""
+    path = shipped_files.find_experiment(experiment)
+    from lipschitz.commands import tpu_check
+    from lipschitz.config.experiment import Experiment
+
+    if not tpu_check.check(Experiment(path, bindings or []), topology):
+        raise typer.Exit(1)
+
+
+@app.command()
+def sample(
+    run_dir: RunDir,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .npy, .csv or .png file.")],
+    count: Annotated[int, typer.Option("-n", min=1, metavar="N", help="How many examples.")] = 64,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the latents.")] = 0,
+) -> None:
+    """Generate examples from a run, in the data's own units."""
+    from lipschitz.store import samples
+
+    samples.require_writable(out, samples.SUFFIXES)
+    from lipschitz.commands import sample as sampling
+
+    samples.write_samples(out, *sampling.sample(run_dir, count, seed))
+    print(f"Wrote {count:,} to {out}")
+
+
+@app.command()
+def export(
+    run_dir: RunDir,
+    out: Annotated[Path, typer.Option(metavar="FILE.keras", help="The file to write.")],
+    network: Annotated[Literal["generator", "critic"], typer.Option(help="Which.")] = "generator",
+) -> None:
+    """Save a run's network, with the data's scaling, for plain Keras."""
+    from lipschitz.store import samples
+
+    samples.require_writable(out, (".keras",))
+    from lipschitz.commands.export import export
+
+    export(run_dir, out, network)
+    print(f"Wrote the {network} to {out}")
+
+
+@app.command()
+def data(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A table, an array or a folder.")],
+    bindings: Bindings = None,
+) -> None:
+    """Show what is understood of your data. Try FileData's bindings with -b."""
+    from lipschitz.data.description import describe
+    from lipschitz.data.files.source import FileData
+
+    options: dict[str, Any] = {}
+    if bindings:
+        from lipschitz.config.bindings import arguments_of
+
+        options = arguments_of("FileData", bindings)
+    options["path"] = path
+    print(describe(FileData(**options).load()))
+
+
+@app.command("list")
+def list_shipped() -> None:
+    """List the shipped experiments, and the blocks that a gin file can include."""
+    groups = {"Experiments": shipped_files.experiments(), "Blocks": shipped_files.blocks()}
+    for heading, paths in groups.items():
+        print(f"{heading}:")
+        width = max(map(len, paths))
+        for name, path in paths.items():
+            print(f"  {name:{width}}  {shipped_files.summary(path)}")
+
+
+def parse_duration(text: str) -> float:
+    """Returns the seconds in "90", "90s", "20m" or "1h30m"."""
+    number = r"\s*(\d+(?:\.\d+)?)\s*"
+    match = re.fullmatch(f"(?:{number}d)?(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?", text)
+    parts = zip(match.groups() if match else (), (86400, 3600, 60, 1), strict=False)
+    if seconds := sum(float(amount) * unit for amount, unit in parts if amount):
+        return seconds
+    raise InputError(
+        f"--time-limit cannot be {text!r}. Write a duration such as 90s, 20m or 1h30m."
+    )

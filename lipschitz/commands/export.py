@@ -1,0 +1,50 @@
+"""Saves a run's network in a form that plain Keras loads."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+import numpy as np
+from keras import layers
+
+from lipschitz.commands.sample import load_networks, require_generator
+from lipschitz.errors import InputError
+from lipschitz.store import files
+from lipschitz.terminal import say
+from lipschitz.training.adaptation import copy_layer, rewire
+
+
+def export(run: Path, out: Path, network: str) -> None:
+    """Writes the generator, which gives the data's own units, or the critic, which takes them."""
+    gan, space = load_networks(run)
+    dtype, scale, offset = gan.training.dtype, np.array(space.scale), np.array(space.offset)
+
+    def rescale(factor: np.ndarray, shift: np.ndarray) -> keras.Layer:
+        as_given = [x.item() if x.size == 1 else x.tolist() for x in (factor, shift)]
+        return layers.Rescaling(*as_given, dtype=dtype)
+
+    def plain(layer: keras.Layer) -> Callable:
+        if hasattr(layer, "plain"):  # a wrapper that can say what it amounts to
+            return layer.plain()
+        module = type(layer).__module__.partition(".")[0]
+        if module != "keras":
+            say(f"Note: loading the layer {layer.name} will need its class, from {module}.")
+        return copy_layer(layer, dtype, synchronized=False)
+
+    if network == "generator":
+        require_generator(gan, run)
+        inputs = keras.Input([gan.training.latent_size], dtype=dtype, name="latents")
+        x = layers.Reshape(space.shape, dtype=dtype)(rewire(gan.generator, inputs, plain))
+        outputs = rescale(scale, offset)(x)
+    else:
+        if gan.is_wrapped:
+            raise InputError(
+                f"{type(gan.constraint).__name__} wraps the critic in code that plain Keras cannot "
+                "hold, and without it the scores would be others. Export the generator instead."
+            )
+        inputs = keras.Input(space.shape, dtype=dtype, name="examples")
+        scale = np.where(scale == 0, 1, scale)
+        x = rescale(1 / scale, np.zeros(1))(rescale(np.ones(1), -offset)(inputs))
+        outputs = rewire(gan.critic, layers.Reshape(space.network_shape, dtype=dtype)(x), plain)
+    with files.replacing_path(out) as path:
+        keras.Model(inputs, outputs, name=network).save(path)

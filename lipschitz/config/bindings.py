@@ -1,0 +1,139 @@
+"""Turns statements into checked bindings, and settles which of them hold.
+
+In gin, `gp/X.weight = 10` beats a later `X.weight = 3` in silence. Here a later file, or the
+command line, overrides every arm. Within one file the scoped binding holds, as in gin. Either way
+there is a notice.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from lipschitz.config import syntax, typecheck
+from lipschitz.config.catalogue import Names
+from lipschitz.config.syntax import Binding, Macro, Origin, Reference, references, render, transform
+from lipschitz.errors import InputError, suggestion
+
+_GRIDS = ("Study.conditions", "Sweep.grid", "Sweep.ranges")
+
+
+def checked(statements: Sequence[Binding], names: Names) -> list[Binding]:
+    """Returns the bindings with macros filled in, full names, and values of the right type."""
+    macros = {}
+    for macro in (statement for statement in statements if "." not in statement.key):
+        if macro.scope:
+            raise macro.origin.error("A macro cannot have a scope. Scope the binding that uses it.")
+        macros[macro.key] = macro
+    used: set[str] = set()
+
+    def resolve(value: Any, origin: Origin, within: tuple[str, ...] = ()) -> Any:
+        if isinstance(value, Macro):
+            if value.name not in macros or value.name in within:
+                others = macros.keys() - {value.name}
+                raise InputError(f"%{value.name} has no value. {suggestion(value.name, others)}")
+            used.add(value.name)
+            inner = (*within, value.name)
+            return transform(macros[value.name].value, lambda x: resolve(x, origin, inner))
+        if isinstance(value, Reference):
+            if "/" in value.name:
+                raise InputError(
+                    f"{render(value)} has a scope, which would hide the arm's own. Scopes are for "
+                    f"arms only: write @{value.name.rpartition('/')[2]}()."
+                )
+            name = names.find(value.name, shipped_only=origin.in_shipped_block)
+            return Reference(name, value.call)
+        return value
+
+    def check(binding: Binding) -> Binding:
+        origin = binding.origin
+        try:
+            key = names.find_key(binding.key, shipped_only=origin.in_shipped_block)
+            value = transform(binding.value, lambda x: resolve(x, origin))
+            value = typecheck.conform(key, value, origin.folder)
+            if value and key in _GRIDS:
+                value = _checked_grid(value, names, origin, key)
+        except InputError as error:
+            raise origin.error(error) from None
+        if binding.scope and key.startswith("Study."):
+            raise origin.error(f"{key} holds for the whole study. Remove {binding.scope}/.")
+        return dataclasses.replace(binding, key=key, value=value)
+
+    bindings = [check(statement) for statement in statements if "." in statement.key]
+    for name in sorted(macros.keys() - used):
+        homes = [binding.key for binding in bindings if binding.key.endswith(f".{name}")]
+        fix = f"Did you mean {homes[0]}?" if homes else "A binding reads Name.parameter = value."
+        raise macros[name].origin.error(f"{name} is a macro that nothing uses. {fix}")
+    return _with_implied_data(bindings)
+
+
+def _with_implied_data(bindings: list[Binding]) -> list[Binding]:
+    """Naming a file chooses it as the data, unless the experiment refers to FileData itself."""
+    if "FileData" in references([binding.value for binding in bindings]):
+        return bindings
+    result = []
+    for binding in bindings:
+        varied = binding.key == "Study.conditions" and "'FileData.path'" in render(binding.value)
+        if varied or binding.key == "FileData.path":
+            result.append(
+                dataclasses.replace(binding, key="Training.data", value=Reference("FileData"))
+            )
+        result.append(binding)
+    return result
+
+
+def _checked_grid(grid: Any, names: Names, origin: Origin, owner: str) -> Any:
+    if isinstance(grid, list):
+        return [_checked_grid(item, names, origin, owner) for item in grid]
+    result = {}
+    for written, values in grid.items():
+        scope, slash, unscoped = written.rpartition("/")
+        if scope and owner != "Study.conditions":
+            raise InputError(f"{written!r} has a scope. Scope the whole sweep: ARM/Sweep.grid.")
+        key = names.find_key(unscoped)
+        if key.startswith(("Study.", "Sweep.")):
+            raise InputError(f"{key} is no setting of a run, so it cannot be varied.")
+        if not values:
+            raise InputError(f"The grid of {key} is empty. Give at least one value.")
+        if owner != "Sweep.ranges":
+            values = [typecheck.conform(key, value, origin.folder) for value in values]
+        result[scope + slash + key] = values
+    return result
+
+
+def arguments_of(name: str, lines: Sequence[str]) -> dict[str, Any]:
+    """Returns the arguments that command-line bindings, and no others, give one configurable."""
+    statements = [line for line in syntax.read(None, lines) if isinstance(line, Binding)]
+    bindings = checked(statements, Names())
+    for binding in bindings:
+        if not binding.key.startswith(f"{name}."):
+            raise binding.origin.error(f"Only bindings of {name} apply here.")
+    return {binding.key.removeprefix(f"{name}."): binding.value for binding in bindings}
+
+
+def settled(bindings: Iterable[Binding], arms: Sequence[str]) -> tuple[list[Binding], list[str]]:
+    """Returns the bindings that are not overridden, in order, and notices for the user."""
+    held: dict[tuple[str, str], Binding] = {}
+    notices = []
+    for binding in bindings:
+        rivals = [] if binding.scope else [held.get((arm, binding.key)) for arm in arms]
+        for rival in filter(None, rivals):
+            name = f"{rival.scope}/{rival.key} = {render(rival.value)}"
+            if rival.origin.path == binding.origin.path:
+                notices.append(
+                    f"{binding.origin}: the arm {rival.scope} keeps {name}, since a scoped binding "
+                    "wins within one file."
+                )
+            else:
+                del held[rival.scope, rival.key]
+                if rival.value != binding.value:
+                    notices.append(f"{binding.origin} replaces {name} ({rival.origin}).")
+        earlier = held.pop((binding.scope, binding.key), None) or held.get(("", binding.key))
+        own = earlier and not earlier.origin.in_shipped_block and earlier.value != binding.value
+        if earlier and own and binding.origin.in_shipped_block:
+            who = f" for the arm {binding.scope}" if binding.scope else ""
+            notices.append(
+                f"{earlier.origin} is overridden{who} by {binding.origin}. To keep it, put it "
+                "below the include."
+            )
+        held[binding.scope, binding.key] = binding
+    return list(held.values()), notices

@@ -1,0 +1,1 @@
+"""From findings to sentences, figures, tables and the PDF. It computes no statistics."""

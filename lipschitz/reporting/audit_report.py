@@ -1,0 +1,117 @@
+"""An audit's table in words, as a figure, and as a PDF of its own."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib import ticker
+
+from lipschitz.reporting import style
+from lipschitz.reporting.document import Block, Figure, Paragraph, Table, number
+from lipschitz.reporting.typesetting import typeset
+from lipschitz.store.report_folder import ReportFolder
+from lipschitz.text import count
+
+FACTORS = {
+    "logged_factor": "logged / true loss",
+    "gradient_scale": "gradient scale",
+    "gradient_cosine": "gradient cosine",
+    "lambda_factor": "effective / set \N{GREEK SMALL LETTER LAMDA}",
+}
+_ERRORS = {"loss_error": "loss", "gradient_error": "gradient", "weight_error": "update"}
+_MOST_ROWS = 10
+METHOD = (
+    "The audit trains a few steps on one CPU device. From that state it makes one critic update "
+    "and one generator update on the same global batch, once on that device and once on the "
+    "replicas. The critic's gradient is then fitted as a sum of the true gradients of the "
+    "Wasserstein term and of the penalty: the first factor is the gradient scale, and the second "
+    "over the first is the factor on \N{GREEK SMALL LETTER LAMDA}."
+)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    """Returns the table for a terminal."""
+    return _readable(table).to_string(index=False)
+
+
+def findings(table: pd.DataFrame) -> list[str]:
+    """Returns each mismatch in words, on the most replicas that show it; or that there is none."""
+    failed = table[~table["passed"]].groupby(["arm", "condition"], sort=False).tail(1)
+    return [
+        f"Mismatch in {', '.join(filter(None, [row.arm, row.condition]))} on {row.devices}: "
+        f"{row.terms}.\n  Likely cause: {row.problem}.\n  Fix: {row.fix}"
+        for row in failed.itertuples()
+    ] or [
+        f"Passed: in {count(len(table), 'comparison')}, logged losses, raw gradients and updated "
+        f"weights match one device. "
+        f"The largest gradient error is {table['gradient_error'].max():.1e}."
+    ]
+
+
+def factor_figure(table: pd.DataFrame, rows: str, arms: list[str]) -> Figure:
+    """Draws the factors against the number of replicas, with a row for each value of `rows`."""
+    groups = list(table.groupby(rows, sort=False))[:_MOST_ROWS]
+    figure = style.canvas(1.0 + 0.7 * len(groups))
+    grid = figure.subplots(len(groups), len(FACTORS), squeeze=False, sharex=True, sharey="col")
+    for panels, (name, group) in zip(grid, groups, strict=True):
+        for panel, column in zip(panels, FACTORS, strict=True):
+            panel.axhline(1, **style.REFERENCE)
+            for order, (arm, own) in enumerate(group.groupby("arm", sort=False)):
+                panel.plot(
+                    own["replicas"],
+                    own[column],
+                    color=style.colour(arms, arm),
+                    marker=style.marker(arms, arm),
+                    ms=max(6 - 1.7 * order, 2),  # smaller in turn, so that equal values all show
+                    lw=0.7,
+                    mew=0,
+                )
+        panels[0].set_ylabel(style.wrapped(name, 20), rotation=0, ha="right", va="center", size=6.5)
+    counts = sorted(table["replicas"].unique())
+    for top, bottom, (column, label) in zip(grid[0], grid[-1], FACTORS.items(), strict=True):
+        top.set(title=label, xscale="log")
+        top.set_xticks(counts, list(map(str, counts)))
+        top.xaxis.set_minor_locator(ticker.NullLocator())
+        bottom.set_xlabel("replicas")
+        low, high = min(table[column].min(), 1), max(table[column].max(), 1)
+        if column == "gradient_cosine":
+            top.set_ylim(min(low, 0.9) - 0.15 * (1 - min(low, 0.9)), 1 + 0.2 * (1 - min(low, 0.9)))
+        elif low > 0:
+            top.set(yscale="log", ylim=(low / 2, high * 2))
+            ticks = sorted({1, *(x for x in (low, high) if not 0.4 < x < 2.5)})
+            top.set_yticks(ticks, [f"{tick:.2g}" for tick in ticks])
+            top.yaxis.set_minor_locator(ticker.NullLocator())
+    style.legend(figure, arms, "one device")
+    caption = (
+        "One critic update on replicas, relative to the same update on one device. A line that "
+        "stays on the dashed one is right. The last column is empty for an arm with no penalty. "
+        "Where the cosine falls, the update points another way, and the factors are a best fit."
+    )
+    return Figure("audit", figure, caption)
+
+
+def write(name: str, table: pd.DataFrame, folder: ReportFolder) -> None:
+    """Writes audit.csv and report.pdf."""
+
+    def blocks() -> Iterator[Block]:
+        failed = not table["passed"].all()
+        yield from (Paragraph(" ".join(text.split()), warning=failed) for text in findings(table))
+        yield Paragraph(METHOD)
+        named = table.assign(name=table["condition"].where(table["condition"] != "", "factor"))
+        yield factor_figure(named, "name", list(table["arm"].unique()))
+        caption = "The errors are relative: to the losses, to the gradient, and to the update."
+        yield Table("audit", _readable(table), caption)
+
+    folder.write_audit(table)
+    heading = {"name": name, "title": f"Aggregation audit of {name}", "subtitle": ""}
+    with style.applied():
+        typeset(heading, blocks(), folder)
+
+
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    names = ["arm", "condition", "devices"] if table["condition"].any() else ["arm", "devices"]
+    short = ("logged", "scale", "cosine", "lambda")
+    return table[names].assign(
+        **{name: table[column].map(number) for name, column in zip(short, FACTORS, strict=True)},
+        **{f"{name} error": table[key].map("{:.0e}".format) for key, name in _ERRORS.items()},
+        result=table["passed"].map({True: "ok", False: "MISMATCH"}),
+    )

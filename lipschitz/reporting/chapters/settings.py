@@ -1,0 +1,40 @@
+"""What ran where, and the gin file that replays it."""
+
+from collections.abc import Iterator
+
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.reporting.document import Block, Heading, Listing, Paragraph
+from lipschitz.text import count, listing
+
+
+def chapter(study: Comparison) -> Iterator[Block]:
+    """Yields the last chapter."""
+    yield Heading("Settings", new_page=True)
+    records = [record for record in study.results.records.values() if record.data]
+    sentences = []
+    for name, sizes in {record.data["name"]: record.data["splits"] for record in records}.items():
+        if splits := listing(f"{size:,} for {use}" for use, size in sizes.items()):
+            sentences.append(f"Examples of {name}: {splits.replace('for train', 'for training')}.")
+    sentences += dict.fromkeys(
+        note for record in records for note in record.data.get("skipped", [])
+    )
+    if any(record.data["space"]["scale"] != [1] for record in records):
+        sentences.append(
+            "Distances are in the networks' units: images span \N{MINUS SIGN}1 to 1, and a "
+            "table's columns have deviation 1 on the training split."
+        )
+    if records:
+        places = {f"{r.devices} ({count(r.replicas, 'replica')}, {r.hardware})" for r in records}
+        versions = {", ".join(f"{k} {v}" for k, v in r.versions.items()) for r in records}
+        sentences.append(f"The runs trained on {listing(sorted(places))}.")
+        sentences.append(f"Versions: {'; and '.join(sorted(versions))}.")
+    if dropped := study.results.dropped:
+        sentences.append(
+            f"The folder also holds {count(dropped, 'run')} from earlier plans, left out here."
+        )
+    yield Paragraph(" ".join(sentences))
+    yield Paragraph(
+        "A study's replay/experiment.gin, given here, replays it with the defaults spelt out. Each "
+        "run's own folder has a config.gin that replays that run alone."
+    )
+    yield Listing(study.manifest.settings.rstrip())

@@ -1,0 +1,94 @@
+"""How Lipschitz the critics are, and on a known pair how near they come to the truth."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.reporting import plots, style
+from lipschitz.reporting.chapters.selection import MedianRun, Shown, scene_note, viewed_scenes
+from lipschitz.reporting.document import Block, Figure, Heading, Table
+from lipschitz.text import listing
+
+_PLACES = ("real", "fake", "between")
+_KNOWN = {
+    "true_w1": "True W1",
+    "critic_gap": "Critic gap",
+    "gap_ratio": "Gap / W1",
+    "gradient_cosine": "Cosine",
+    "lipschitz_lower": "Lipschitz from",
+    "lipschitz_upper": "to",
+}
+
+
+def chapter(study: Comparison) -> Iterator[Block]:
+    """Yields the bracket and the slopes for each condition."""
+    if not (shown := viewed_scenes(study)):
+        return
+    yield Heading("How Lipschitz is the critic?")
+    if "true_w1" in study.runs:
+        yield _known_pairs(study)
+    yield from scene_note(study)
+    for scene, views in shown:
+        yield _brackets(study, scene)
+        yield _slopes(study, scene, views)
+
+
+def _known_pairs(study: Comparison) -> Table:
+    rows = [
+        {
+            "Condition": study.title(condition),
+            "Arm": arm,
+            **study.cell(condition, arm).reindex(columns=list(_KNOWN)).median().rename(_KNOWN),
+        }
+        for condition in study.conditions
+        for arm in study.ranking(condition)
+    ]
+    caption = (
+        "The final critic against the truth, as medians over the seeds that did not diverge. A "
+        "critic that is 1-Lipschitz cannot have a gap above W1. The cosine, between its gradient "
+        "and the true one at real points, says whether it would lead a generator the right way."
+    )
+    return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
+
+
+def _brackets(study: Comparison, scene: Shown) -> Figure:
+    axes = style.panels(len(study.arms), 1.6, sharey=True)
+    reasons: list[str] = []
+    for panel, arm in zip(axes, study.arms, strict=True):
+        plots.seed_curves(panel, study, scene.condition, arm, "lipschitz_lower")
+        plots.seed_curves(panel, study, scene.condition, arm, "lipschitz_upper", dotted=True)
+        plots.floor_line(panel, 1)
+        panel.set_title(style.wrapped(arm))
+        runs = study.cell(scene.condition, arm)["run"]
+        reasons += {
+            f"{arm} ({why})" for run in runs if (why := study.record(run).data.get("no_bound"))
+        }
+    style.logarithmic(*axes)
+    style.label(axes, "step", "Lipschitz constant")
+    caption = (
+        "The critic's Lipschitz constant lies between the solid line, the steepest slope that a "
+        "search found, and the dotted one, the product of the layers' operator norms. There is one "
+        "pair a seed, and the dashed line is 1."
+    )
+    caption += f" No upper bound is valid for {listing(reasons)}." if reasons else ""
+    return Figure(f"bracket{scene.suffix}", style.figure_of(axes), caption + scene.where)
+
+
+def _slopes(study: Comparison, scene: Shown, views: list[MedianRun]) -> Figure:
+    axes = style.panels(len(views), 1.5)
+    for panel, view in zip(axes, views, strict=True):
+        colour, slopes = style.colour(study.arms, view.arm), view.arrays["slopes"]
+        jitter = np.linspace(-0.25, 0.25, slopes.shape[1])
+        for position, values in enumerate(slopes):
+            panel.plot(position + jitter, values, ".", color=colour, ms=2, mew=0, alpha=0.6)
+            panel.plot(position + np.array([-0.35, 0.35]), [np.median(values)] * 2, "k", lw=0.8)
+        panel.set_xticks(range(len(_PLACES)), _PLACES)
+        panel.set_title(view.title)
+    style.label(axes, "point", "gradient norm")
+    caption = (
+        "The final critic's slope at real, generated and interpolated points, for each arm's "
+        "median seed, with a bar at the median. Each panel has its own scale."
+    )
+    return Figure(f"slopes{scene.suffix}", style.figure_of(axes), caption + scene.where)

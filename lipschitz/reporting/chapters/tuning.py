@@ -1,0 +1,101 @@
+"""How the swept settings were chosen."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.reporting import plots, style
+from lipschitz.reporting.chapters import search
+from lipschitz.reporting.chapters.selection import Shown, scenes
+from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
+from lipschitz.text import count, short
+
+_MOST_PANELS = 18
+
+
+def chapter(study: Comparison) -> Iterator[Block]:
+    """Yields the chapter, if any tuning run has ended."""
+    if (trials := study.trials).empty:
+        return
+    seeds = study.ended.loc[study.ended["phase"] == "tune", "seed"].nunique()
+    yield Heading("Tuning")
+    text = (
+        f"Each setting is trained on {count(seeds, 'tuning seed')} and scored on the validation "
+        f"split. Once all have ended, the one with the best median {study.measure.label} is "
+        "trained again on the study's own seeds, which no choice has seen."
+    )
+    if not study.manifest.complete:
+        text += " Tuning has not ended: the best here is the best so far."
+    yield Paragraph(text)
+    for scene in scenes(study) or [Shown(trials["condition"].iloc[0], "", "")]:
+        if len(shown := trials[trials["condition"] == scene.condition]):
+            yield _sensitivity(study, scene, shown)
+            yield from search.figures(study, scene, shown)
+    best_first = trials.sort_values("cost", kind="stable")
+    table = pd.DataFrame(
+        {
+            "Rank": best_first.groupby(["condition", "arm"]).cumcount() + 1,
+            "Condition": best_first["condition"].map(study.title),
+            "Arm": best_first["arm"],
+            "Setting": best_first["swept"].map(brief),
+            f"Median {study.measure.label}": study.measure.sign * best_first["cost"],
+            "Diverged": best_first["diverged"],
+        }
+    ).sort_values("Rank", kind="stable")
+    table = study.without_lone_condition(table)
+    caption = "The settings by their rank within an arm, on the validation split."
+    yield Table("tuning", table, caption, most_rows=max(15, (table["Rank"] == 1).sum()))
+
+
+def _sensitivity(study: Comparison, scene: Shown, trials: pd.DataFrame) -> Figure:
+    groups = {arm: rows for arm in study.arms if len(rows := trials[trials["arm"] == arm])}
+    pairs = [(arm, key) for arm, rows in groups.items() for key in _keys(rows)]
+    pairs = pairs[:_MOST_PANELS]
+    axes = style.panels(len(pairs), 1.6, most_columns=3, sharey=True)
+    for panel, (arm, key) in zip(axes, pairs, strict=True):
+        rows = groups[arm]
+        _draw_trials(panel, study, arm, key, rows[[key in swept for swept in rows["swept"]]])
+    if study.key == "w1":
+        style.logarithmic(*axes)
+    style.label(axes, "", study.measure.label)
+    for panel, (arm, key) in zip(axes, pairs, strict=True):
+        panel.set(title=style.wrapped(arm), xlabel=style.wrapped(key, 34))
+    caption = (
+        f"Each marker is one setting's median validation {study.measure.label}, against one "
+        "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
+        "and is flat if the value matters little. A cross on the edge is a setting that diverged."
+    )
+    return Figure(f"tuning{scene.suffix}", style.figure_of(axes), caption + scene.where)
+
+
+def _keys(trials: pd.DataFrame) -> list[str]:
+    return list(dict.fromkeys(key for swept in trials["swept"] for key in swept))
+
+
+def _draw_trials(panel: Axes, study: Comparison, arm: str, key: str, trials: pd.DataFrame) -> None:
+    values = [swept[key] for swept in trials["swept"]]
+    numeric = all(type(value) in (int, float) for value in values)
+    codes, names = pd.factorize(pd.Series(map(short, values)))
+    x = np.array(values if numeric else codes, float)
+    costs, sign = trials["cost"].to_numpy(), study.measure.sign
+    status = np.where(np.isfinite(costs), "done", "diverged")
+    plots.final_values(
+        panel, study, arm, pd.DataFrame({"status": status, study.key: sign * costs}), x
+    )
+    best = pd.Series(costs).groupby(x).min()
+    if len(_keys(trials)) == 1 or len(best) < len(costs):  # else the other values scatter it
+        panel.plot(sign * best[np.isfinite(best)], color=style.colour(study.arms, arm), lw=0.8)
+    if np.isfinite(costs.min()):
+        panel.plot(
+            x[costs.argmin()], sign * costs.min(), "o", mfc="none", mec="black", ms=8, mew=0.8
+        )
+    if not numeric:
+        panel.set_xticks(range(len(names)), [style.wrapped(name, 14) for name in names])
+        panel.set_xlim(-0.5, len(names) - 0.5)
+    elif 0 < 8 * x.min() < x.max():
+        style.logarithmic(panel, which="x")
+    if numeric and len(names) <= 5:
+        panel.set_xticks(best.index, [f"{value:g}" for value in best.index])

@@ -1,0 +1,81 @@
+"""Workers on a Dask cluster. `relay.py` is the other end."""
+
+import concurrent.futures as futures
+import logging
+import math
+import pickle
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from lipschitz.errors import InputError, LostHostError
+from lipschitz.workers import relay
+from lipschitz.workers.pool import Item, Setup, Workers
+
+_CONNECT_SECONDS = 15
+_PATIENCE_SECONDS = 120
+
+
+class DaskWorkers(Workers):
+    """A slot for each thread of the cluster's workers, which may come and go."""
+
+    def __init__(self, address: str, setup: Setup, most: int | None) -> None:
+        """Connects to the scheduler. No more than `most` tasks run at once."""
+        try:
+            import cloudpickle
+            import distributed
+        except ImportError:
+            raise InputError(
+                "--scheduler needs Dask. In the project's folder, run: pip install '.[cluster]'"
+            ) from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what it also raises
+        self._address, self._most, self._dumps = address, most, cloudpickle.dumps
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
+                "scheduler`, and give the address that it prints, such as tcp://HOST:8786."
+            ) from None
+        self._executor = self._client.get_executor(pure=False)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of large data
+            # As a task, and not scattered, it outlives the workers that hold it.
+            self._setup = self._client.submit(bytes, self._dumps(setup), pure=False)
+        self._threads = setup.threads
+        self._deserted = math.inf  # since when there has been no worker
+
+    def count(self) -> int:
+        try:
+            threads = sum(self._client.nthreads().values())
+        except Exception as error:  # a closed client raises a plain Exception
+            raise self._loss(f"has lost its scheduler ({error})") from None
+        self._deserted = math.inf if threads else min(self._deserted, time.monotonic())
+        if time.monotonic() - self._deserted > _PATIENCE_SECONDS:
+            raise self._loss(f"has had no worker for {_PATIENCE_SECONDS} seconds")
+        return max(min(threads, self._most or threads), 1)
+
+    def _loss(self, problem: str) -> LostHostError:
+        return LostHostError(
+            f"The cluster at {self._address} {problem}. Start it, and the same command goes on "
+            "from the last checkpoints."
+        )
+
+    def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
+        call, result = self._dumps((task, item)), futures.Future[Any]()
+
+        def unpack(sent: futures.Future) -> None:
+            try:
+                returned, outcome = pickle.loads(sent.result())
+            except Exception as error:
+                returned, outcome = False, error
+            (result.set_result if returned else result.set_exception)(outcome)
+
+        arguments = (self._client.id, self._setup, self._threads, call)
+        self._executor.submit(relay.run, *arguments).add_done_callback(unpack)
+        return result
+
+    def close(self) -> None:
+        if self._client.status == "running":
+            self._client.run(relay.end, self._client.id, on_error="ignore")
+        self._client.close()
