@@ -69,7 +69,7 @@ def write_reference(experiment: Path, path: Path) -> float:
         draws = trainer.draws(number)
         latents = draws.normal("latents", [training.latent_size])
         shares = draws.within("constraint").uniform("interpolation", [1] * (len(real.shape) - 1))
-        critic = trainer.algorithm.critic(real, draws, trainer.iteration)
+        critic = trainer.algorithm.critic({"real": real}, draws, trainer.iteration)
         generator = trainer.algorithm.generator(draws)
         losses = critic.logs["critic_loss"], generator.logs["generator_loss"]
         return [real, latents, shares], [
@@ -80,7 +80,7 @@ def write_reference(experiment: Path, path: Path) -> float:
         ]
 
     groups = {role: model.get_weights() for role, model in trainer.gan.models.items()}
-    for number, real in enumerate(trainer.batches.take(0, BATCHES).astype(np.float32)):
+    for number, real in enumerate(trainer.next_batches(BATCHES)["real"]):
         groups[f"batch {number}"], groups[f"expected {number}"] = update(real, tf.constant(number))
     groups["data"] = [recipe.dataset().splits["train"][:].astype(np.float32)]
     np.savez(path, **{f"{key}/{n}": x for key, xs in groups.items() for n, x in enumerate(xs)})

@@ -10,7 +10,6 @@ from PIL import Image
 
 from lipschitz import InputError
 from lipschitz.data import storage
-from lipschitz.data.base import omissions
 from lipschitz.data.files import images
 from lipschitz.data.files.source import FashionMnist, FileData
 
@@ -145,7 +144,7 @@ def test_a_folder_of_mixed_images_with_stray_files(either_storage):
     Path("f/loop").symlink_to(Path("f").absolute())
     dataset = load("f")
     np.testing.assert_array_equal(dataset.examples[:], expected)
-    assert dataset.notes[-1].startswith("Skipped 4 files")
+    assert dataset.skipped[-1].startswith("Skipped 4 files")
 
 
 def test_grey_images_stay_grey():
@@ -156,7 +155,7 @@ def test_grey_images_stay_grey():
     )
     dataset = load("f")
     np.testing.assert_array_equal(dataset.examples, GREY)
-    assert dataset.notes[-1] == "Skipped all but the first frame in 1 file."
+    assert dataset.skipped[-1] == "Skipped all but the first frame in 1 file."
 
 
 def test_bad_image_folders(monkeypatch):
@@ -181,6 +180,6 @@ def test_notes_name_what_was_left_out_but_not_the_users_folders():
     values = np.arange(40.0).reshape(20, 2)
     values[3] = np.nan
     np.savez("a.npz", x=values, labels=np.arange(20))
-    arrays, example = omissions(load(Path("a.npz").absolute(), skip_bad=True).notes)
+    example, arrays = load(Path("a.npz").absolute(), skip_bad=True).skipped
     assert arrays.endswith("other arrays: labels.")
     assert example.startswith("Skipped one: a.npz")

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import lipschitz
-from lipschitz.checks.own_step_probe import Subject, audit
+from lipschitz.checks.own_step_probe import UserStep, audit
 
 R, B = 4, 24
 REAL = np.random.RandomState(0).normal(size=(B, 3)).astype("float32")
@@ -63,7 +63,7 @@ def step(
 
 
 def rows(build=build, **options):
-    subject = Subject(build, functools.partial(step, **options), REAL, None, None, "sum")
+    subject = UserStep(build, functools.partial(step, **options), REAL, None, None, "sum")
     return audit(subject, [1, R])
 
 
@@ -128,7 +128,7 @@ def test_shared_noise_and_local_batch_norm_are_named():
 )
 def test_steps_that_cannot_be_audited_are_refused(own_build, own_step, message):
     with pytest.raises(lipschitz.InputError, match=message):
-        audit(Subject(own_build, own_step, REAL, None, None, "sum"), [1, 2])
+        audit(UserStep(own_build, own_step, REAL, None, None, "sum"), [1, 2])
 
 
 def test_a_batch_that_the_replicas_cannot_share_is_refused():

@@ -50,7 +50,7 @@ def test_the_norm_spans_all_axes_of_an_image():
 )
 def test_an_all_zero_critic_has_finite_gradients(kind, expected):
     gan = Gan(settings(kind(10), critic=linear_critic(np.zeros(3))), (3,))
-    descent = Algorithm(gan, Aggregation()).critic(tf.ones([8, 3]), draws(8), 0)
+    descent = Algorithm(gan, Aggregation()).critic({"real": tf.ones([8, 3])}, draws(8), 0)
     assert descent.logs["penalty"].numpy() == pytest.approx(expected, abs=1e-4)
     assert all(np.isfinite(gradient).all() for gradient in descent.gradients)
 
@@ -68,7 +68,9 @@ def test_the_critic_gradient_matches_the_closed_form():
     # loss = <w, mean fake - mean real> + 10 (|w| - 1)^2
     kernel, real = np.array([1.0, -2.0, 2.0]), np.random.RandomState(0).normal(size=(8, 3))
     gan = Gan(settings(GradientPenalty(10), critic=linear_critic(kernel)), (3,))
-    descent = Algorithm(gan, Aggregation()).critic(tf.constant(real, "float32"), draws(8), 0)
+    descent = Algorithm(gan, Aggregation()).critic(
+        {"real": tf.constant(real, "float32")}, draws(8), 0
+    )
     fake = gan.generate(draws(8).normal("latents", [3])).numpy()
     expected = fake.mean(0) - real.mean(0) + 20 * (3 - 1) * kernel / 3
     np.testing.assert_allclose(descent.gradients[0].numpy().ravel(), expected, rtol=1e-5)
@@ -84,7 +86,7 @@ def test_losses_and_gradients_match_tf_gan(kind, monkeypatch):
     real = tf.constant(np.random.RandomState(0).normal(size=(32, 2, 3)), "float32")
     fake = gan.generate(draws(32).normal("latents", [3]))
     algorithm = Algorithm(gan, Aggregation())
-    ours = algorithm.critic(real, draws(32), 0)
+    ours = algorithm.critic({"real": real}, draws(32), 0)
 
     # TF-GAN draws its own interpolation weights, and measures them from the real end.
     shares = 1 - draws(32).within("constraint").uniform("interpolation", [1, 1])

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from lipschitz.data.tasks import Generation
 from lipschitz.training import randomness
-from lipschitz.training.batches import Batches
 
 
 def sample(seed, step):
@@ -55,9 +55,9 @@ def test_draws_have_their_distributions_and_are_uncorrelated():
 
 
 def test_65_examples_in_batches_of_64_are_all_used_equally():
-    split = noise(shape=(1,), count=107).splits["train"]
-    assert len(split) == 65
-    batches = Batches(split, seed=0, size=64).take(0, 65)
+    dataset = noise(shape=(1,), count=107)
+    assert len(dataset.splits["train"]) == 65
+    batches = Generation(dataset).batches(0, 64, range(65))["real"]
     assert batches.shape == (65, 64, 1)
     values, uses = np.unique(batches, return_counts=True)
     assert len(values) == 65
@@ -66,8 +66,6 @@ def test_65_examples_in_batches_of_64_are_all_used_equally():
 
 @given(first=st.integers(0, 50), count=st.integers(1, 5), size=st.integers(1, 300))
 def test_a_batch_depends_on_its_number_alone(first, count, size):
-    split = noise().splits["train"]
-    everything = Batches(split, seed=3, size=size).take(0, first + count)
-    np.testing.assert_array_equal(
-        Batches(split, seed=3, size=size).take(first, count), everything[first:]
-    )
+    everything = Generation(noise()).batches(3, size, range(first + count))
+    later = Generation(noise()).batches(3, size, range(first, first + count))
+    np.testing.assert_array_equal(later["real"], everything["real"][first:])

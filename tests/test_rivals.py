@@ -168,10 +168,12 @@ def test_a_constraint_that_cannot_reach_a_layer_says_so():
 def test_other_losses_match_tf_gan(loss, critic_oracle, generator_oracle):
     oracle, gan = tfgan.load("losses.losses_impl"), Gan(settings(Constraint(), loss=loss), (2,))
     algorithm = Algorithm(gan, Aggregation())
-    real, fake = (gan.critic(x) for x in algorithm.examples(tf.constant(3 * REAL), draws(8)))
+    real, fake = (
+        gan.critic(x) for x in algorithm.examples({"real": tf.constant(3 * REAL)}, draws(8))
+    )
     plain = {"label_smoothing": 0} if "modified" in critic_oracle else {}
     logs = (
-        algorithm.critic(tf.constant(3 * REAL), draws(8), 0).logs
+        algorithm.critic({"real": tf.constant(3 * REAL)}, draws(8), 0).logs
         | algorithm.generator(draws(8)).logs
     )
     expected = {

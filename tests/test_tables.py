@@ -178,7 +178,7 @@ def test_a_bad_table_names_the_place_and_the_binding_that_resolves_it(text, mess
     assert f"FileData.{next(iter(fix))}" in str(error.value)
     dataset = load(path, **fix)
     assert dataset.examples.shape == shape
-    assert not fix.get("skip_bad") or "Skipped one: t.csv, row" in dataset.notes[-1]
+    assert not fix.get("skip_bad") or "Skipped one: t.csv, row" in dataset.skipped[-1]
     assert path.read_text() == text
 
 
@@ -206,8 +206,8 @@ def test_files_that_are_no_usable_table(content, options, message):
 def test_row_labels_as_r_writes_them_and_gaps_in_one_column_are_announced():
     dataset = load(write("r.tsv", '"a"\t"b"\n' + "".join(f'"{n}"\t0.5\t{n}\n' for n in range(10))))
     assert (dataset.space.columns, dataset.examples[3].tolist()) == (("a", "b"), [0.5, 3])
-    assert "row labels" in dataset.notes[-1]
-    assert "Skipped 9 empty rows" in load(write("t.csv", "a\n" + '1.5\n""\n' * 10)).notes[-1]
+    assert "row labels" in dataset.skipped[-1]
+    assert "Skipped 9 empty rows" in load(write("t.csv", "a\n" + '1.5\n""\n' * 10)).skipped[-1]
 
 
 def test_a_workbook_with_two_tables_needs_a_choice():

@@ -37,7 +37,7 @@ class Recorder(Constraint):
 def test_each_critic_update_gets_a_fresh_global_batch(replicas):
     run = trainer(Recorder(), critic_steps=3, replicas=replicas)
     advanced(run, 2)
-    seen, batches = run.gan.constraint.seen.numpy(), run.batches.take(0, 6)
+    seen, batches = run.gan.constraint.seen.numpy(), run.task.batches(0, 8, range(6))["real"]
     np.testing.assert_allclose(seen[:, 0], batches[..., 0].mean(axis=1), atol=1e-6)
     np.testing.assert_allclose(seen[:, 3], batches.std(axis=(1, 2)), rtol=1e-5)
     assert all(len(set(column)) == 6 for column in seen.T)
@@ -105,7 +105,9 @@ def test_one_sgd_update_by_hand_with_a_schedule():
     )
     advanced(run, 3)
     slope = 2.0
-    for rate, batch in zip([0.1, 0.1, 0.05, 0.05, 0, 0], run.batches.take(0, 6), strict=True):
+    for rate, batch in zip(
+        [0.1, 0.1, 0.05, 0.05, 0, 0], run.task.batches(0, 8, range(6))["real"], strict=True
+    ):
         slope -= rate * (slope - batch.mean())
     assert run.gan.critic.weights[0].numpy().item() == pytest.approx(slope, rel=1e-5)
 
@@ -144,7 +146,7 @@ def test_wrappers_reach_every_layer_and_every_use_of_the_critic():
     assert runs[1].gan.constraint.layers == ["Dense", "ReLU", "Dense"]
     logs = []
     for run in runs:
-        evaluator = Evaluator(run.training, Evaluation(), run.dataset)
+        evaluator = Evaluator(run.training, Evaluation(), run.task.dataset)
         evaluator.load(advanced(run, 1), seed=0)
         logs.append(run.logs() | evaluator.slopes())
     for name in ("critic_gap", "generator_loss", "input_gradient_norm"):
@@ -153,7 +155,7 @@ def test_wrappers_reach_every_layer_and_every_use_of_the_critic():
 
 def test_diagnostics_of_a_linear_critic():
     run = trainer(WeightClipping(), critic=linear_critic([3.0, 4.0]), dataset=noise((2,)))
-    evaluator = Evaluator(run.training, Evaluation(), run.dataset)
+    evaluator = Evaluator(run.training, Evaluation(), run.task.dataset)
     evaluator.load(state.read(run.variables), seed=0)
     assert list(evaluator.slopes().values()) == pytest.approx([5, 5])
     snapshot = evaluator.snapshot()
@@ -167,7 +169,7 @@ def test_bfloat16_computes_in_bfloat16_and_sums_in_float32():
     exact, mixed = (trainer(GradientPenalty(), precision=p) for p in ("float32", "bfloat16"))
     np.testing.assert_array_equal(weights(exact), weights(mixed))
     assert mixed.gan.critic(np.zeros((1, 3))).dtype == tf.bfloat16
-    real = tf.constant(mixed.batches.take(0, 1)[0])
+    real = mixed.next_batch()
     descent, reference = (run.update_critic(real, 0) for run in (mixed, exact))
     assert {x.dtype for x in [*descent.gradients, *descent.logs.values()]} == {tf.float32}
     error = abs(descent.logs["penalty"] / reference.logs["penalty"] - 1)

@@ -1,8 +1,9 @@
 """Takes the same weights and global batch through one device and through several replicas."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import tensorflow as tf
 from lipschitz.checks import diagnosis
 from lipschitz.checks.diagnosis import Cause, relative_error
 from lipschitz.data.base import Dataset
+from lipschitz.data.tasks import Batch
 from lipschitz.training import state
 from lipschitz.training.adaptation import has_local_batch_norm
 from lipschitz.training.aggregation import Aggregation, shard
@@ -47,21 +49,22 @@ def observe(trainer: Trainer, start: state.State) -> Observation:
     """Runs the trainer's own update functions on the next batch after `start`."""
     strategy = trainer.strategy
     trainer.restore(start)
-    real = next_batch(trainer)
+    batch = trainer.next_batch()
 
-    def on_replicas(function: Callable, *batches: tf.Tensor) -> tuple:
+    def on_replicas(function: Callable, *batches: Batch) -> tuple:
         trainer.restore(start)
         run = tf.function(
             lambda: strategy.run(function, [shard(strategy, x) for x in batches]), autograph=False
         )
         return strategy.experimental_local_results(run())
 
-    def critic(real: tf.Tensor) -> tuple:
-        return trainer.algorithm.examples(real, trainer.draws(0))[1], trainer.update_critic(real, 0)
+    def critic(share: Batch) -> tuple:
+        _, fake = trainer.algorithm.examples(share, trainer.draws(0))
+        return fake, trainer.update_critic(share, 0)
 
-    fakes, descents = zip(*on_replicas(critic, real), strict=True)
+    fakes, descents = zip(*on_replicas(critic, batch), strict=True)
     results = {"critic": (descents[0], _updates(trainer, "critic", start))}
-    if not trainer.training.critic_only:
+    if trainer.gan.generator:
         descent = on_replicas(trainer.update_generator)[0]
         results["generator"] = descent, _updates(trainer, "generator", start)
     return Observation(
@@ -70,11 +73,6 @@ def observe(trainer: Trainer, start: state.State) -> Observation:
         updates={role: updates for role, (_, updates) in results.items()},
         fakes=[flat([fake]) for fake in fakes],
     )
-
-
-def next_batch(trainer: Trainer) -> tf.Tensor:
-    """Returns the global batch of the trainer's next critic update."""
-    return tf.constant(trainer.batches.take(int(trainer.iteration), 1)[0], trainer.training.dtype)
 
 
 def flat(tensors: Sequence[Any]) -> np.ndarray:
@@ -90,6 +88,17 @@ def _updates(trainer: Trainer, role: str, start: state.State) -> np.ndarray:
     return np.stack([flat(copy) - before for copy in zip(*copies, strict=True)])
 
 
+@contextlib.contextmanager
+def _without_tensor_float() -> Iterator[None]:
+    """Makes a recent GPU multiply in true float32, where by default it keeps ten bits."""
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
 class _WithoutPenalty(Aggregation):
     def share(self, term: str, values: tf.Tensor) -> tf.Tensor:
         return super().share(term, tf.zeros_like(values) if term == "penalty" else values)
@@ -99,7 +108,6 @@ class Audit:
     """The truth for some settings, from one CPU device, and comparisons with it."""
 
     def __init__(self, training: Training, dataset: Dataset) -> None:
-        tf.config.experimental.enable_tensor_float_32_execution(False)
         precision = "float64" if training.precision == "float64" else "float32"
         self._training = dataclasses.replace(training, precision=precision, xla=False)
         self._dataset = dataset
@@ -112,7 +120,7 @@ class Audit:
                 trainer.clear_logs()
                 while trainer.step < steps:
                     trainer.advance(steps)
-                if trainer.logs()["penalty"] != 0 and self._next_penalty(trainer) != 0:
+                if trainer.logs()["penalty"] != 0 and trainer.next_descent().logs["penalty"] != 0:
                     break
             self._start = state.read(trainer.variables)
             self._truth = observe(trainer, self._start)
@@ -122,18 +130,14 @@ class Audit:
     def compare(self, aggregation: Aggregation, devices: Devices) -> dict[str, Any]:
         """Returns a row of audit.csv."""
         on_cpu = devices.kind == "cpu"
-        row = self._compare(aggregation, devices, CPU_TOLERANCE if on_cpu else HARDWARE_TOLERANCE)
+        tolerance = CPU_TOLERANCE if on_cpu else HARDWARE_TOLERANCE
+        with _without_tensor_float():
+            row = self._compare(aggregation, devices, tolerance)
         # In float32, one ReLU that rounds to its other side can look like a small fault.
         doubtful = not row["passed"] and max(row["loss_error"], row["gradient_error"]) < 0.03
         if doubtful and on_cpu and self._training.precision == "float32":
             return self._exact.compare(aggregation, devices)
         return row
-
-    def _next_penalty(self, trainer: Trainer) -> float:
-        real = next_batch(trainer)
-        return float(
-            trainer.algorithm.critic(real, trainer.draws(0), trainer.iteration).logs["penalty"]
-        )
 
     @functools.cached_property
     def _exact(self) -> "Audit":

@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from unittest import mock
 
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.checks.audit import Audit, flat, next_batch
+from lipschitz.checks.audit import Audit, flat
+from lipschitz.checks.patching import replaced
 from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError, from_user_code
 from lipschitz.training import state, validation
@@ -23,7 +23,7 @@ _BATCH = 16
 _DIRECTIONS = 3
 
 
-class _Bench:
+class _Trainers:
     """Trainers of one constraint on a small batch, for the checks to use."""
 
     def __init__(self, training: Training, dataset: Dataset) -> None:
@@ -51,23 +51,23 @@ class _Bench:
 
 def _descend(trainer: Trainer) -> tuple[float, np.ndarray]:
     """Returns the critic's loss and its gradient, computed eagerly and not applied."""
-    descent = trainer.algorithm.critic(next_batch(trainer), trainer.draws(0), trainer.iteration)
+    descent = trainer.next_descent()
     return float(descent.logs["critic_loss"]), flat(descent.gradients)
 
 
-def _shapes(bench: _Bench) -> None:
-    validation.require_sound_penalty(bench.traced.gan)
+def _shapes(trainers: _Trainers) -> None:
+    validation.require_sound_penalty(trainers.traced.gan)
     for precision in ("float64", "bfloat16"):
         try:
-            bench.trace(precision)
+            trainers.trace(precision)
         except Exception as error:
             cause = from_user_code(error, f"With {precision} it")
             raise InputError(f"{cause} Take dtypes from the tensors that you are given.") from None
 
 
-def _finite(bench: _Bench) -> None:
+def _finite(trainers: _Trainers) -> None:
     for where, zero in (("the initial weights", False), ("a critic whose gradient is zero", True)):
-        trainer = bench.traced
+        trainer = trainers.traced
         trainer.start(0)
         for weight in trainer.gan.critic.trainable_weights if zero else ():
             weight.assign(tf.zeros(weight.shape, weight.dtype))
@@ -80,8 +80,8 @@ def _finite(bench: _Bench) -> None:
             )
 
 
-def _finite_differences(bench: _Bench) -> None:
-    trainer, held, stop = bench.new(precision="float64"), [], tf.stop_gradient
+def _finite_differences(trainers: _Trainers) -> None:
+    trainer, held, stop = trainers.new(precision="float64"), [], tf.stop_gradient
     weights, random = trainer.gan.critic.trainable_weights, np.random.RandomState(0)
     # Zero biases can leave a ReLU exactly on its kink.
     start = [weight.numpy() + random.normal(0, 0.01, weight.shape) for weight in weights]
@@ -96,10 +96,11 @@ def _finite_differences(bench: _Bench) -> None:
         for weight, value, step in zip(weights, start, direction, strict=True):
             weight.assign(value + shift * step)
         # What the constraint holds constant on purpose keeps its value from the starting point.
-        with mock.patch.object(tf, "stop_gradient", side_effect=held):
+        values = iter(held)
+        with replaced(tf, "stop_gradient", lambda *_, **__: next(values)):
             return _descend(trainer)[0]
 
-    with mock.patch.object(tf, "stop_gradient", hold):
+    with replaced(tf, "stop_gradient", hold):
         _, gradient = _descend(trainer)
     errors = []
     for _ in range(_DIRECTIONS):
@@ -121,9 +122,9 @@ class _FixedDeviation(CriticStep):
         return tf.ones([], self.real.dtype)
 
 
-def _coupling(bench: _Bench) -> None:
-    trainer, half = bench.new(precision="float64"), _BATCH // 2
-    real, fake = trainer.algorithm.examples(next_batch(trainer), trainer.draws(0))
+def _coupling(trainers: _Trainers) -> None:
+    trainer, half = trainers.new(precision="float64"), _BATCH // 2
+    real, fake = trainer.algorithm.examples(trainer.next_batch(), trainer.draws(0))
 
     def first_half(others: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
         x, y = (tf.concat([side[:half], others(side[half:])], 0) for side in (real, fake))
@@ -140,9 +141,9 @@ def _coupling(bench: _Bench) -> None:
         )
 
 
-def _randomness(bench: _Bench) -> None:
-    validation.require_no_own_randomness(bench.traced)
-    trainer = bench.new()
+def _randomness(trainers: _Trainers) -> None:
+    validation.require_no_own_randomness(trainers.traced)
+    trainer = trainers.new()
     if _descend(trainer)[0] != _descend(trainer)[0]:
         raise InputError(
             "The same update gives two losses, so something draws from Python or NumPy. A traced "
@@ -150,15 +151,17 @@ def _randomness(bench: _Bench) -> None:
         )
 
 
-def _replicas(bench: _Bench) -> None:
-    row = Audit(bench.training, bench.dataset).compare(Aggregation(), Devices("cpu", REPLICAS))
+def _replicas(trainers: _Trainers) -> None:
+    row = Audit(trainers.training, trainers.dataset).compare(
+        Aggregation(), Devices("cpu", REPLICAS)
+    )
     if not row["passed"]:
         raise InputError(f"{row['terms']} differ: {row['problem']}. {row['fix']}")
 
 
-def _xla(bench: _Bench) -> None:
+def _xla(trainers: _Trainers) -> None:
     try:
-        bench.new(xla=True).compile()
+        trainers.new(xla=True).compile()
     except tf.errors.OpError as error:
         raise InputError(
             "XLA cannot compile the step, so a TPU cannot either. Use numeric TensorFlow ops whose "
@@ -166,8 +169,8 @@ def _xla(bench: _Bench) -> None:
         ) from None
 
 
-def _checkpoints(bench: _Bench) -> None:
-    trainer, ends = bench.traced, []
+def _checkpoints(trainers: _Trainers) -> None:
+    trainer, ends = trainers.traced, []
     validation.require_no_hidden_state(trainer)
     trainer.start(0)
     trainer.advance(1)
@@ -183,7 +186,7 @@ def _checkpoints(bench: _Bench) -> None:
         )
 
 
-CHECKS: dict[str, Callable[[_Bench], None]] = {
+CHECKS: dict[str, Callable[[_Trainers], None]] = {
     "shape and dtype": _shapes,
     "finite values": _finite,
     "no randomness of its own": _randomness,
@@ -197,10 +200,10 @@ CHECKS: dict[str, Callable[[_Bench], None]] = {
 
 def run_checks(training: Training, dataset: Dataset) -> Iterator[tuple[str, str]]:
     """Yields each check's name, with "" or what is wrong. A failure of the first ends it."""
-    bench = _Bench(training, dataset)
+    trainers = _Trainers(training, dataset)
     for name, check in CHECKS.items():
         try:
-            check(bench)
+            check(trainers)
             problem = ""
         except Exception as error:
             problem = str(from_user_code(error, "The check"))

@@ -88,4 +88,4 @@ def audit_step(
 def _audit(counts: list[int], *arguments: Any) -> list[dict[str, Any]]:
     from lipschitz.checks import own_step_probe
 
-    return own_step_probe.audit(own_step_probe.Subject(*arguments), counts)
+    return own_step_probe.audit(own_step_probe.UserStep(*arguments), counts)

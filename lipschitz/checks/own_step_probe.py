@@ -5,15 +5,16 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
-from unittest import mock
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from lipschitz import keras_adapter
 from lipschitz.checks import diagnosis
 from lipschitz.checks.audit import flat
 from lipschitz.checks.diagnosis import Cause, ratio, relative_error
+from lipschitz.checks.patching import replaced
 from lipschitz.constraints.gradients import input_gradient, norm
 from lipschitz.errors import InputError
 from lipschitz.training.adaptation import has_local_batch_norm
@@ -25,7 +26,7 @@ _TOLERANCE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
-class Subject:
+class UserStep:
     """The arguments of `audit_step`."""
 
     build: Callable[[], Any]
@@ -44,26 +45,26 @@ class Reading(NamedTuple):
     generator: np.ndarray
 
 
-class Rig:
+class ReplicatedStep:
     """What `build` makes, on some replicas."""
 
-    def __init__(self, subject: Subject, replicas: int, like: "Rig | None" = None) -> None:
+    def __init__(self, user: UserStep, replicas: int, like: "ReplicatedStep | None" = None) -> None:
         """Takes its weights from `like`, if that is given."""
-        self._subject, self.replicas = subject, replicas
+        self._user, self.replicas = user, replicas
         self._strategy = strategy_for(Devices("cpu", replicas))
         with self._strategy.scope():
-            self._built = subject.build()
+            self._built = user.build()
             self.generator, self.critic = networks = _networks(self._built)
-            shapes = [x.shape for x in getattr(self.generator, "_inputs", None) or []]
-            shapes += [self.generator.input_shape] if _is_built_sequential(self.generator) else []
-            if not subject.latent_size and not shapes:
+            declared = keras_adapter.input_shape(self.generator)
+            if not user.latent_size and not declared:
                 raise InputError("The generator does not know its input's shape. Give latent_size.")
-            self.latent_shape = [subject.latent_size] if subject.latent_size else shapes[0][1:]
-            for model, shape in zip(
-                networks, (self.latent_shape, subject.real.shape[1:]), strict=True
-            ):
+            self.latent_shape = (declared or ())[1:]
+            if user.latent_size:
+                self.latent_shape = (user.latent_size,)
+            shapes = (self.latent_shape, user.real.shape[1:])
+            for model, shape in zip(networks, shapes, strict=True):
                 if not model.built:
-                    model(keras.Input(tuple(shape)))
+                    model(keras.Input(shape))
             self._recorded = {
                 id(weight.value): tf.Variable(tf.zeros(weight.shape, weight.dtype))
                 for model in networks
@@ -75,29 +76,29 @@ class Rig:
 
     def read(self, *inputs: tf.Tensor) -> Reading:
         """Runs the step on a global batch of real examples, latents and interpolation weights."""
-        strategy, subject = self._strategy, self._subject
+        strategy, user = self._strategy, self._user
         results = []
 
         def step(*shards: tf.Tensor) -> tf.Tensor:
-            results.append(result := subject.step(self._built, *shards))
+            results.append(result := user.step(self._built, *shards))
             return result if tf.is_tensor(result) else tf.zeros([])
 
         def record(_: object, gradients: Sequence, weights: Sequence) -> None:
             for gradient, weight in zip(gradients, weights, strict=True):
-                holder = self._recorded.get(id(getattr(weight, "_value", weight)))
+                holder = self._recorded.get(id(keras_adapter.backend_variable(weight)))
                 if holder is not None and gradient is not None:
                     holder.assign(tf.convert_to_tensor(gradient))
 
-        with mock.patch.object(keras.Optimizer, "apply", record):
+        with replaced(keras.Optimizer, "apply", record):
             returned = tf.function(
                 lambda: strategy.run(step, [shard(strategy, x) for x in inputs])
             )()
-        if subject.logged:
-            logged = subject.logged(self._built)
+        if user.logged:
+            logged = user.logged(self._built)
         elif isinstance(results[0], keras.Metric):
             logged = results[0].result()
         elif tf.is_tensor(results[0]) and results[0].shape == []:
-            logged = strategy.reduce(subject.reduce, returned, axis=None)
+            logged = strategy.reduce(user.reduce, returned, axis=None)
         else:
             raise InputError(
                 f"The step returned a {type(results[0]).__name__}. Return the logged critic loss, "
@@ -109,10 +110,6 @@ class Rig:
         holders = (self._recorded[id(weight.value)] for weight in model.trainable_weights)
         copies = map(self._strategy.experimental_local_results, holders)
         return np.stack([flat(copy) for copy in zip(*copies, strict=True)])
-
-
-def _is_built_sequential(model: keras.Model) -> bool:
-    return isinstance(model, keras.Sequential) and model.built
 
 
 def _networks(built: Any) -> tuple[keras.Model, keras.Model]:
@@ -140,15 +137,19 @@ class Truth(NamedTuple):
 
 
 def _truth(
-    rig: Rig, alone: Reading, real: tf.Tensor, latents: tf.Tensor, share: tf.Tensor
+    replicated: ReplicatedStep,
+    alone: Reading,
+    real: tf.Tensor,
+    latents: tf.Tensor,
+    share: tf.Tensor,
 ) -> Truth:
     """Computes the loss afresh, since a step can be wrong on one replica too."""
 
     def critic(x: tf.Tensor) -> tf.Tensor:
-        return tf.cast(rig.critic(x, training=True), x.dtype)
+        return tf.cast(replicated.critic(x, training=True), x.dtype)
 
     with tf.GradientTape(persistent=True) as tape:
-        fake = tf.cast(rig.generator(latents, training=True), real.dtype)
+        fake = tf.cast(replicated.generator(latents, training=True), real.dtype)
         generator_loss = -tf.reduce_mean(critic(fake))
         loss = -generator_loss - tf.reduce_mean(critic(real))
         penalties = [0 * loss]
@@ -156,7 +157,7 @@ def _truth(
             excess = norm(input_gradient(critic, start + share * (end - start))) - 1
             penalties += [tf.reduce_mean(tf.square(x)) for x in (excess, tf.nn.relu(excess))]
 
-    def gradient(term: tf.Tensor, model: keras.Model = rig.critic) -> np.ndarray:
+    def gradient(term: tf.Tensor, model: keras.Model = replicated.critic) -> np.ndarray:
         weights = [weight.value for weight in model.trainable_weights]
         return flat(tape.gradient(term, weights, unconnected_gradients="zero"))
 
@@ -166,20 +167,20 @@ def _truth(
         fit = diagnosis.factors(seen, wasserstein=wasserstein, penalty=unit, logged_factor=1)
         if fit.residual < _TOLERANCE / 10 and fit.gradient_scale > 0:
             weight = np.nan_to_num(fit.lambda_factor)
-            generator = gradient(generator_loss, rig.generator)
+            generator = gradient(generator_loss, replicated.generator)
             total = float(loss) + weight * float(penalty)
             return Truth(total, wasserstein, weight * unit, generator, fit.lambda_factor)
     # Another loss: all that can be done is to take one replica for right.
     return Truth(alone.logged, wasserstein, seen - wasserstein, alone.generator[0])
 
 
-def audit(subject: Subject, counts: Sequence[int]) -> list[dict[str, Any]]:
+def audit(user: UserStep, counts: Sequence[int]) -> list[dict[str, Any]]:
     """Returns a row for each number of replicas, of which the first is 1."""
     keras.utils.set_random_seed(0)
-    first = Rig(subject, 1)
+    first = ReplicatedStep(user, 1)
     dtype = first.critic.variable_dtype
-    draws = Draws(key=key(0), first=0, count=len(subject.real), dtype=dtype)
-    real = tf.constant(subject.real, dtype)
+    draws = Draws(key=key(0), first=0, count=len(user.real), dtype=dtype)
+    real = tf.constant(user.real, dtype)
     inputs = (
         real,
         draws.normal("latents", first.latent_shape),
@@ -193,8 +194,8 @@ def audit(subject: Subject, counts: Sequence[int]) -> list[dict[str, Any]]:
         )
     truth, rows = _truth(first, alone, *inputs), []
     for replicas in counts:
-        rig = first if replicas == 1 else Rig(subject, replicas, like=first)
-        seen = alone if replicas == 1 else rig.read(*inputs)
+        replicated = first if replicas == 1 else ReplicatedStep(user, replicas, like=first)
+        seen = alone if replicas == 1 else replicated.read(*inputs)
         factors = diagnosis.factors(
             seen.critic.sum(0),
             wasserstein=truth.wasserstein,
@@ -205,7 +206,7 @@ def audit(subject: Subject, counts: Sequence[int]) -> list[dict[str, Any]]:
         cause = diagnosis.scaling_cause(factors, replicas, len(real))
         generator_off = generator.any() and relative_error(generator, truth.generator) > _TOLERANCE
         if not factors.residual < _TOLERANCE:
-            cause = _other_cause(rig, *inputs)
+            cause = _other_cause(replicated, *inputs)
         elif generator_off and not cause:
             cause = Cause(
                 "",
@@ -226,14 +227,14 @@ def audit(subject: Subject, counts: Sequence[int]) -> list[dict[str, Any]]:
     return rows
 
 
-def _other_cause(rig: Rig, real: tf.Tensor, *draws: tf.Tensor) -> Cause:
+def _other_cause(replicated: ReplicatedStep, real: tf.Tensor, *draws: tf.Tensor) -> Cause:
     """Looks for why a gradient points another way."""
     # Given the same real examples, replicas differ only by their noise.
-    copies = tf.concat([real[: len(real) // rig.replicas]] * rig.replicas, axis=0)
-    local = rig.read(copies, *draws).critic
+    copies = tf.concat([real[: len(real) // replicated.replicas]] * replicated.replicas, axis=0)
+    local = replicated.read(copies, *draws).critic
     if len(local) > 1 and all(itertools.starmap(np.array_equal, itertools.pairwise(local))):
         return diagnosis.SHARED_NOISE
-    if has_local_batch_norm(rig.generator, rig.critic):
+    if has_local_batch_norm(replicated.generator, replicated.critic):
         return diagnosis.LOCAL_BATCH_NORM
     return Cause(
         "",

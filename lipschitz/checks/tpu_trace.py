@@ -43,10 +43,14 @@ class _AbsentTpu(tf.distribute.cluster_resolver.SimpleClusterResolver):
 
 def trace(training: Training, dataset: Dataset, cores: int) -> collections.Counter[str]:
     """Traces the whole loop under TPUStrategy, and counts its ops by type."""
+    before = tf.config.get_soft_device_placement()
     tf.config.set_soft_device_placement(True)  # the variables fall back to the CPU
-    strategy = tf.distribute.TPUStrategy(_AbsentTpu(cores))
-    strategy._enable_packed_variable_in_eager_mode = False
-    nodes = list(validation.nodes(Trainer(training, dataset, strategy)))
+    try:
+        strategy = tf.distribute.TPUStrategy(_AbsentTpu(cores))
+        strategy._enable_packed_variable_in_eager_mode = False
+        nodes = list(validation.nodes(Trainer(training, dataset, strategy)))
+    finally:
+        tf.config.set_soft_device_placement(before)
     for node in nodes:
         if node.op in _HOST_OPS or "_xla_outside_compilation" in node.attr:
             raise NotForTpuError(f"The op {node.op} ({node.name}) runs only on the host.")
@@ -96,10 +100,10 @@ def lower(training: Training, dataset: Dataset, cores: int) -> dict[str, str]:
     """Returns the StableHLO of the two programs that a core runs: each network's update."""
     strategy = _XlaReplicas(cores)
     trainer = Trainer(training, dataset, strategy)
-    real = tf.zeros([training.batch_size // cores, *trainer.example_shape], training.dtype)
+    share = {name: x[: len(x) // cores] for name, x in trainer.next_batch().items()}
 
-    def program(update: Callable, *arguments: tf.Tensor) -> str:
-        def run(*arguments: tf.Tensor) -> None:
+    def program(update: Callable, *arguments: Any) -> str:
+        def run(*arguments: Any) -> None:
             strategy.run(update, arguments)
 
         function = tf.function(run, jit_compile=True, autograph=False)
@@ -110,10 +114,10 @@ def lower(training: Training, dataset: Dataset, cores: int) -> dict[str, str]:
         # TensorFlow leaves copies in, which StableHLO has no op for. A conversion is an identity.
         return re.sub(r"\bmhlo\.copy\b", "stablehlo.convert", text)
 
-    texts = {"critic": program(trainer.update_critic, real, tf.constant(0))}
-    return (
-        texts if training.critic_only else texts | {"generator": program(trainer.update_generator)}
-    )
+    texts = {"critic": program(trainer.update_critic, share, tf.constant(0))}
+    if trainer.gan.generator:
+        texts["generator"] = program(trainer.update_generator)
+    return texts
 
 
 def _cause(message: str) -> str:

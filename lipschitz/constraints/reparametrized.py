@@ -7,9 +7,9 @@ from keras import layers
 
 from lipschitz.constraints.base import Constraint, Update
 from lipschitz.errors import InputError, require_at_least
+from lipschitz.keras_adapter import PLAIN_CONVOLUTIONS
 
 _TINY = 1e-24  # under a square root, so that an all-zero kernel stays finite
-_CONVOLUTIONS = (layers.Conv1D, layers.Conv2D, layers.Conv3D)
 _ACTIVATIONS = (layers.ReLU, layers.LeakyReLU, layers.ELU, layers.PReLU)
 
 
@@ -101,7 +101,7 @@ class SpectralNormalization(Constraint):
         self._layers: list[_Spectral] = []
 
     def wrap_layer(self, layer: keras.Layer) -> keras.Layer:
-        if not _has_kernel(self, layer, (layers.Dense, *_CONVOLUTIONS)):
+        if not _has_kernel(self, layer, (layers.Dense, *PLAIN_CONVOLUTIONS)):
             return layer
         self._layers.append(_Spectral(layer))
         return self._layers[-1]

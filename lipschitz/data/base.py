@@ -4,7 +4,6 @@ import abc
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -56,11 +55,6 @@ def split_rows(count: int) -> dict[str, np.ndarray]:
     return {"train": train, "validation": validation, "test": test}
 
 
-def omissions(notes: Iterable[str]) -> list[str]:
-    """Returns the notes on what was left out, which a run prints and its report repeats."""
-    return [note for note in notes if note.startswith("Skipped")]
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Dataset:
     """Examples with what is known about them.
@@ -70,7 +64,8 @@ class Dataset:
         examples: In their own units, [count, *space.shape].
         space: Their shape and scaling.
         modes: The mixture's components, if the data is a known mixture.
-        notes: How a file was understood. One on what was left out starts with "Skipped".
+        notes: How a file was understood.
+        skipped: What was left out of it, which a run prints and its report repeats.
     """
 
     name: str
@@ -78,6 +73,7 @@ class Dataset:
     space: Space
     modes: Modes | None = None
     notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
 
     @functools.cached_property
     def splits(self) -> dict[str, Split]:
@@ -87,8 +83,13 @@ class Dataset:
 
     @functools.cached_property
     def digest(self) -> str:
-        """A hash of the content, for a run's identity."""
-        digest = hashlib.sha256(repr(dataclasses.astuple(self.space)).encode())
+        """A hash of the content, for a run's identity.
+
+        It names each part that counts, so a new field of `Space` leaves stored runs valid.
+        """
+        space = self.space
+        units = (space.kind, space.shape, space.offset, space.scale, space.columns)
+        digest = hashlib.sha256(repr(units).encode())
         for block in storage.blocks(self.examples):
             digest.update(block.tobytes())
         return digest.hexdigest()

@@ -25,6 +25,7 @@ def describe(dataset: Dataset) -> str:
         f"with values from {low.min():g} to {high.max():g}.",
         f"Splits: {listing(f'{len(split):,} {name}' for name, split in dataset.splits.items())}.",
         *dataset.notes,
+        *dataset.skipped,
     ]
     if isinstance(dataset.examples, storage.DiskArray):
         lines.append("The examples are too many to hold, so training reads them from disk.")

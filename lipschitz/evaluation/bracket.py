@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from lipschitz import keras_adapter
 from lipschitz.constraints.base import Score
 from lipschitz.constraints.gradients import input_gradient, norm
 from lipschitz.errors import InputError
@@ -88,9 +89,9 @@ def bracket(critic: keras.Model, points: np.ndarray | None = None, *, steps: int
         steps: The moves that the search makes from each point.
     """
     if points is None:
-        if not getattr(critic, "_inputs", None) and not getattr(critic, "_functional", None):
+        if (shape := keras_adapter.input_shape(critic)) is None:
             raise InputError("The critic does not know its input's shape. Give some points.")
-        points = np.random.RandomState(0).normal(size=(256, *critic.inputs[0].shape[1:]))
+        points = np.random.RandomState(0).normal(size=(256, *shape[1:]))
     starts = np.asarray(points, critic.inputs[0].dtype if hasattr(critic, "inputs") else "float32")
     if math.prod(critic(starts[:1]).shape) != 1:
         raise InputError("The critic must give one score for each example.")

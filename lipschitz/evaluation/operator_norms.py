@@ -10,6 +10,8 @@ import tensorflow as tf
 from keras import layers
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from lipschitz import keras_adapter
+
 _TOLERANCE = 1e-3
 _FEW_INPUTS = 256
 _LEAST_BATCH = 2  # oneDNN convolves a batch of one hundreds of times more slowly
@@ -19,8 +21,7 @@ _SLOPES = {
     **{"softsign": 1.0, "sigmoid": 0.25, "silu": 1.1, "gelu": 1.13, "selu": 1.7581},
 }
 _AFFINE = (
-    *(layers.Conv1D, layers.Conv2D, layers.Conv3D, layers.Conv2DTranspose, layers.Conv1DTranspose),
-    *(layers.DepthwiseConv2D, layers.SeparableConv2D, layers.EinsumDense, layers.UpSampling2D),
+    *(*keras_adapter.CONVOLUTIONS, layers.EinsumDense, layers.UpSampling2D),
     *(layers.AveragePooling1D, layers.AveragePooling2D, layers.Rescaling, layers.Normalization),
     *(layers.GlobalAveragePooling1D, layers.GlobalAveragePooling2D, layers.BatchNormalization),
 )
@@ -45,23 +46,19 @@ class NoBoundError(Exception):
 
 def upper_bound(model: keras.Model) -> float:
     """Returns a bound for the model outside training, in the Euclidean norm."""
-    graph = model._functional if isinstance(model, keras.Sequential) else model
-    if not isinstance(graph, keras.Function):
+    if (graph := keras_adapter.graph(model)) is None:
         raise NoBoundError(f"the layers of {model.name} form no graph that can be followed")
     constants = {id(tensor): 1.0 for tensor in graph.inputs}
-    for _, nodes in sorted(graph._nodes_by_depth.items(), reverse=True):
-        for node in (node for node in nodes if node.input_tensors):
-            incoming = [constants[id(tensor)] for tensor in node.input_tensors]
-            operation, kind = node.operation, type(node.operation)
-            if kind.__name__ in _MERGES and kind.__module__.startswith("keras."):
-                constant = _MERGES[kind.__name__](incoming)
-            elif len(incoming) == 1:
-                constant = incoming[0] * _constant(
-                    operation, tuple(node.input_tensors[0].shape[1:])
-                )
-            else:
-                raise _unknown(operation)
-            constants |= {id(tensor): constant for tensor in node.outputs}
+    for node in keras_adapter.nodes(graph):
+        incoming = [constants[id(tensor)] for tensor in node.input_tensors]
+        operation, kind = node.operation, type(node.operation)
+        if kind.__name__ in _MERGES and kind.__module__.startswith("keras."):
+            constant = _MERGES[kind.__name__](incoming)
+        elif len(incoming) == 1:
+            constant = incoming[0] * _constant(operation, tuple(node.input_tensors[0].shape[1:]))
+        else:
+            raise _unknown(operation)
+        constants |= {id(tensor): constant for tensor in node.outputs}
     return math.hypot(*(constants[id(tensor)] for tensor in graph.outputs))
 
 

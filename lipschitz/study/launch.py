@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import loaded_datasets
-from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
 from lipschitz.study.identity import fingerprint
 from lipschitz.terminal import say
@@ -42,7 +41,7 @@ class Launch:
         self._variants = experiment.all_variants()
         experiment.load_data()
         for dataset in loaded_datasets().values():
-            for note in omissions(dataset.notes):
+            for note in dataset.skipped:
                 say(f"Note on {dataset.name}: {note}")
         if any(variant.recipe.values[SETTING] == "auto" for variant in self._variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))

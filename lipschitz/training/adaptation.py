@@ -7,21 +7,22 @@ from typing import Any
 import keras
 from keras import layers
 
+from lipschitz import keras_adapter
 from lipschitz.errors import InputError
 from lipschitz.training.random_layers import streamed
 from lipschitz.training.settings import Training
 
-_WITH_ACTIVATION = (layers.Dense, layers.Conv1D, layers.Conv2D, layers.Conv3D)
+_WITH_ACTIVATION = (layers.Dense, *keras_adapter.PLAIN_CONVOLUTIONS)
 
 
 def contains(model: keras.Model, kinds: type | tuple[type, ...]) -> keras.Layer | None:
     """Returns a layer of one of `kinds` from anywhere in the model, also inside other layers."""
-    return next((layer for layer in model._flatten_layers() if isinstance(layer, kinds)), None)
+    return next((x for x in keras_adapter.all_layers(model) if isinstance(x, kinds)), None)
 
 
 def has_local_batch_norm(*models: keras.Model) -> bool:
     """Whether a model has batch norm that does not look beyond its own replica."""
-    every = (layer for model in models for layer in model._flatten_layers())
+    every = (layer for model in models for layer in keras_adapter.all_layers(model))
     return any(isinstance(x, layers.BatchNormalization) and not x.synchronized for x in every)
 
 
@@ -59,10 +60,8 @@ def adapt(
 
 def copy_layer(layer: keras.Layer, policy: str, synchronized: bool) -> keras.Layer:
     """Returns a built copy with the same weights, and with the given dtype policy."""
-    if isinstance(layer, layers.Lambda):  # its function would not survive serialisation
-        return layers.Lambda(
-            layer.function, layer._output_shape, arguments=layer.arguments, dtype=policy
-        )
+    if isinstance(layer, layers.Lambda):
+        return keras_adapter.copy_lambda(layer, policy)
     config = layer.get_config() | {"dtype": policy}
     if isinstance(layer, layers.BatchNormalization):
         config["synchronized"] = synchronized
@@ -81,7 +80,7 @@ def rewire(
 
     def apply(model: keras.Model, x: Any) -> Any:
         if not isinstance(model, keras.Sequential):
-            return model._run_through_graph(keras.tree.flatten(x), operation_fn=stand_in)
+            return keras_adapter.run_graph(model, x, stand_in)
         for layer in model.layers:
             x = stand_in(layer)(x)
         return x

@@ -11,12 +11,16 @@ def replica_count() -> int:
     return tf.distribute.get_replica_context().num_replicas_in_sync
 
 
-def shard(strategy: tf.distribute.Strategy, batch: tf.Tensor) -> tf.distribute.DistributedValues:
-    """Deals a global batch out to the replicas."""
-    shards = tf.split(batch, strategy.num_replicas_in_sync)
-    return strategy.experimental_distribute_values_from_function(
-        lambda replica: shards[replica.replica_id_in_sync_group]
-    )
+def shard(strategy: tf.distribute.Strategy, batch: Any) -> Any:
+    """Deals a global batch, which is a tensor or a structure of tensors, out to the replicas."""
+
+    def deal(tensor: tf.Tensor) -> tf.distribute.DistributedValues:
+        shards = tf.split(tensor, strategy.num_replicas_in_sync)
+        return strategy.experimental_distribute_values_from_function(
+            lambda replica: shards[replica.replica_id_in_sync_group]
+        )
+
+    return tf.nest.map_structure(deal, batch)
 
 
 def sum_over_replicas(values: Any) -> Any:
@@ -38,7 +42,7 @@ class Aggregation:
 
     Each replica sums a term over its examples and divides by the global batch size B. These shares,
     and their gradients, add up to the true mean and its gradient. The conventions in
-    checks/conventions.py each change one method or attribute of this class.
+    conventions.py each change one method or attribute of this class.
     """
 
     faulty = False

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from lipschitz.data.tasks import Batch
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.gan import Gan
 from lipschitz.training.randomness import Draws
@@ -30,7 +31,7 @@ class Algorithm:
     gan: Gan
     aggregation: Aggregation
 
-    def critic(self, batch: tf.Tensor, draws: Draws, iteration: tf.Tensor) -> Descent:
+    def critic(self, batch: Batch, draws: Draws, iteration: tf.Tensor) -> Descent:
         """The critic minimises mean f(fake) - mean f(real) + mean penalty."""
         share = self.aggregation.share
         real, fake = self.examples(batch, draws)
@@ -55,11 +56,9 @@ class Algorithm:
             )
         return self._descent(tape, loss, self.gan.generator, {"generator_loss": loss})
 
-    def examples(self, batch: tf.Tensor, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns real and fake examples. The batch of a known pair holds both."""
-        if self.gan.training.critic_only:
-            return batch[:, 0], batch[:, 1]
-        return batch, self._fake(draws)
+    def examples(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns real examples, and as many fake ones: the batch's own, or else generated."""
+        return batch["real"], batch["fake"] if "fake" in batch else self._fake(draws)
 
     def _fake(self, draws: Draws) -> tf.Tensor:
         latents = draws.normal("latents", [self.gan.training.latent_size])

@@ -9,9 +9,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from lipschitz import keras_adapter
 from lipschitz.constraints.base import Constraint, Score
 from lipschitz.constraints.hyperparameters import held_by, move_into_variables
-from lipschitz.errors import InputError
+from lipschitz.errors import InputError, defined_at
 from lipschitz.networks.base import Architecture, Shape
 from lipschitz.training import state
 from lipschitz.training.adaptation import adapt
@@ -26,6 +27,9 @@ class Gan:
 
     A method that is given `draws` runs the networks in training mode; without, they are
     deterministic and use batch norm's moving averages.
+
+    Attributes:
+        is_wrapped: Whether the scores are other than the outputs of the model `critic`.
     """
 
     def __init__(self, training: Training, shape: Shape, seed: int = 0) -> None:
@@ -34,6 +38,9 @@ class Gan:
         with _recording_variables() as constraint_variables, _seeded(seed, "constraint"):
             move_into_variables(self.constraint, training.dtype)
             self.constraint.build()
+        if not callable(wrapped := self.constraint.wrap_critic(abs)):
+            raise _bad_return(self.constraint, "wrap_critic", wrapped, "a function")
+        self.is_wrapped = wrapped is not abs
         # The weights are drawn before the constraint sees a layer, so all arms start alike.
         self.generator = None
         if not training.critic_only:
@@ -50,11 +57,6 @@ class Gan:
             | state.numbered("critic", self.critic.weights)
             | state.numbered("constraint", constraint_variables)
         )
-
-    @property
-    def is_wrapped(self) -> bool:
-        """Whether the scores are other than the outputs of the model `critic`."""
-        return self.constraint.wrap_critic(abs) is not abs
 
     @property
     def takes_joined_batches(self) -> bool:
@@ -81,6 +83,8 @@ class Gan:
 
         def wrap(layer: keras.Layer) -> keras.Layer:
             wrapped = self.constraint.wrap_layer(layer)
+            if not callable(wrapped):
+                raise _bad_return(self.constraint, "wrap_layer", wrapped, "a layer")
             reached.append(wrapped is not layer)
             return rectified(wrapped)
 
@@ -98,6 +102,14 @@ class Gan:
             return tf.cast(model(x, training=draws is not None), self.training.dtype)
 
 
+def _bad_return(constraint: Constraint, hook: str, value: object, wanted: str) -> InputError:
+    return InputError(
+        f"{defined_at(getattr(constraint, hook))}{type(constraint).__name__}.{hook} returned "
+        f"{value!r}. Return {wanted}, if only the one that it was given.",
+        "Training.constraint",
+    )
+
+
 def _wraps_layers(constraint: Constraint) -> bool:
     """Whether a constraint, or if it holds others then one of those, overrides `wrap_layer`."""
     if links := held_by(constraint):
@@ -112,8 +124,7 @@ def _build(training: Training, role: str, takes: Shape, gives: list[Shape]) -> k
         builder = getattr(builder, role)
     model = builder(takes) if role == "critic" else builder(takes[0], gives[0])
     if isinstance(model, keras.Sequential) and not model.built:
-        declared = getattr(model._layers[0], "batch_shape", None)  # of its own Input, if any
-        model.build(declared or (None, *takes))
+        model.build(keras_adapter.input_shape(model) or (None, *takes))
     if not isinstance(model, keras.Sequential | keras.Function):
         raise InputError(
             f"{setting} built a {type(model).__name__}, whose layers the trainer cannot reach. "

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
+from lipschitz import keras_adapter
 from lipschitz.errors import require_at_least, require_fraction, require_positive
 
 Rate = float | Callable[[], tf.Tensor]
@@ -28,10 +29,7 @@ class Optimizer(abc.ABC):
     def build(self, rate: Rate, variables: Sequence[keras.Variable]) -> keras.Optimizer:
         """Returns an optimizer for gradients that have already been summed over replicas."""
         optimizer = self._create(learning_rate=rate, global_clipnorm=self.clip_norm)
-        # Keras would clip each replica's gradient and then sum, and has no switch for either.
-        if not hasattr(optimizer, "_all_reduce_sum_gradients"):
-            raise RuntimeError(f"Keras {keras.__version__} sums gradients in an unknown way.")
-        optimizer._all_reduce_sum_gradients = list
+        keras_adapter.stop_summing_gradients(optimizer)
         optimizer.build(variables)
         return optimizer
 

@@ -12,7 +12,7 @@ from lipschitz.networks.base import Architecture
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.devices import Devices
-from lipschitz.training.losses import Wasserstein
+from lipschitz.training.losses import Loss, Wasserstein
 from lipschitz.training.optimizers import Adam, Optimizer
 from lipschitz.training.warmup import CriticWarmup
 
@@ -53,7 +53,7 @@ class Training:
     generator: Architecture | Callable = dataclasses.field(default_factory=Mlp)
     critic: Architecture | Callable = dataclasses.field(default_factory=Mlp)
     latent_size: int = 32
-    loss: Wasserstein = dataclasses.field(default_factory=Wasserstein)
+    loss: Loss = dataclasses.field(default_factory=Wasserstein)
     optimizer: Optimizer = dataclasses.field(default_factory=Adam)
     learning_rate: float | Callable = 1e-4
     critic_learning_rate: float | Callable | None = None

@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
+from lipschitz import keras_adapter
 from lipschitz.training.random_layers import StreamedNoise
 
 _KNOWN_MODULES = ("keras.src.layers.", "lipschitz.")
@@ -51,5 +52,5 @@ def takes_joined_batches(model: keras.Model) -> bool:
         type(operation).__module__.startswith(_KNOWN_MODULES)
         and not isinstance(operation, _BATCHWISE)
         and 0 not in keras.tree.flatten(getattr(operation, "axis", None))
-        for operation in [*model.operations, *model._flatten_layers(include_self=False)]
+        for operation in [*model.operations, *keras_adapter.all_layers(model)[1:]]
     )

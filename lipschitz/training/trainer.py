@@ -2,31 +2,28 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from lipschitz import tpu_host
+from lipschitz import keras_adapter, tpu_host
 from lipschitz.constraints.base import Update
 from lipschitz.data.base import Dataset
-from lipschitz.data.known import KnownPair
+from lipschitz.data.tasks import Batch, task_for
 from lipschitz.training import randomness, state
 from lipschitz.training.adaptation import contains
 from lipschitz.training.aggregation import once, shard
 from lipschitz.training.algorithm import Algorithm, Descent
-from lipschitz.training.batches import Batches, PairBatches
 from lipschitz.training.gan import Gan
 from lipschitz.training.settings import Training
 from lipschitz.training.tally import Tally
 
 _MOST_STEPS_A_CALL = 50
-_MOST_VALUES_A_CALL = 2**23  # of real examples, which the host hands over for a whole call
+_MOST_VALUES_A_CALL = 2**23  # of examples, which the host hands over for a whole call
 _GENERATOR_UPDATE = 2**31 - 1  # its number within a step, the same whatever `critic_steps` is
-_CONVOLUTIONS = tuple(kind for name, kind in vars(keras.layers).items() if "Conv" in name)
 
 
 class Divergence(NamedTuple):
@@ -42,12 +39,11 @@ class Trainer:
     def __init__(
         self, training: Training, dataset: Dataset, strategy: tf.distribute.Strategy | None = None
     ) -> None:
-        self.training, self.dataset = training, dataset
+        self.training, self.task = training, task_for(training.data, dataset)
         self.strategy = strategy or tf.distribute.get_strategy()
         self._replica_batch = training.batch_size // self.strategy.num_replicas_in_sync
-        shape = dataset.space.network_shape
         with self.strategy.scope():
-            self.gan = Gan(training, shape)
+            self.gan = Gan(training, dataset.space.network_shape)
             self._seed, self._step, self._iteration = clocks = [
                 tf.Variable(0, dtype=tf.int64, trainable=False) for _ in range(3)
             ]
@@ -61,38 +57,33 @@ class Trainer:
             self.variables |= self._tallies[role].variables
         self._blank, self.read_state = state.read(self.variables), state.reader(self.variables)
 
-        self.example_shape = (2, *shape) if training.critic_only else shape
-        batch = (training.batch_size, *self.example_shape)
-        usual = training.updates_a_step
-        fitting = min(_MOST_VALUES_A_CALL // math.prod(batch), _MOST_STEPS_A_CALL * usual)
-        longest = max(usual, training.critic_warmup.updates if training.critic_warmup else 0)
-        self._feed = np.zeros((max(fitting, longest), *batch), training.dtype)
-        count = tf.TensorSpec([], tf.int32)
-        signature = [tf.TensorSpec(self._feed.shape, training.dtype), count, count]
+        self._feed = self._empty_feed()
+        feed = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in self._feed.items()}
+        signature = [feed, tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32)]
         self.loop = tf.function(
             self._loop, input_signature=signature, jit_compile=self.uses_xla, autograph=False
         )
 
     # On the devices.
 
-    def _loop(self, real: tf.Tensor, steps: tf.Tensor, updates: tf.Tensor) -> None:
-        """Runs steps of `updates` critic updates, each on the next of the global batches `real`."""
+    def _loop(self, feed: Batch, steps: tf.Tensor, updates: tf.Tensor) -> None:
+        """Runs steps of `updates` critic updates, each on the next global batch of `feed`."""
 
         def step(index: tf.Tensor) -> None:
             def update(number: tf.Tensor) -> None:
                 # With a slice, XLA would compile again for each value of `updates`.
-                batch = shard(self.strategy, tf.gather(real, index * updates + number))
-                self.strategy.run(self.update_critic, (batch, number))
+                batch = {name: tf.gather(x, index * updates + number) for name, x in feed.items()}
+                self.strategy.run(self.update_critic, (shard(self.strategy, batch), number))
 
             _repeat(updates, update)
-            if not self.training.critic_only:
+            if self.gan.generator:
                 self.strategy.run(self.update_generator)
 
         _repeat(steps, step)
 
-    def update_critic(self, real: tf.Tensor, number: tf.Tensor | int) -> Descent:
+    def update_critic(self, batch: Batch, number: tf.Tensor | int) -> Descent:
         """One replica's part in the critic update with the given number within its step."""
-        descent = self.algorithm.critic(real, self.draws(number), self.iteration)
+        descent = self.algorithm.critic(batch, self.draws(number), self.iteration)
         self._apply("critic", descent)
         once(self._after_critic_update, descent.logs)
         return descent
@@ -132,7 +123,7 @@ class Trainer:
         )
         self.gan.constraint.after_update(update)
         self._iteration.assign_add(1)
-        if self.training.critic_only:
+        if not self.gan.generator:
             self._step.assign_add(1)
 
     # On the host.
@@ -148,7 +139,8 @@ class Trainer:
         training = training or self.training
         with tf.device("CPU:0"):  # other devices would draw other weights
             fresh = Gan(training, self.gan.shape, seed)
-        self.restore(self._blank | state.read(fresh.variables) | {"clock/0": np.array(seed)})
+        self.restore(self._blank | state.read(fresh.variables))
+        self._seed.assign(seed)
         for role, rate in training.rates.items():
             if not callable(rate):
                 self._optimizers[role].learning_rate = float(rate)
@@ -156,12 +148,20 @@ class Trainer:
     def restore(self, saved: state.State) -> None:
         """Goes to a state that `state.read(trainer.variables)` gave, on any devices."""
         state.write(self.variables, saved)
-        seed, size, source = int(saved["clock/0"]), self.training.batch_size, self.training.data
-        self.batches = (
-            PairBatches(source, seed=seed, size=size)
-            if isinstance(source, KnownPair)
-            else Batches(self.dataset.splits["train"], seed=seed, size=size)
-        )
+
+    def next_batches(self, count: int) -> dict[str, np.ndarray]:
+        """Returns the global batches of the next critic updates, stacked: [count, batch, ...]."""
+        seed, first = int(self._seed.numpy()), int(self.iteration)
+        batches = self.task.batches(seed, self.training.batch_size, range(first, first + count))
+        return {name: np.asarray(x, self.training.dtype) for name, x in batches.items()}
+
+    def next_batch(self) -> Any:
+        """Returns the global `Batch` of the next critic update, as tensors."""
+        return {name: tf.constant(x[0]) for name, x in self.next_batches(1).items()}
+
+    def next_descent(self) -> Descent:
+        """Computes the next critic update's gradient eagerly, on one replica, and applies none."""
+        return self.algorithm.critic(self.next_batch(), self.draws(0), self.iteration)
 
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""
@@ -176,9 +176,10 @@ class Trainer:
         """Makes one call of the loop, which ends at step `limit` or before it."""
         first, updates_in = self.step, self.training.updates_in
         updates = updates_in(first)
-        coming = range(first, min(limit, first + len(self._feed) // updates))
+        coming = range(first, min(limit, first + len(self._feed["real"]) // updates))
         steps = len(list(itertools.takewhile(lambda step: updates_in(step) == updates, coming)))
-        self._feed[: steps * updates] = self.batches.take(int(self.iteration), steps * updates)
+        for name, batches in self.next_batches(steps * updates).items():
+            self._feed[name][: steps * updates] = batches
         self.loop(self._feed, steps, updates)
 
     def logs(self) -> dict[str, float]:
@@ -208,6 +209,15 @@ class Trainer:
         done = itertools.accumulate(map(self.training.updates_in, itertools.count()))
         return Divergence(next(n for n, updates in enumerate(done, 1) if updates > clock), term)
 
+    def _empty_feed(self) -> dict[str, np.ndarray]:
+        """Returns room for the batches of one call of the loop, which holds at least one step."""
+        training, one = self.training, self.next_batches(1)
+        fitting = _MOST_VALUES_A_CALL // sum(x.size for x in one.values())
+        usual = training.updates_a_step
+        longest = max(usual, training.critic_warmup.updates if training.critic_warmup else 0)
+        length = max(min(fitting, _MOST_STEPS_A_CALL * usual), longest)
+        return {name: np.zeros((length, *x.shape[1:]), x.dtype) for name, x in one.items()}
+
     def _optimizer(self, role: str) -> keras.Optimizer:
         rate = self.training.rates[role]
         return self.training.optimizer.build(
@@ -222,9 +232,8 @@ class Trainer:
             return False
         if self.training.xla is not None:
             return self.training.xla
-        return not tpu_host.has_tpu_wheel() and not any(
-            contains(m, _CONVOLUTIONS) for m in self.gan.models.values()
-        )
+        convolves = any(contains(x, keras_adapter.CONVOLUTIONS) for x in self.gan.models.values())
+        return not convolves and not tpu_host.has_tpu_wheel()
 
 
 def _repeat(count: tf.Tensor | int, body: Callable[[tf.Tensor], object]) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from lipschitz.data.base import omissions
 from lipschitz.errors import InputError
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.measures import MEASURES
@@ -140,7 +139,7 @@ class _Attempt:
             return
 
     def _write_record(self, status: Any, **fields: Any) -> None:
-        dataset, devices = self._trainer.dataset, self._devices
+        dataset, devices = self._trainer.task.dataset, self._devices
         record = Record(
             status=status,
             step=self._trainer.step,
@@ -155,7 +154,7 @@ class _Attempt:
                     k: v for k, v in self._evaluator.judge.measures.items() if k not in MEASURES
                 },
                 "no_bound": self._evaluator.no_bound,
-                "skipped": omissions(dataset.notes),
+                "skipped": dataset.skipped,
                 "space": dataclasses.asdict(dataset.space),
             },
             versions=machine.versions(),

@@ -54,10 +54,10 @@ def read_npz(path: Path, options: Options) -> Content:
         name = options.part or names[0]
         with archive.open(f"{name}.npy") as file:
             examples = _array(path, file, _npy_header(file), packed=True)
-    notes = [f"Read the array {name}."]
+    content = _content(path, examples, options, f"Read the array {name}.")
     if others := [other for other in ranks if other != name]:
-        notes.append(f"Skipped the file's other arrays: {', '.join(others)}.")
-    return _content(path, examples, options, *notes)
+        return content.skipping(f"Skipped the file's other arrays: {', '.join(others)}.")
+    return content
 
 
 def idx_rank(path: Path) -> int:
@@ -207,4 +207,4 @@ def _content(path: Path, examples: Examples, options: Options, *notes: str) -> C
 
     if not all(np.isfinite(block).all() for block in storage.blocks(examples)):
         examples = storage.collect(finite_blocks())
-    return Content(examples=examples, images=images, notes=(*notes, *skipped.notes()))
+    return Content(examples=examples, images=images, notes=notes, skipped=skipped.notes())

@@ -52,12 +52,17 @@ class Options:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Content:
-    """Examples as a file holds them, with notes on how it was read."""
+    """Examples as a file holds them, with notes on how it was read and what was skipped."""
 
     examples: Examples
     images: bool = False
     columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+    def skipping(self, note: str) -> "Content":
+        """Returns the same content, with one more note on what was left out."""
+        return dataclasses.replace(self, skipped=(*self.skipped, note))
 
 
 class Skipped:
@@ -75,10 +80,10 @@ class Skipped:
             )
         self._count, self._first = self._count + 1, self._first or problem
 
-    def notes(self) -> list[str]:
+    def notes(self) -> tuple[str, ...]:
         """Returns a note if anything was skipped."""
         many = f"{self._count:,} bad {self._noun}s; the first is" if self._count > 1 else "one:"
-        return [f"Skipped {many} {self._first}."] if self._count else []
+        return (f"Skipped {many} {self._first}.",) if self._count else ()
 
 
 def require_modest_example(path: Path, shape: tuple[int, ...], fix: str) -> None:

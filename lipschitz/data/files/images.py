@@ -49,7 +49,9 @@ def read_images(paths: Sequence[Path], options: Options) -> Content:
     examples = storage.collect(decoded())
     note = f"Read {'grey' if grey else 'colour'} images, with 8 bits a channel."
     frames = [f"Skipped all but the first frame in {count(stacks, 'file')}."] * bool(stacks)
-    return Content(examples=examples, images=True, notes=(note, *frames, *skipped.notes()))
+    return Content(
+        examples=examples, images=True, notes=(note,), skipped=(*frames, *skipped.notes())
+    )
 
 
 def _open(path: Path) -> Image.Image:

@@ -22,15 +22,15 @@ class Layout:
         first_row: The number in the file of the first row of data.
         width: The fields in a row, up to the last that is in use.
         columns: The names of the columns to read, by their place in a row.
-        named: Whether a row gives those names.
-        notes: What was skipped.
+        header: The number of the row that gives those names, or 0.
+        skipped: Notes on what was left out.
     """
 
     first_row: int
     width: int
     columns: dict[int, str]
-    named: bool
-    notes: list[str]
+    header: int
+    skipped: list[str]
 
 
 def used_width(cells: Sequence[Cell]) -> int:
@@ -82,14 +82,14 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
     places = [place for place in range(width) if place not in blank]
     labelled = {place: names[place] or f"column {n}" for n, place in enumerate(places, 1)}
 
-    notes = [f"The names are in row {header[0]}." if header else "There is no row of names."]
-    if titles := sum(number < (header[0] if header else start) for number, _ in sample):
-        notes.append(f"Skipped {count(titles, 'row')} above the table, as a title.")
+    names_row, skipped = header[0] if header else 0, []
+    if titles := sum(number < (names_row or start) for number, _ in sample):
+        skipped.append(f"Skipped {count(titles, 'row')} above the table, as a title.")
     if options.columns:
         chosen = _chosen(path, labelled, options.columns)
     elif header and len(places) > 1 and not names[places[0]]:
         chosen = places[1:]
-        notes.append("Skipped the first column, which has no name, as row labels.")
+        skipped.append("Skipped the first column, which has no name, as row labels.")
     else:
         chosen = places
     for place in chosen:
@@ -109,7 +109,7 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
                 f"{others[:8] or [labelled[x] for x in numeric[:8] if x in labelled]}.{hint}"
             )
     columns = {place: labelled[place] for place in chosen}
-    return Layout(first_row=start, width=width, columns=columns, named=bool(header), notes=notes)
+    return Layout(first_row=start, width=width, columns=columns, header=names_row, skipped=skipped)
 
 
 def _with_row_labels(sample: list[Row], width: int) -> list[Row]:

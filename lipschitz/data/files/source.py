@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from lipschitz.data.base import Dataset, DataSource, omissions
+from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.scaling import learn_space
@@ -43,10 +43,8 @@ class FileData(Options, DataSource):
         try:
             reader, heeded = _choose_reader(path)
             for field in dataclasses.fields(Options):
-                if getattr(self, field.name) is not None and field.name not in {
-                    *heeded,
-                    "skip_bad",
-                }:
+                given = field.name != "skip_bad" and getattr(self, field.name) is not None
+                if given and field.name not in heeded:
                     setting = f"FileData.{field.name}"
                     raise InputError(f"{setting} does not apply to {path}. Remove it.", setting)
             content = reader(path, self)
@@ -59,13 +57,14 @@ class FileData(Options, DataSource):
         try:
             space = learn_space(content.examples, images=content.images, columns=content.columns)
         except InputError as error:
-            skipped = " ".join(omissions(content.notes))
+            skipped = " ".join(content.skipped)
             raise InputError(f"{path}: {error} {skipped}".strip(), "FileData.path") from None
-        name = path.resolve().name
-        notes = content.notes
-        if path.is_absolute():  # notes go into the report, which should not show the user's folders
-            notes = tuple(note.replace(str(path), name) for note in notes)
-        return Dataset(name=name, examples=content.examples, space=space, notes=notes)
+        name, skipped = path.resolve().name, content.skipped
+        if path.is_absolute():  # these go into the report, which should not show the user's folders
+            skipped = tuple(note.replace(str(path), name) for note in skipped)
+        return Dataset(
+            name=name, examples=content.examples, space=space, notes=content.notes, skipped=skipped
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -87,7 +86,7 @@ class FashionMnist(DataSource):
                 "github.com/zalandoresearch/fashion-mnist, and bind FashionMnist.path = 'FOLDER'.",
                 "FashionMnist.path",
             )
-        return dataclasses.replace(FileData(path=folder).load(), name="Fashion-MNIST", notes=())
+        return dataclasses.replace(FileData(path=folder).load(), name="Fashion-MNIST", skipped=())
 
 
 def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
@@ -134,8 +133,8 @@ def _read_folder(folder: Path, options: Options) -> Content:
         raise InputError(f"The folder {folder} holds no images. {fix}")
     if others := sorted(set(paths) - set(used)):
         names = ", ".join(path.name for path in others[:3]) + ", ..." * (len(others) > 3)
-        note = f"Skipped {count(len(others), 'file')} with no images to read: {names}"
-        content = dataclasses.replace(content, notes=(*content.notes, note))
+        files = count(len(others), "file")
+        return content.skipping(f"Skipped {files} with no images to read: {names}")
     return content
 
 

@@ -39,12 +39,15 @@ class _Table:
         batches = iter(lambda: list(itertools.islice(rows, size)), [])
         examples = storage.collect(map(self._convert, batches))
         mark = ["The decimal mark is a comma."] * (self._mark == ",")
-        notes = (self._grid.note, *mark, *self._layout.notes, *self._skipped.notes())
-        if len(self._layout.columns) == self._layout.width == 1:  # where a gap may be a lost value
+        header, names = self._layout.header, tuple(self._layout.columns.values())
+        note = f"The names are in row {header}." if header else "There is no row of names."
+        skipped = (*self._layout.skipped, *self._skipped.notes())
+        if len(names) == self._layout.width == 1:  # where a gap may be a lost value
             places = [number for number, _ in self._rows()]
             if gaps := places and places[-1] - places[0] + 1 - len(places):
-                notes += (f"Skipped {count(gaps, 'empty row')} between the values.",)
-        return Content(examples=examples, columns=tuple(self._layout.columns.values()), notes=notes)
+                skipped += (f"Skipped {count(gaps, 'empty row')} between the values.",)
+        notes = (self._grid.note, *mark, note)
+        return Content(examples=examples, columns=names, notes=notes, skipped=skipped)
 
     def _rows(self) -> Iterator[Row]:
         return itertools.dropwhile(lambda row: row[0] < self._layout.first_row, self._grid.rows())
@@ -115,7 +118,7 @@ class _Table:
             elif numbers.is_number(cell):
                 problem = f"{cell} does not have the table's decimal mark, {self._mark!r}"
                 fix = "Use one mark, name it with FileData.decimal"
-            elif number == self._layout.first_row and not self._layout.named:
+            elif number == self._layout.first_row and not self._layout.header:
                 fix = f"If this row is the names, bind FileData.header = {number}. Else mend it"
             self._skipped.add(f"{where}, column {name!r}: {problem}", fix)
             return []

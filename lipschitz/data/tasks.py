@@ -1,0 +1,115 @@
+"""What a run learns from: examples to generate, or both sides of a known pair."""
+
+import abc
+import functools
+import math
+import zlib
+from typing import NotRequired, TypedDict
+
+import numpy as np
+
+from lipschitz.data.base import Dataset, DataSource
+from lipschitz.data.known import KnownPair
+
+_MOST_VALUES_SCALED_ONCE = 2**22
+
+
+class Batch(TypedDict):
+    """Examples in the networks' units. Where `fake` is given, no generator is needed."""
+
+    real: np.ndarray
+    fake: NotRequired[np.ndarray]
+
+
+class Task(abc.ABC):
+    """Gives a run its batches. The scorers say for which kind of task they are.
+
+    Any batch can be computed from its number alone, so a resumed run has no iterator to restore.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    @abc.abstractmethod
+    def batches(self, seed: int, size: int, numbers: range) -> Batch:
+        """Returns the training batches with these numbers, stacked: [batches, size, ...]."""
+
+    @abc.abstractmethod
+    def held_out(self, seed: int, split: str, count: int) -> Batch:
+        """Returns up to `count` examples that training never sees."""
+
+    @abc.abstractmethod
+    def probes(self, seed: int, split: str, count: int) -> Batch:
+        """Returns up to `count` examples like those of training, at which to look at the critic."""
+
+
+class Generation(Task):
+    """A generator learns a data set, from an endless row of shuffled epochs.
+
+    A batch may straddle two epochs, so none is short and no example is skipped.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._train = dataset.splits["train"]
+        self._order = functools.lru_cache(maxsize=1)(self._shuffle)
+
+    def batches(self, seed: int, size: int, numbers: range) -> Batch:
+        start, stop, length = numbers.start * size, numbers.stop * size, len(self._train)
+        epochs = range(start // length, (stop - 1) // length + 1)
+        rows = np.concatenate(
+            [self._order(seed, n)[max(start - n * length, 0) : stop - n * length] for n in epochs]
+        )
+        examples = self._train[rows] if self._scaled is None else self._scaled.take(rows, axis=0)
+        return {"real": examples.reshape(len(numbers), size, *examples.shape[1:])}
+
+    def held_out(self, seed: int, split: str, count: int) -> Batch:
+        return {"real": self.dataset.splits[split][:count]}
+
+    def probes(self, seed: int, split: str, count: int) -> Batch:
+        return {"real": self._train[:count]}
+
+    @functools.cached_property
+    def _scaled(self) -> np.ndarray | None:
+        """The whole training split in the networks' units, if it is small."""
+        values = len(self._train) * math.prod(self.dataset.space.shape)
+        return self._train[:] if values <= _MOST_VALUES_SCALED_ONCE else None
+
+    def _shuffle(self, seed: int, epoch: int) -> np.ndarray:
+        return _random(seed, "order", epoch).permutation(len(self._train))
+
+
+class Estimation(Task):
+    """A critic alone estimates W1 between the sides of a known pair, from fresh draws of each."""
+
+    def __init__(self, dataset: Dataset, pair: KnownPair) -> None:
+        super().__init__(dataset)
+        self.pair = pair
+        self.transport = functools.lru_cache(maxsize=1)(pair.held_out)
+
+    def batches(self, seed: int, size: int, numbers: range) -> Batch:
+        real, fake = [], []
+        for number in numbers:
+            # Two draws: a fake example beside its own destination would put the interpolates on
+            # the optimal rays, where those of a GAN never lie.
+            random = _random(seed, "pair", number)
+            real.append(self.pair.sample(seed, random, size).real)
+            fake.append(self.pair.sample(seed, random, size).fake)
+        return {"real": np.array(real, np.float32), "fake": np.array(fake, np.float32)}
+
+    def held_out(self, seed: int, split: str, count: int) -> Batch:
+        real, fake, _ = self.transport(seed, split)
+        return {"real": real[:count], "fake": fake[:count]}
+
+    def probes(self, seed: int, split: str, count: int) -> Batch:
+        real, fake, _ = self.transport(seed, split)
+        return {"real": real[:count], "fake": fake[-count:]}  # unmatched, as in training
+
+
+def task_for(source: DataSource, dataset: Dataset) -> Task:
+    """Returns the task that a source sets, given the data that it loaded."""
+    return Estimation(dataset, source) if isinstance(source, KnownPair) else Generation(dataset)
+
+
+def _random(seed: int, stream: str, number: int) -> np.random.RandomState:
+    return np.random.RandomState([seed, zlib.crc32(stream.encode()), number])
