@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test benchmark
+.PHONY: quickstart test test-quick benchmark
 
 quickstart: .venv/.package
 	$(BIN)/lipschitz run quickstart --out out/quickstart
 
 test: .venv/.tox
 	$(BIN)/tox
+
+test-quick: .venv/.tox
+	$(BIN)/tox -- --numprocesses=2 --dist=worksteal -m "not slow"
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput
 benchmark: .venv/.tox

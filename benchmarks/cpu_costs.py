@@ -22,15 +22,19 @@ def every_constraint(folder: Path) -> Path:
 
 
 def _milliseconds(path: Path) -> dict[str, float]:
-    from lipschitz.config.experiment import Experiment
+    from lipschitz.config.experiment import read_experiment
     from lipschitz.training import devices
     from lipschitz.training.trainer import Trainer
 
     devices.configure_process(threads=1, cpu_replicas=1)
     trainers, times = {}, {}
-    for variant in Experiment(path).all_variants():
-        with variant.recipe.applied() as (training, _):
-            trainers[variant.arm] = trainer = Trainer(training, variant.recipe.dataset())
+    with read_experiment(path) as experiment:
+        variants = experiment.variants
+    for variant in variants:
+        with variant.settings.applied() as (training, _):
+            trainers[variant.arm] = trainer = Trainer(
+                training, experiment.datasets.of(variant.settings)
+            )
             trainer.start(0)
             trainer.advance(1)
     for _ in range(_ROUNDS):

@@ -33,7 +33,7 @@ def enlarged(source: Results, path: Path, conditions: int, seeds: int) -> None:
     for label in labels:
         for seed in range(seeds):
             for run in source.manifest.runs:
-                name, record = f"runs/{len(runs)}", source.records[run.run]
+                name, record = f"runs/{len(runs)}", source.runs[run.run].record
                 shutil.copytree(source.path / run.run, path / name, copy_function=os.link)
                 metrics = record.metrics | {"w1": record.metrics["w1"] * random.lognormal(0, 0.05)}
                 folder.run(name).write_record(dataclasses.replace(record, metrics=metrics))

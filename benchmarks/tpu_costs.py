@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.cpu_costs import every_constraint
-from lipschitz.config.experiment import Experiment
+from lipschitz.config.experiment import read_experiment
 
 # isort: split
 from lipschitz.checks import tpu_trace
@@ -16,11 +16,14 @@ TOPOLOGY = "v5e:2x2"
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each arm, at the default settings, with figures for one chip."""
-    with contextlib.closing(Compiler(TOPOLOGY)) as compiler:
+    with (
+        contextlib.closing(Compiler(TOPOLOGY)) as compiler,
+        read_experiment(every_constraint(scratch)) as experiment,
+    ):
         cores = compiler.topology().cores
-        for variant in Experiment(every_constraint(scratch)).all_variants():
-            with variant.recipe.applied() as (training, _):
-                texts = tpu_trace.lower(training, variant.recipe.dataset(), cores)
+        for variant in experiment.variants:
+            with variant.settings.applied() as (training, _):
+                texts = tpu_trace.lower(training, experiment.datasets.of(variant.settings), cores)
             critic, generator = (compiler.compile(texts[role]) for role in ("critic", "generator"))
             yield {
                 "Arm": variant.arm,

@@ -52,16 +52,15 @@ def write_images(folder: Path) -> None:
 
 def write_reference(experiment: Path, path: Path) -> float:
     """Saves weights, batches, and the trainer's losses and gradients. Returns a step's FLOPs."""
-    from lipschitz.config.experiment import Experiment  # which starts TensorFlow
+    from lipschitz.config.experiment import read_experiment  # which starts TensorFlow
 
     # isort: split
     import tensorflow as tf
 
     from lipschitz.training.trainer import Trainer
 
-    recipe = Experiment(experiment).recipe("gp", {})
-    with recipe.applied() as (training, _):
-        trainer = Trainer(training, recipe.dataset())
+    with read_experiment(experiment) as read, read.variants[0].settings.applied() as (training, _):
+        trainer = Trainer(training, read.datasets.of(read.variants[0].settings))
         trainer.start(0)
 
     @tf.function(jit_compile=trainer.uses_xla, autograph=False)
@@ -82,7 +81,7 @@ def write_reference(experiment: Path, path: Path) -> float:
     groups = {role: model.get_weights() for role, model in trainer.gan.models.items()}
     for number, real in enumerate(trainer.next_batches(BATCHES)["real"]):
         groups[f"batch {number}"], groups[f"expected {number}"] = update(real, tf.constant(number))
-    groups["data"] = [recipe.dataset().splits["train"][:].astype(np.float32)]
+    groups["data"] = [trainer.task.dataset.splits["train"][:].astype(np.float32)]
     np.savez(path, **{f"{key}/{n}": x for key, xs in groups.items() for n, x in enumerate(xs)})
 
     def flops(role: str) -> int:

@@ -10,39 +10,26 @@ from typing import TYPE_CHECKING, Any
 from lipschitz import runtime
 
 if TYPE_CHECKING:
-    from lipschitz.checks.own_constraint import check_constraint
-    from lipschitz.checks.own_step import audit_step
-    from lipschitz.commands.run import load, run
-    from lipschitz.constraints.base import Constraint, Step, Update
-    from lipschitz.constraints.clipping import WeightClipping
-    from lipschitz.constraints.penalties import GradientPenalty, OneSidedGradientPenalty
-    from lipschitz.data.base import DataSource
-    from lipschitz.errors import InputError
-    from lipschitz.evaluation.bracket import bracket
-    from lipschitz.evaluation.metric import Metric
-
-__all__ = [
-    "Constraint",
-    "DataSource",
-    "GradientPenalty",
-    "InputError",
-    "Metric",
-    "OneSidedGradientPenalty",
-    "Step",
-    "Update",
-    "WeightClipping",
-    "audit_step",
-    "bracket",
-    "check_constraint",
-    "load",
-    "run",
-]
+    from lipschitz.checks.own_constraint import check_constraint as check_constraint
+    from lipschitz.checks.own_step import audit_step as audit_step
+    from lipschitz.commands.run import run as run
+    from lipschitz.constraints.base import Constraint as Constraint
+    from lipschitz.constraints.base import Step as Step
+    from lipschitz.constraints.base import Update as Update
+    from lipschitz.constraints.clipping import WeightClipping as WeightClipping
+    from lipschitz.constraints.penalties import GradientPenalty as GradientPenalty
+    from lipschitz.constraints.penalties import OneSidedGradientPenalty as OneSidedGradientPenalty
+    from lipschitz.data.base import DataSource as DataSource
+    from lipschitz.errors import InputError as InputError
+    from lipschitz.evaluation.bracket import bracket as bracket
+    from lipschitz.evaluation.metric import Metric as Metric
+    from lipschitz.store.results import load as load
 
 _LIGHT = {
-    **dict.fromkeys(["run", "load"], "commands.run"),
     "audit_step": "checks.own_step",
     "DataSource": "data.base",
     "InputError": "errors",
+    "load": "store.results",
     "Metric": "evaluation.metric",
 }
 _WITH_TENSORFLOW = {
@@ -51,7 +38,9 @@ _WITH_TENSORFLOW = {
     "WeightClipping": "constraints.clipping",
     "bracket": "evaluation.bracket",
     "check_constraint": "checks.own_constraint",
+    "run": "commands.run",
 }
+__all__ = sorted(_LIGHT | _WITH_TENSORFLOW)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The error for bad input, and the checks that raise it."""
 
+import contextlib
 import difflib
 import errno
 import inspect
@@ -7,11 +8,12 @@ import itertools
 import math
 import sysconfig
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-_NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent)
+_PACKAGE = Path(__file__).parent
+_NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), _PACKAGE)
 
 
 class InputError(ValueError):
@@ -20,11 +22,25 @@ class InputError(ValueError):
     Attributes:
         setting: The binding at fault, such as "Training.steps", if there is one. Whoever read the
             gin file adds its line.
+
+    Example:
+        >>> import lipschitz
+        >>> lipschitz.GradientPenalty(weight=-1)
+        Traceback (most recent call last):
+        lipschitz.errors.InputError: GradientPenalty.weight cannot be -1.0. Use 0 or more.
     """
 
     def __init__(self, message: str, setting: str | None = None) -> None:
         super().__init__(message)
         self.setting = setting
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal stopped a study, which has been saved and reported."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__("The study was saved. The same call goes on from here.")
+        self.signal = signal
 
 
 class LostHostError(ConnectionError):
@@ -45,12 +61,42 @@ def ends_the_study(error: BaseException) -> bool:
     return isinstance(error, LostHostError | UnsharedFolderError) or is_disk_full(error)
 
 
-def from_user_code(error: Exception, doing: str) -> InputError:
-    """Restates an exception in one paragraph, with the last line of the user's code on its way."""
+@contextlib.contextmanager
+def blaming_input(doing: str, *, own_parts: bool) -> Iterator[None]:
+    """Restates an error in the block as InputError, if the user's input can have caused it.
+
+    Any other error is a fault of this package, and keeps its type and its traceback.
+
+    Args:
+        doing: What the block does, as in "Importing my_module".
+        own_parts: Whether it works on code or files of the user's, at which a library may fail.
+    """
+    try:
+        yield
+    except Exception as error:
+        raised_here = Path(_places(error)[-1][0]).is_relative_to(_PACKAGE)
+        too_large = type(error).__name__.endswith(("MemoryError", "ResourceExhaustedError"))
+        theirs = _last_users_place(error) or (own_parts and not raised_here)
+        if not (isinstance(error, InputError) or theirs or too_large) or is_disk_full(error):
+            raise
+        raise from_user_code(error, doing) from error
+
+
+def _places(error: Exception) -> list[tuple[str, int | None]]:
+    """Returns the files and lines that an error came through, ending where it was raised."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
-    where = next(filter(None, itertools.starmap(_users_place, reversed(places))), "")
+    return places
+
+
+def _last_users_place(error: Exception) -> str:
+    return next(filter(None, itertools.starmap(_users_place, reversed(_places(error)))), "")
+
+
+def from_user_code(error: Exception, doing: str) -> InputError:
+    """Restates an exception in one paragraph, with the last line of the user's code on its way."""
+    where = _last_users_place(error)
     cause = str(error).partition("\n  In call to configurable")[0].strip()  # gin's addition
     if isinstance(error, InputError):
         return InputError(where + cause, error.setting)

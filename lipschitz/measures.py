@@ -1,33 +1,73 @@
-"""The measures of quality by which settings may be selected and arms ranked.
+"""What is measured of a run, and under which settings."""
 
-The critic's loss is not among them: its scale depends on the constraint.
-"""
-
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Iterable
 
 
-class Measure(NamedTuple):
-    """How a measure is written in a report, and which way is better."""
+@dataclasses.dataclass(frozen=True)
+class Measure:
+    """A column of results.csv that evaluation fills in.
 
+    Attributes:
+        name: The column.
+        label: Its name in a report.
+        lower_is_better: Which way it ranks.
+        ranks: Whether it measures quality, and so may select settings and rank arms. A diagnostic,
+            such as the critic's slope, does not.
+        costly: Whether it is taken only at the end of confirming runs, unless it selects.
+    """
+
+    name: str
     label: str
     lower_is_better: bool = True
+    ranks: bool = True
+    costly: bool = False
 
     @property
     def sign(self) -> int:
-        """The factor that turns the measure into a cost."""
+        """The factor that turns the measure into a cost, of which less is better."""
         return 1 if self.lower_is_better else -1
 
+    @property
+    def floor(self) -> str:
+        """The column with what real data scores, where there is one."""
+        return f"{self.name}_floor"
 
-MEASURES = {
-    "w1": Measure("W1"),
-    "frechet_distance": Measure("Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance"),
-    "kernel_distance": Measure("kernel distance"),
-    "sliced_wasserstein": Measure("sliced Wasserstein"),
-    "classifier_score": Measure("classifier score", lower_is_better=False),
-    "precision": Measure("precision", lower_is_better=False),
-    "recall": Measure("recall", lower_is_better=False),
-    "gradient_cosine": Measure("gradient cosine", lower_is_better=False),
-    "gap_error": Measure("relative error of the gap"),
-    "modes_covered": Measure("modes covered", lower_is_better=False),
-    "high_quality_share": Measure("high-quality share", lower_is_better=False),
-}
+
+@dataclasses.dataclass(frozen=True)
+class FeatureNetwork:
+    """The network in whose features images were compared, and the number of those features."""
+
+    name: str
+    count: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """Some measures that are taken together, and all that decides their values but the weights.
+
+    Attributes:
+        stamp: A hash of the settings, files and code. Scores are comparable if stamps are equal.
+        measures: What is measured.
+        settings: The settings that count, as gin text by binding.
+        split: The held-out split that is scored.
+        examples: How many held-out examples are scored; 0 for measures that score none.
+        features: The network in which images are compared, if they are.
+    """
+
+    stamp: str
+    measures: tuple[Measure, ...]
+    settings: dict[str, str] = dataclasses.field(default_factory=dict)
+    split: str = "test"
+    examples: int = 0
+    features: FeatureNetwork | None = None
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that the scores may fill."""
+        return columns_of(self.measures)
+
+
+def columns_of(measures: Iterable[Measure]) -> set[str]:
+    """Returns the columns of some measures and of their floors."""
+    return {column for measure in measures for column in (measure.name, measure.floor)}

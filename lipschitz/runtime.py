@@ -16,10 +16,15 @@ _X86 = ("x86_64", "AMD64")
 _XLA_ON_ONEDNN = "--xla_cpu_use_onednn=true --xla_cpu_experimental_onednn_custom_call=true"
 
 
+def is_verbose() -> bool:
+    """Whether the user has asked for TensorFlow's messages, and for tracebacks of bad input."""
+    return bool(os.environ.get("LIPSCHITZ_VERBOSE"))
+
+
 @contextlib.contextmanager
 def muted_stderr() -> Iterator[None]:
     """Discards what C++ libraries write to standard error, unless LIPSCHITZ_VERBOSE is set."""
-    if os.environ.get("LIPSCHITZ_VERBOSE"):
+    if is_verbose():
         yield
         return
     sys.stderr.flush()
@@ -61,11 +66,10 @@ def import_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if platform.machine() in _X86:  # twice as fast on convolutions, and off on some processors
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    verbose = os.environ.get("LIPSCHITZ_VERBOSE")
-    if not verbose:
+    if not is_verbose():
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with muted_stderr():
         import keras  # noqa: F401
         import tensorflow as tf
-    if not verbose:
+    if not is_verbose():
         tf.get_logger().setLevel("ERROR")

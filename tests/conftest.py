@@ -1,3 +1,5 @@
+import contextlib
+
 import hypothesis
 import pytest
 
@@ -6,11 +8,10 @@ from lipschitz import runtime
 runtime.collect_garbage_rarely()
 runtime.import_tensorflow()
 
-from lipschitz.commands import check as checking  # noqa: E402
+from lipschitz.config.experiment import read_experiment  # noqa: E402
 from lipschitz.reporting import report  # noqa: E402
-from lipschitz.study import launch  # noqa: E402
 from lipschitz.training import devices  # noqa: E402
-from lipschitz.workers import pool as workers  # noqa: E402
+from lipschitz.workers import pool  # noqa: E402
 
 devices.configure_process(threads=1, cpu_replicas=8)
 devices.hide_gpus()
@@ -27,8 +28,16 @@ def pytest_addoption(parser):
 def _without_worker_processes(request, monkeypatch):
     """Each would spend many seconds on importing TensorFlow."""
     if not request.node.get_closest_marker("processes"):
-        for module in (checking, launch):
-            monkeypatch.setattr(module, "LocalWorkers", lambda *_: workers.ThisProcess())
+        monkeypatch.setattr(
+            pool, "LocalWorkers", lambda setup, *_: pool.ThisProcess(setup.datasets)
+        )
+
+
+@pytest.fixture
+def experiment_at():
+    """Reads experiments, whose plugins stay imported until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(read_experiment(*arguments))
 
 
 @pytest.fixture

@@ -7,40 +7,41 @@ from pathlib import Path
 import numpy as np
 
 from lipschitz.data.space import Space
-from lipschitz.store.results import Results
-from lipschitz.store.run_folder import Record
-from lipschitz.store.study_folder import Arm, Manifest, PlannedRun, StudyFolder
+from lipschitz.measures import Measure, Scoring
+from lipschitz.store import format_1
+from lipschitz.store.manifest import Arm, Manifest, PlannedRun
+from lipschitz.store.records import DataFacts, Record
+from lipschitz.store.results import load
+from lipschitz.store.study_folder import StudyFolder
 
 
-def fake_study(finals, columns=("x", "y"), path="study", logged=None, **changes):
-    """`finals` has the W1 of each seed by arm, or by (condition, arm). Infinity means diverged."""
+def fake_study(finals, columns=("x", "y"), path="study", logged=None, split="test", **changes):
+    """`finals` has each seed's result by arm, or by (condition, arm). Infinity means diverged."""
     finals = {key if isinstance(key, tuple) else ("", key): x for key, x in finals.items()}
-    folder, runs = StudyFolder(Path(path)), []
+    folder, runs, key = StudyFolder(Path(path)), [], changes.get("select_by", "w1")
     space = Space(kind="table", shape=(len(columns),), columns=columns)
-    data = {
-        "name": "made up",
-        "splits": {"test": 9},
-        "scored": 9,
-        "space": dataclasses.asdict(space),
-    }
+    data = DataFacts(name="made up", digest="", splits={"test": 9}, space=space)
+    measures = (*format_1.MEASURES.values(), Measure("generator_reach", "reach", ranks=False))
+    scoring = Scoring(stamp="made up", measures=measures, split=split, examples=9)
+    facts = {"data": data, "logged": (scoring,)}
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():
         for seed, w1 in enumerate(values):
             name = f"runs/{len(runs)}"
             keys = {"arm": arm, "condition": condition, "seed": seed}
             runs.append(PlannedRun(run=name, phase="confirm", steps=10, swept={}, **keys))
-            run, final = folder.run(name), {"w1": w1, "w1_floor": 0.5, "critic_gap": 1.0}
+            run, final = folder.run(name), {key: w1, f"{key}_floor": 0.5, "critic_gap": 1.0}
             final |= logged or {}
             run.prepare("", {})
             log = run.open_log(list(final), 0)
-            log.append({"step": 0, "w1": 9})
+            log.append({"step": 0, key: 9})
             log.append({"step": 10, **final})
             log.close()
             if math.isinf(w1):
-                run.write_record(Record(status="diverged", step=7, cause="penalty", data=data))
+                run.write_record(Record(status="diverged", step=7, cause="penalty", **facts))
                 continue
             run.write_record(
-                Record(status="done", step=10, train_seconds=2, metrics=final, data=data)
+                Record(status="done", step=10, train_seconds=2, metrics=final, **facts)
             )
             histogram = {"weight_counts": np.ones(3), "weight_edges": np.arange(4)}
             run.write_snapshot(
@@ -68,7 +69,7 @@ def fake_study(finals, columns=("x", "y"), path="study", logged=None, **changes)
         "complete": True,
     }
     folder.write_manifest(Manifest(**fields | changes), {})
-    return Results.read(path)
+    return load(path)
 
 
 def fake_sweep(trials, **options):
@@ -83,4 +84,4 @@ def fake_sweep(trials, **options):
         swept = dict(zip(("A.x", "A.y"), point, strict=True))
         runs.append(dataclasses.replace(run, phase=phase, seed=int(phase == "tune"), swept=swept))
     results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs), {})
-    return Results.read(results.path)
+    return load(results.path)

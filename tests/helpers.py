@@ -93,6 +93,10 @@ def pdf_pages(path):
     return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(path).pages]
 
 
+def settings_of(experiment, arm):
+    return next(variant.settings for variant in experiment.variants if variant.arm == arm)
+
+
 def noise(shape=(3,), count=200):
     examples = np.random.RandomState(0).normal(size=(count, *shape))
     return Dataset(name="noise", examples=examples, space=Space(kind="table", shape=shape))

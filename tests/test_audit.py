@@ -11,7 +11,6 @@ import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty, WeightClipping
 from lipschitz.checks.audit import Audit
 from lipschitz.commands import audit as auditing
-from lipschitz.config.experiment import Experiment
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import conventions as c
 from lipschitz.training.aggregation import Aggregation
@@ -102,6 +101,11 @@ def test_a_wrong_lambda_is_seen_in_a_one_sided_penalty_and_cannot_touch_clipping
     assert math.isnan(row["lambda_factor"])
 
 
+def test_an_audit_leaves_tensor_float_as_it_was(audit):
+    audit.compare(Aggregation(), Devices("cpu"))
+    assert tf.config.experimental.tensor_float_32_execution_enabled()
+
+
 def test_a_penalty_that_mixes_examples_is_named():
     class Mixing(Constraint):
         def penalty(self, step):
@@ -128,7 +132,7 @@ def test_the_command_passes_the_trainer_and_fails_a_fault():
 
 def test_replicas_that_cannot_share_the_batch_are_refused():
     with pytest.raises(lipschitz.InputError, match=r"e.gin:7: .* multiple of 3, such as 9"):
-        auditing.audit(Experiment(write("e.gin", TINY)), [1, 3])
+        auditing.audit(write("e.gin", TINY), [], [1, 3], None)
 
 
 def test_a_study_with_a_fault_says_so_on_page_one_and_has_the_chapter(monkeypatch):

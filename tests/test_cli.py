@@ -73,6 +73,23 @@ def test_a_newer_format_is_refused_by_name():
         lipschitz.load("out")
 
 
+@pytest.mark.parametrize("broken", ["training.validation.nodes", "data.toys._mixture"])
+def test_a_fault_of_the_package_is_not_blamed_on_the_input(broken, monkeypatch):
+    monkeypatch.setattr(f"lipschitz.{broken}", None)
+    with pytest.raises(TypeError, match="not callable"):  # so Python exits 1, with the traceback
+        cli("run", write("e.gin", TINY), "--out", "out")
+
+
+def test_a_fault_in_the_users_code_is_bad_input_whose_traceback_can_be_had(monkeypatch):
+    write("mine.py", "import gin\n@gin.configurable\ndef critic(shape):\n    return 1 / 0")
+    write("e.gin", TINY + "import mine\nTraining.critic = @critic")
+    assert refused("run", "e.gin").startswith("Error: e.gin: ")
+    monkeypatch.setenv("LIPSCHITZ_VERBOSE", "1")
+    said = refused("run", "e.gin")
+    assert 'mine.py", line 4, in critic' in said
+    assert "mine.py:4: Tracing the training step failed. ZeroDivisionError" in said
+
+
 def test_durations():
     assert list(map(parse_duration, ["90", "1.5s", "20m", "1h30m"])) == [90, 1.5, 1200, 5400]
 

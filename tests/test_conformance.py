@@ -6,11 +6,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, noise, settings, write
+from helpers import TINY, cli, noise, settings, settings_of, write
 
 from lipschitz import Constraint, InputError, shipped_files
 from lipschitz.checks import conformance
-from lipschitz.config.experiment import Experiment
 from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
@@ -27,23 +26,23 @@ def problems(training):
 
 
 def problems_of_arm(experiment, arm):
-    with experiment.recipe(arm, {}).applied() as (training, _):
+    with settings_of(experiment, arm).applied() as (training, _):
         changes = {"loss": training.loss, "critic": training.critic, "generator": SMALL}
         return problems(settings(training.constraint, **changes))
 
 
 @pytest.mark.parametrize("arm", ARMS)
-def test_every_shipped_constraint_passes(arm):
+def test_every_shipped_constraint_passes(arm, experiment_at):
     text = (
         f"include 'constraints/{arm}.gin'\nStudy.arms = ['{arm}']\nMlp.width = 4\nMlp.depth = 1\n"
     )
     lazy = {"r1": "R1.every = 2", "bjorck": "BjorckGroupSort.iterations = 3"}.get(arm, "")
-    assert problems_of_arm(Experiment(write("e.gin", text + lazy)), arm) == {}
+    assert problems_of_arm(experiment_at(write("e.gin", text + lazy)), arm) == {}
 
 
 @pytest.mark.parametrize("arm", ["consistency", "adversarial", "divergence"])
-def test_every_example_plugin_passes(arm):
-    assert problems_of_arm(Experiment(EXAMPLES, ["dropout_critic.width = 6"]), arm) == {}
+def test_every_example_plugin_passes(arm, experiment_at):
+    assert problems_of_arm(experiment_at(EXAMPLES, ["dropout_critic.width = 6"]), arm) == {}
 
 
 def with_penalty(function):
@@ -113,7 +112,7 @@ def test_an_op_with_no_second_derivative_is_refused_by_name():
         return keras.Sequential([keras.layers.Dense(3), Lrn(), keras.layers.Dense(1)])
 
     with pytest.raises(InputError, match="The op LRNGrad has no derivative"):
-        validation.rehearse(Trainer(settings(R1(), critic=critic), noise()))
+        validation.preflight(Trainer(settings(R1(), critic=critic), noise()))
 
 
 SCALAR = """import gin, lipschitz, tensorflow as tf
@@ -124,12 +123,12 @@ class Mine(lipschitz.Constraint):
         return tf.reduce_mean(step.critic(step.real))
 
 @gin.configurable
-class Stranger:
+class Unrelated:
     pass
 """
 
 
-def test_the_commands_name_the_users_file_and_line():
+def test_the_commands_name_the_users_file_and_line(experiment_at):
     write("mine.py", SCALAR)
     write("e.gin", TINY + "import mine\ngp/Training.constraint = @Mine()\nStudy.arms = ['gp']")
     checked, refused = cli("check", "e.gin"), cli("run", "e.gin", "--out", "out", "--jobs", 1)
@@ -138,7 +137,20 @@ def test_the_commands_name_the_users_file_and_line():
     for output in (checked.stdout, refused.stderr):
         assert "mine.py:5: Mine.penalty returned float32 of shape ()" in output
     with pytest.raises(InputError, match=r"mine.py:8\). Give a subclass of Constraint"):
-        Experiment("e.gin", ["gp/Training.constraint = @Stranger()"])
+        experiment_at("e.gin", ["gp/Training.constraint = @Unrelated()"])
+
+
+def test_the_command_passes_sound_constraints_as_a_whole():
+    done = cli("check", write("e.gin", TINY), "-b", "Study.arms = ['gp']")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Every check passed.")
+    assert done.stdout.count("  ok  ") == len(conformance.CHECKS)
+
+
+@pytest.mark.parametrize("hook", ["wrap_layer", "wrap_critic"])
+def test_a_hook_that_returns_nothing_is_refused_by_name(hook):
+    forgetful = type("Forgetful", (Constraint,), {hook: lambda self, given: None})()
+    with pytest.raises(InputError, match=f"Forgetful.{hook} returned None"):
+        Trainer(settings(forgetful), noise())
 
 
 def test_a_critic_that_lets_no_gradient_through_is_refused():
@@ -148,4 +160,4 @@ def test_a_critic_that_lets_no_gradient_through_is_refused():
         )
 
     with pytest.raises(InputError, match="no gradient with respect to its input"):
-        validation.rehearse(Trainer(settings(Constraint(), critic=critic), noise()))
+        validation.preflight(Trainer(settings(Constraint(), critic=critic), noise()))

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -9,8 +10,10 @@ from scipy.spatial.distance import cdist
 from lipschitz import InputError
 from lipschitz.data.base import Modes, split_rows
 from lipschitz.data.digits import Digits
+from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians, SwissRoll, TwentyFiveGaussians
-from lipschitz.evaluation.quality import Quality, mode_statistics, w1
+from lipschitz.evaluation.scorers.modes import ModeCounts
+from lipschitz.evaluation.scorers.w1 import W1, w1
 from lipschitz.evaluation.settings import Evaluation
 
 
@@ -43,7 +46,7 @@ def test_digits_are_scaled_for_the_networks_and_back():
 def test_true_mixtures_score_their_closed_form(source, modes, reach):
     data = source().load()
     assert np.abs(data.modes.centres).max() == pytest.approx(reach)
-    scores = mode_statistics(data.splits["test"][:], data.modes)
+    scores = ModeCounts(Generation(data), Evaluation()).compare(data.splits["test"][:])
     assert scores["modes_covered"] == modes
     assert scores["high_quality_share"] == pytest.approx(1 - np.exp(-4.5), abs=0.004)
 
@@ -56,7 +59,11 @@ def test_the_swiss_roll_spans_its_radii():
 def test_mode_statistics_by_hand():
     modes = Modes(np.array([[0.0, 0], [1, 0], [5, 5]]), sigma=0.1)
     samples = np.array([[0.29, 0], [0, 0.1], [1, 0.31], [1, -0.2]])
-    assert mode_statistics(samples, modes) == {"modes_covered": 2, "high_quality_share": 0.75}
+    task = Generation(dataclasses.replace(EightGaussians().load(), modes=modes))
+    assert ModeCounts(task, Evaluation()).compare(samples) == {
+        "modes_covered": 2,
+        "high_quality_share": 0.75,
+    }
 
 
 def test_w1_is_exact():
@@ -72,10 +79,10 @@ def test_w1_is_exact():
 
 def test_the_subsample_shrinks_to_fit_and_its_floor_comes_from_training_data():
     data = Digits().load()
-    quality = Quality(Evaluation(split="validation", features=None), data)
+    quality = W1(Generation(data), Evaluation(split="validation"))
     np.testing.assert_array_equal(quality.real, data.splits["validation"][:])
     floor = w1(data.splits["train"][:359], quality.real)
-    assert quality(quality.real) == {"w1": 0, "w1_floor": floor}
+    assert (quality.compare(quality.real), list(quality.floors.values())) == ({"w1": 0}, [floor])
 
 
 @pytest.mark.parametrize("scale", [0, 1e-30, 1, 1e30])

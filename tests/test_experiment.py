@@ -1,32 +1,35 @@
 """Reading gin files. Nothing here trains."""
 
+import importlib
 import re
+import sys
 from pathlib import Path
 
 import gin
 import pytest
-from helpers import TINY, write
+from helpers import TINY, settings_of, write
 
 from lipschitz import InputError, shipped_files
-from lipschitz.config import catalogue
-from lipschitz.config.experiment import Experiment
-from lipschitz.config.run_settings import relative_to
+from lipschitz.config import catalogue, replay
+from lipschitz.config.experiment import read_experiment
 from lipschitz.config.study_settings import Sweep
-from lipschitz.config.syntax import Reference
+from lipschitz.config.syntax import Reference, transform
 from lipschitz.data.base import DataSource
-from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import identity
-from lipschitz.study.plan import Plan
 
 LAST_LINE = TINY.count("\n") + 1
 
 
+def parsed(*arguments):
+    with read_experiment(*arguments) as experiment:
+        return experiment
+
+
 def read(extra="", *bindings):
-    return Experiment(write("e.gin", TINY + extra), bindings)
+    return parsed(write("e.gin", TINY + extra), bindings)
 
 
 def value(experiment, arm, key):
-    return experiment.recipe(arm, {}).values[key]
+    return settings_of(experiment, arm).values[key]
 
 
 @pytest.fixture
@@ -38,25 +41,25 @@ def without_data(monkeypatch):
 
 @pytest.mark.parametrize("name", shipped_files.experiments())
 def test_every_shipped_experiment_parses_and_replays(name, without_data, tmp_path):
-    experiment = Experiment(name)
+    experiment = parsed(name)
     assert all(notice.startswith("data/funnels.gin") for notice in experiment.notices)
-    replay = Experiment(write("replay.gin", experiment.gin_text(tmp_path)))
-    assert replay.study == experiment.study
-    for arm in experiment.study.arms:
-        pairs = zip(experiment.variants(arm), replay.variants(arm), strict=True)
-        for first, second in pairs:
-            assert relative_to(tmp_path, first.recipe.values) == relative_to(
-                tmp_path, second.recipe.values
-            )
+    again = parsed(write("replay.gin", replay.study_file(experiment, tmp_path)))
+    assert again.study == experiment.study
+    for pair in zip(experiment.variants, again.variants, strict=True):
+        first, second = (
+            transform(variant.settings.values, lambda x: x.resolve() if isinstance(x, Path) else x)
+            for variant in pair
+        )
+        assert first == second
 
 
 @pytest.mark.parametrize("block", shipped_files.blocks())
 def test_every_shipped_block_parses_and_takes_effect(block, without_data):
     arm = Path(block).stem if block.startswith("constraints/") else "gp"
     text = f"include 'constraints/gp.gin'\ninclude '{block}'\nStudy.arms = ['{arm}']"
-    experiment = Experiment(write("e.gin", text))
-    own = [b for b in experiment.bindings(arm).values() if str(b.origin).startswith(block)]
-    values = experiment.recipe(arm, {}).values | {"Study.select_by": experiment.study.select_by}
+    experiment = parsed(write("e.gin", text))
+    own = [b for b in experiment.bindings if str(b.origin).startswith(block)]
+    values = settings_of(experiment, arm).values | {"Study.select_by": experiment.study.select_by}
     assert own
     assert all(values[binding.key] == binding.value for binding in own)
     assert shipped_files.summary(shipped_files.blocks()[block]).endswith(".")
@@ -140,28 +143,8 @@ def test_within_a_file_the_scoped_binding_holds_and_the_user_is_told():
 
 @pytest.mark.parametrize("line", ["Training.batch_size = 5", "Training.learning_rate = 0.5"])
 def test_a_line_that_a_later_block_overrides_is_announced(line):
-    notices = Experiment(write("e.gin", f"{line}\n{TINY}")).notices
+    notices = parsed(write("e.gin", f"{line}\n{TINY}")).notices
     assert notices[0].startswith("e.gin:1 is overridden")
-
-
-def test_two_conditions_that_come_to_the_same_get_folders_of_their_own():
-    experiment = read("Study.conditions = [{'Mlp.depth': [1, 2]}, {'Mlp.width': [8, 9]}]")
-    with (folder := StudyFolder(Path("out"))).locked():
-        jobs = Plan(experiment, folder, lambda devices: 1).save()
-    assert len({job.planned.run for job in jobs}) == len(jobs) == 16
-
-
-def folders(extra, arm):
-    jobs = Plan(read(extra), StudyFolder(Path("out")), lambda devices: 1).confirming()
-    return {job.planned.run for job in jobs if job.planned.arm == arm}
-
-
-def test_an_arm_keeps_its_runs_when_another_arm_or_an_interval_changes():
-    first, second = (f"Study.conditions = {{'gp/Training.learning_rate': [{x}]}}" for x in (1, 2))
-    assert folders(first, "clipping") == folders(second, "clipping") == folders("", "clipping")
-    assert not folders(first, "gp") & folders(second, "gp")
-    assert folders("gp/Training.log_every = 3", "gp") == folders("", "gp")
-    assert not folders("gp/Training.steps = 7", "gp") & folders("", "gp")
 
 
 def test_what_a_known_pair_has_no_use_for_is_announced_and_cannot_be_varied():
@@ -198,7 +181,7 @@ def test_includes_are_found_beside_the_file_first_whatever_the_working_folder(
     (tmp_path / "data").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
     write("mine/data/eight_gaussians.gin", "Training.data = @SwissRoll")
-    experiment = Experiment(write("mine/e.gin", TINY))
+    experiment = parsed(write("mine/e.gin", TINY))
     assert value(experiment, "gp", "Training.data") == Reference("SwissRoll", call=True)
 
 
@@ -208,7 +191,7 @@ def test_files_from_other_editors(encoding, newline):
     Path("e.gin").write_bytes(
         (TINY + "Study.title = 'Café'").replace("\n", newline).encode(encoding)
     )
-    assert Experiment("e.gin").study.title == "Café"
+    assert parsed("e.gin").study.title == "Café"
 
 
 def test_the_callers_own_gin_bindings_survive():
@@ -228,61 +211,44 @@ def test_trial_k_does_not_depend_on_the_number_of_trials():
 
 
 def test_a_range_of_whole_numbers_is_rounded():
-    points = read("gp/Sweep.ranges = {'Mlp.width': (4, 64, 'log')}\nSweep.trials = 3").sweeps["gp"]
+    experiment = read("gp/Sweep.ranges = {'Mlp.width': (4, 64, 'log')}\nSweep.trials = 3")
+    points = [variant.point for variant in experiment.variants if variant.arm == "gp"]
     assert points == [{"Mlp.width": 16}, {"Mlp.width": 8}, {"Mlp.width": 32}]
 
 
-def name(extra="", seed=0):
-    return identity.identity(read(extra).recipe("gp", {}), seed, {})
+def test_the_gin_names_are_those_that_were_released_and_no_others():
+    names = """
+        Study Sweep Training Evaluation Constraint GradientPenalty OneSidedGradientPenalty
+        WeightClipping R1 R2 Dragan AdaptiveGradientPenalty SpectralNormalization
+        GradientNormalization BjorckGroupSort Chain Wasserstein Hinge NonSaturating PointMasses
+        Funnels Blurred KerasFiles Digits EightGaussians TwentyFiveGaussians SwissRoll FashionMnist
+        FileData RandomFeatures ModelFeatures Dcgan ResNet Mlp Adam RMSProp SGD LinearDecay
+        CriticWarmup Aggregation ScaledMeanMetric MeanMetric ScaledSum LocalMean ScaledLocalMean
+        LocalMeanOverBatch PenaltyLocalMean SharedNoise LocalBatchNorm
+    """
+    assert set(catalogue.SHIPPED) == set(names.split())
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "Training.steps = 99",
-        "Training.log_every = 3",
-        "Training.devices = 'cpu:2'",
-        "Adam.beta_1 = 0.5",
-        "gp/GradientPenalty.weight = 10.0",
-        "clipping/Mlp.width = 99",
-    ],
-)
-def test_what_does_not_decide_a_result_is_not_in_its_identity(line):
-    assert name(line) == name()
+def test_a_plugin_leaves_python_and_gin_as_they_were(monkeypatch, tmp_path):
+    def plugin(size):
+        write("edited.py", f"import gin\nSIZE = {size}\n@gin.configurable\ndef unit(n=1): pass")
 
+    plugin(1)
+    before = list(sys.meta_path), list(sys.path)
+    read("import edited")
+    assert (sys.meta_path, sys.path, "edited" in sys.modules) == (*before, False)
+    with pytest.raises(InputError, match="Nothing is called unit"):
+        read("unit.n = 2")
 
-def test_all_that_decides_a_result_is_in_its_identity(monkeypatch):
-    lines = ["", "Adam.beta_1 = 0.4", "Training.data = @SwissRoll()", "Evaluation.samples = 21"]
-    names = [*map(name, lines), name(seed=1)]
-    monkeypatch.setattr(identity, "NUMERICS_REVISION", -1)
-    assert len({*names, name()}) == 6
-
-
-PLUGIN = """
-import gin
-import lipschitz
-from parts import SIZE
-
-@gin.configurable
-class Mine(lipschitz.Constraint):
-    '''{doc}'''
-    def __init__(self, weight: float = 1.0):  # {doc}
-        self.weight = weight * SIZE
-"""
-
-
-def test_a_plugins_code_is_in_the_identity_of_its_own_arm_but_its_comments_are_not():
-    def names(doc, size):
-        write("mine.py", PLUGIN.format(doc=doc))
-        write("parts.py", f"SIZE = {size}")
-        experiment = read("import mine\ngp/Training.constraint = @Mine()")
-        with experiment.recipe("gp", {}).applied() as (training, _):
-            assert training.constraint.weight == size
-        return [identity.identity(experiment.recipe(arm, {}), 0, {}) for arm in ("gp", "clipping")]
-
-    first, commented, changed = names("a", 1), names("b", 1), names("a", 2)
-    assert first == commented
-    assert (changed[0] == first[0], changed[1] == first[1]) == (False, True)
+    plugin(22)
+    monkeypatch.syspath_prepend(tmp_path)
+    imported = importlib.import_module("edited")
+    assert imported.SIZE == 22
+    plugin(333)
+    with read_experiment(write("e.gin", TINY + "import edited")):
+        assert sys.modules["edited"].SIZE == 333
+    assert sys.modules.pop("edited") is imported
+    assert catalogue.replace_registrations(["edited"], {})["edited.unit"].wrapper is imported.unit
 
 
 def test_a_broken_plugin_is_refused_at_its_own_line():

@@ -3,12 +3,13 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, logs, pdf_pages
+from helpers import cli, pdf_pages
 
 import lipschitz
-from lipschitz.store.study_folder import FORMAT
+from lipschitz.store.manifest import FORMAT
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
@@ -17,7 +18,7 @@ def test_a_stored_study_opens_reports_and_resumes(version):
     stored = pd.read_csv("study/results.csv")
     before = lipschitz.load("study")
     assert before.results["w1"].tolist() == pytest.approx(stored["w1"].tolist())
-    old = logs(before)
+    old = before.metrics
 
     assert cli("report", "study").returncode == 0
     assert "cannot tell" in pdf_pages("study/report.pdf")[0]
@@ -29,5 +30,6 @@ def test_a_stored_study_opens_reports_and_resumes(version):
     confirming = after.results[after.results["phase"] == "confirm"]
     assert set(zip(confirming["status"], confirming["steps"], strict=True)) == {("done", 8)}
     for name, checkpoint in zip(stored["run"], checkpoints, strict=True):
-        assert logs(after)[name].splitlines()[:3] == old[name].splitlines()[:3]
-        assert after.records[name].train_seconds > checkpoint.train_seconds > 0
+        first, second = (x[x["run"] == name].head(2)[old.columns] for x in (old, after.metrics))
+        np.testing.assert_array_equal(first.fillna(0), second.fillna(0))
+        assert after.runs[name].record.train_seconds > checkpoint.train_seconds > 0

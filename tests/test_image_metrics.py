@@ -9,10 +9,10 @@ from sklearn.datasets import load_digits
 
 from lipschitz import InputError
 from lipschitz.data.digits import Digits
-from lipschitz.evaluation import images
+from lipschitz.data.tasks import Generation
 from lipschitz.evaluation.features import ModelFeatures, RandomFeatures
 from lipschitz.evaluation.neighbours import nearest
-from lipschitz.evaluation.quality import Quality
+from lipschitz.evaluation.scorers import images
 from lipschitz.evaluation.settings import Evaluation
 
 RANDOM = np.random.RandomState(0)
@@ -49,9 +49,13 @@ def test_coverage_by_hand():
     assert images.coverage(np.array([[-3], [-3.1], [2.5], [7.1]]), cover) == 0.5
 
 
+def scorer(**options):
+    return images.ImageScores(Generation(DIGITS), Evaluation(**options))
+
+
 @pytest.fixture(scope="module")
 def quality():
-    return Quality(Evaluation(), DIGITS)
+    return scorer().compare
 
 
 def test_distances_rise_with_noise_and_with_dropped_classes(quality):
@@ -62,16 +66,14 @@ def test_distances_rise_with_noise_and_with_dropped_classes(quality):
     for series in (noisy, fewer):
         for name in ("frechet_distance", "kernel_distance"):
             assert (np.diff([scores[name] for scores in series]) > 0).all()
-            assert series[0][name] == series[0][f"{name}_floor"]
+            assert series[0][name] == {m.name: x for m, x in scorer().floors.items()}[name]
     assert noisy[-1]["precision"] < 0.1 < 0.7 < fewer[-1]["precision"]
     assert fewer[-1]["recall"] < 0.3
 
 
 def test_scores_do_not_depend_on_the_evaluations_batch_size(quality):
     samples = -DIGITS.splits["train"][:359]
-    assert Quality(Evaluation(batch_size=7), DIGITS)(samples) == pytest.approx(
-        quality(samples), 1e-4
-    )
+    assert scorer(batch_size=7).compare(samples) == pytest.approx(quality(samples), 1e-4)
 
 
 def test_the_sliced_distance_applies_to_square_colour_images_and_sees_blur():
@@ -109,9 +111,7 @@ def test_a_users_keras_model_or_saved_model_plugs_in_by_path():
     for features, grey in ((own, 191.25), (ModelFeatures(path=Path("inception")), 0.5)):
         result = features.load((8, 8, 1))(np.full((2, 8, 8, 1), 0.5))
         np.testing.assert_allclose(result.features.reshape(2, 3), grey, rtol=1e-3)
-        assert (
-            "classifier_score" in Quality(Evaluation(features=features, samples=9), DIGITS).measures
-        )
+        assert "classifier_score" in scorer(features=features, samples=9).offered()
     with pytest.raises(InputError, match="Did you mean pool"):
         ModelFeatures(path=Path("m.keras"), features="pol").load((8, 8, 1))
 

@@ -7,11 +7,11 @@ import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty
 from lipschitz.commands.sample import sample
 from lipschitz.data.known import Blurred, Funnels, PointMasses
-from lipschitz.evaluation.judges import PairJudge
-from lipschitz.evaluation.quality import w1
+from lipschitz.data.tasks import Estimation
+from lipschitz.evaluation.evaluator import Evaluator
+from lipschitz.evaluation.scorers.w1 import w1
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.networks.mlp import Mlp
-from lipschitz.training.gan import Gan
 from lipschitz.training.trainer import Trainer
 
 
@@ -42,10 +42,11 @@ def test_funnels_in_one_dimension_have_a_closed_form():
     assert pair.w1(0) == pytest.approx(7 / 18 * (rays**2).sum() / 5, rel=0.01)
 
 
-def test_a_critic_is_judged_by_hand():
+def test_a_critic_is_scored_by_hand():
     pair = PointMasses(distance=3)
-    gan = Gan(settings(Constraint(), data=pair, critic=linear_critic([2.0, 0])), (2,))
-    scores = PairJudge(gan, Evaluation(), pair).scores(0)
+    training = settings(Constraint(), data=pair, critic=linear_critic([2.0, 0]))
+    evaluator = Evaluator(training, Evaluation(), Estimation(pair.load(), pair))
+    scores = evaluator.scores(["gradient_cosine"])
     expected = {
         "gradient_cosine": 0.5**0.5,
         "gap_ratio": 2**0.5,

@@ -1,18 +1,21 @@
 """Runs the manual's commands and code at a small size, and holds its figures to the reports."""
 
+import doctest
 import glob
+import pkgutil
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from helpers import cli, write
 
+import lipschitz
 from lipschitz import shipped_files
 from lipschitz.config import catalogue
-from lipschitz.config.experiment import Experiment
-from lipschitz.config.run_settings import plain
+from lipschitz.config.syntax import plain
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -33,6 +36,7 @@ def run_command(line):
     print(done.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.stem)
 def test_the_page_works_as_written(page, monkeypatch, tmp_path, capsys):
     monkeypatch.syspath_prepend(tmp_path)
@@ -45,7 +49,7 @@ def test_the_page_works_as_written(page, monkeypatch, tmp_path, capsys):
             for line in text.splitlines():
                 run_command(line)
         elif language == "text":
-            assert text in capsys.readouterr().out
+            assert f"\n{text}" in f"\n{capsys.readouterr().out}"
 
 
 def test_links_lead_somewhere():
@@ -58,25 +62,64 @@ def test_links_lead_somewhere():
                 assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+def documented_settings():
+    """Returns each `Name.parameter` in the manual. A bare `.parameter` is of the name before it."""
+    found = set()
+    for page in PAGES:
+        name = ""
+        for span in re.findall(r"`([^`\n]+)`", page.read_text()):
+            for owner, parameter in re.findall(r"(?<![\w.])([A-Z]\w*|)\.([a-z_]\w*)", span):
+                name = owner or name
+                found.add(f"{name}.{parameter}")
+    return found
+
+
 def test_every_gin_name_and_setting_is_in_the_manual():
-    manual = " ".join(page.read_text() for page in PAGES)
-    for name in catalogue.SHIPPED:
-        assert name in manual
-        assert [p for p in catalogue.parameters(name) if f".{p}" not in manual] == []
+    words = set(re.findall(r"\w+", " ".join(page.read_text() for page in PAGES)))
+    assert catalogue.SHIPPED.keys() - words == set()
+    settings = {f"{name}.{x}" for name in catalogue.SHIPPED for x in catalogue.parameters(name)}
+    assert settings - documented_settings() == set()
+
+
+def test_the_manual_names_no_setting_that_is_not_there():
+    for setting in documented_settings():
+        name, parameter = setting.split(".")
+        assert name not in catalogue.SHIPPED or parameter in catalogue.parameters(name), setting
+
+
+def test_the_architecture_page_names_code_that_is_there():
+    named = re.findall(r"`([\w/]+\.py)(?::([\w.]+))?`", (ROOT / "docs/architecture.md").read_text())
+    assert len(named) > 20
+    for path, name in named:
+        if path.startswith("tests/"):
+            assert (ROOT / path).exists()
+        else:
+            module = "lipschitz." + path.removesuffix(".py").replace("/", ".")
+            pkgutil.resolve_name(f"{module}:{name}")
+
+
+@pytest.mark.slow
+def test_every_public_name_has_an_example_that_runs():
+    for name in sorted(lipschitz.__all__, key=lambda name: name != "run"):  # `load` needs a study
+        public = getattr(lipschitz, name)
+        space = vars(sys.modules[public.__module__]).copy()
+        test = doctest.DocTestParser().get_doctest(public.__doc__, space, name, None, 0)
+        assert test.examples, name
+        assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0, name
 
 
 @pytest.mark.parametrize("name", ["quickstart", "aggregation"])
-def test_shipped_settings_are_those_that_tuning_chose(name):
+def test_shipped_settings_are_those_that_tuning_chose(name, experiment_at):
     path = ROOT / "reports" / f"{name}_tuning" / "results.csv"
     results = pd.read_csv(path, dtype={"condition": object}).fillna({"condition": ""})
     chosen = results[results["phase"] == "confirm"].filter(regex=r"^(arm|condition)$|\.")
-    for variant in Experiment(name).all_variants():
+    for variant in experiment_at(name).variants:
         rows = chosen[
             (chosen["arm"] == variant.arm) & chosen["condition"].map(variant.label.startswith)
         ]
         swept = rows.iloc[0].drop(["arm", "condition"]).dropna().to_dict()
         assert "Training.learning_rate" in swept
-        assert swept == {key: plain(variant.recipe.values[key]) for key in swept}
+        assert swept == {key: plain(variant.settings.values[key]) for key in swept}
 
 
 def test_every_report_has_its_experiment():

@@ -13,9 +13,9 @@ from PIL import Image
 
 import lipschitz
 from lipschitz.commands.export import export
-from lipschitz.commands.sample import load_networks, sample
+from lipschitz.commands.sample import sample, stored_networks
 from lipschitz.data import storage
-from lipschitz.evaluation.samples import evaluation_draws
+from lipschitz.evaluation.networks import evaluation_draws
 from lipschitz.store.samples import write_samples
 
 NAMES = ["=1+1", r"$\x$ #let", "constant"]
@@ -65,7 +65,8 @@ def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     for name in ("batch.npy", "single.npy"):
         np.testing.assert_allclose(np.load(name), samples, rtol=1e-5, atol=1e-8)
     export(run, Path("c.keras"), "critic")
-    scores = load_networks(run)[0].score()(space.to_network(samples))
+    with stored_networks(run) as (gan, _):
+        scores = gan.score()(space.to_network(samples))
     np.testing.assert_allclose(keras.saving.load_model("c.keras")(samples)[:, 0], scores, atol=1e-4)
 
 

@@ -9,7 +9,7 @@ from helpers import pdf_pages, settings, write
 
 import lipschitz
 from lipschitz.commands.export import export
-from lipschitz.commands.sample import load_networks
+from lipschitz.commands.sample import stored_networks
 from lipschitz.networks.saved import KerasFiles
 from lipschitz.training.gan import Gan
 
@@ -87,10 +87,10 @@ def test_everything_plugs_in_from_another_folder_and_outlives_its_source():
     Path("project/mine.py").unlink()
     run = results.path / final["run"]
     export(run, Path("c.keras"), "critic")
-    gan, space = load_networks(run)
     points = np.array([[0.2, 300], [0.9, 10]], "float32")
     exported = keras.saving.load_model("c.keras")(points)[:, 0]
-    np.testing.assert_allclose(exported, gan.score()(space.to_network(points)), atol=1e-5)
+    with stored_networks(run) as (gan, space):
+        np.testing.assert_allclose(exported, gan.score()(space.to_network(points)), atol=1e-5)
 
 
 def test_a_saved_network_gets_each_seeds_own_weights_unless_they_are_kept():

@@ -14,7 +14,7 @@ from lipschitz.reporting import latex, verdict
 from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.document import number
 from lipschitz.reporting.report import write_report
-from lipschitz.store.study_folder import Arm, PlannedRun
+from lipschitz.store.manifest import Arm, PlannedRun
 
 GOOD, NEAR, BAD = [1.0, 1.2, 1.1, 1.3, 0.9], [1.1, 1.1, 1.3, 1.2, 1.0], [2.0, 2.3, 2.0, 2.4, 1.8]
 HOSTILE = r"$\x$ #let *a* <b> & 100%"
@@ -82,6 +82,18 @@ def test_the_harm_of_a_fault_is_measured_against_the_same_seeds():
     ]
 
 
+def test_the_harm_of_a_fault_is_in_the_studys_own_measure():
+    conditions = {name: {"Training.aggregation": name} for name in ("ok", "bad")}
+    recalls = {("ok", "a"): [0.8, 0.9, 0.7, 0.8], ("bad", "a"): [0.4, 0.45, 0.35, 0.4]}
+    results = fake_study(recalls, conditions=conditions, faults={"bad": "x"}, select_by="recall")
+    assert write_report(results, results.path)[0] == (
+        "The faults make no run diverge, and change recall on average by \u221250% for a. "
+        "The harm is beyond noise in 1 of 1 case (bad)."
+    )
+    row = pd.read_csv(results.path / "tables/faults.csv").iloc[0]
+    assert row[["recall", "Right recall", "Verdict"]].tolist() == [0.4, 0.8, "worse"]
+
+
 def test_a_fault_is_paired_with_its_own_baseline_and_not_credited_with_its_divergence():
     cells = {("ok1", "a"): [math.inf, 1, 1], ("bad1", "a"): [1.1] * 3}
     cells |= {("ok2", "a"): [5, 6, 7], ("bad2", "a"): [5, 6, 7]}
@@ -118,6 +130,11 @@ def test_unfair_comparisons_are_flagged():
     assert "Mlp.width" in differing
     assert "3 runs for a and 0 runs for b" in budgets
     assert "X.weight for a" in edge
+
+
+def test_a_fair_and_finished_comparison_gets_no_warning():
+    grid = {(x, y): abs(x - 2) + abs(y - 2) + 1 for x in (1, 2, 3) for y in (1, 2, 3)}
+    assert caveats(Comparison(fake_sweep({"a": grid, "b": grid}))) == []
 
 
 def test_page_one_has_the_answer_and_users_text_stays_text():

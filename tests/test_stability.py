@@ -10,10 +10,12 @@ from helpers import cli, pdf_pages
 
 from lipschitz.analysis import stability
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.symptoms import symptoms
+from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians
-from lipschitz.evaluation.reach import Reach
+from lipschitz.evaluation.scorers.reach import Reach
+from lipschitz.evaluation.settings import Evaluation
 from lipschitz.reporting import verdict
+from lipschitz.reporting.advice import symptoms
 
 HEALTHY = {
     "penalty": 0.1,
@@ -50,7 +52,12 @@ def test_an_arms_measures_count_a_diverged_run_as_the_worst():
 def test_reach_sees_lost_modes_and_forgives_blur():
     dataset = EightGaussians().load()
     real, others = dataset.splits["test"][:800], dataset.splits["train"][:800]
-    reach, noise = Reach(real), np.random.RandomState(0).normal(0, 0.3, others.shape)
+    scorer = Reach(Generation(dataset), Evaluation(samples=800))
+
+    def reach(samples):
+        return scorer.compare(samples)["generator_reach"]
+
+    noise = np.random.RandomState(0).normal(0, 0.3, others.shape)
     assert reach(others + noise) == pytest.approx(1)
     on_an_axis = np.abs(others[:, 1]) < 0.2
     assert reach(others[on_an_axis]) == pytest.approx((np.abs(real[:, 1]) < 0.2).mean())
@@ -84,7 +91,9 @@ def test_a_warning_names_its_condition_and_lasts_between_evaluations():
 
 
 def test_a_healthy_run_gives_no_warning():
-    assert symptoms(Comparison(fake_study({"a": [1, 2]}, logged=HEALTHY))) == []
+    fake_study({"a": [1, 2], "b": [3, 4]}, logged=HEALTHY)
+    for done in (cli("status", "study"), cli("report", "study")):
+        assert (done.returncode, "Warning" in done.stdout) == (0, False)
 
 
 def test_status_counts_the_runs_and_names_those_that_diverged():
@@ -114,6 +123,13 @@ def test_an_arm_need_only_beat_those_of_its_own_condition():
     sentences = " ".join(verdict.answer(Comparison(fake_study(finals))))
     assert "more than noise for a in 2." in sentences
     assert "cannot tell" not in sentences
+
+
+def test_studies_that_were_scored_on_other_splits_are_never_pooled():
+    fake_study({"a": [1, 2, 3]}, path="one")
+    fake_study({"b": [5, 6.1, 7]}, path="two", split="validation")
+    assert "nothing to compare" in cli("report", "one", "two").stdout
+    assert set(pd.read_csv("out/combined/results.csv")["condition"]) == {"study=one", "study=two"}
 
 
 def test_several_studies_make_one_report():

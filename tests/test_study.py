@@ -1,4 +1,8 @@
-"""Whole studies, with real worker processes."""
+"""Whole studies.
+
+The fixture `study` and the tests marked `processes` use real worker processes. The others run in
+the test's own process, and are held to that fixture's results.
+"""
 
 import errno
 import json
@@ -13,14 +17,14 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lipschitz
-from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import Datasets
 from lipschitz.store.combined import combine
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study import disk
 from lipschitz.study.plan import Plan
 from lipschitz.training.trainer import Trainer
-from lipschitz.workers import tasks
 from lipschitz.workers.pool import ThisProcess
+from lipschitz.workers.worker import Worker
 
 TROUBLE = """
 import os
@@ -104,6 +108,20 @@ def test_finished_runs_are_reused_and_dropped_ones_are_kept(study, no_report, ca
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
 
 
+def test_arms_with_lengths_of_their_own_are_lengthened_and_a_stale_run_has_its_true_reason(
+    no_report,
+):
+    text = TINY + "gp/Training.steps = 4\nclipping/Training.steps = 4\nStudy.seeds = 1\n"
+    text += "Study.tuning_seeds = 1\ngp/Sweep.grid = {'GradientPenalty.weight': [1, 10]}"
+    short = run("out", text=text)
+    fewer = cli("run", "e.gin", "--out", "out", "--dry-run", "-b", "Training.steps = 2").stdout
+    assert "and 3 more: it has 4 steps, more than the 2 asked for" in fewer
+    assert "weight was" not in fewer
+    longer = run("out", "Training.steps = 6", text=text)
+    assert set(longer.results["run"][:3]) == set(short.results["run"][:3])
+    assert longer.results["steps"].tolist() == [6] * 4
+
+
 def test_a_damaged_checkpoint_is_announced_and_passed_over(study, no_report, capsys):
     shutil.copytree(study.path, "out")
     name = study.results["run"][0]
@@ -141,7 +159,7 @@ def test_a_sweep_chooses_on_other_seeds_and_data_within_each_condition(no_report
         }
 
 
-def test_one_trace_an_arm_serves_the_rehearsal_the_tuning_and_all_seeds(no_report, monkeypatch):
+def test_one_trace_an_arm_serves_the_preflight_the_tuning_and_all_seeds(no_report, monkeypatch):
     loop, traced = Trainer._loop, []
     monkeypatch.setattr(Trainer, "_loop", lambda *given: traced.append(loop(*given)))
     sweep = "Sweep.grid = {'GradientPenalty.weight': [1, 2]}"
@@ -187,19 +205,27 @@ def test_a_half_made_copy_is_completed(study, no_report):
     assert (second / "snapshot.npz").exists()
 
 
-def test_a_worker_that_alone_is_told_to_end_hands_its_run_back(study, no_report, capsys):
-    tasks.terminate()
+def test_a_worker_that_alone_is_told_to_end_hands_its_run_back(
+    study, no_report, capsys, monkeypatch
+):
+    begin = Worker.__init__
+
+    def terminated(worker, datasets):
+        begin(worker, datasets)
+        worker.terminated = True
+
+    monkeypatch.setattr(Worker, "__init__", terminated)
     assert logs(run("out")) == logs(study)
     assert "saved at step 0" in capsys.readouterr().out
 
 
 def test_closing_ends_a_run_in_this_process():
-    def endless(_):
-        wait_until(lambda: tasks._terminated)
+    def endless(worker, _):
+        wait_until(lambda: worker.terminated)
 
-    future = (own := ThisProcess()).submit(0, endless, None)
+    future = (own := ThisProcess(Datasets())).submit(0, endless, None)
     own.close()
-    assert (future.done(), tasks._terminated) == (True, False)
+    assert future.done()
 
 
 def test_a_full_disk_stops_the_study_which_then_goes_on(study, no_report, monkeypatch):
@@ -232,7 +258,7 @@ def test_a_dry_run_says_what_is_done_what_is_stale_and_why_and_writes_nothing(st
     shutil.copytree(study.path, "out")
     before = {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}
     changed = printed("GradientPenalty.weight = 2", "Training.steps = 10", "Study.seeds = 3")
-    assert "confirm clipping 3 0 2 18 confirm gp 3 0 0 30" in changed
+    assert "confirm clipping 3 0 0 3 18 confirm gp 3 0 0 3 30" in changed
     assert "and 1 more: GradientPenalty.weight was 10.0 and is 2" in changed
     fewer = printed("Study.seeds = 1", "Training.steps = 4")
     assert "it has 6 steps, more than the 4 asked for" in fewer
@@ -241,11 +267,11 @@ def test_a_dry_run_says_what_is_done_what_is_stale_and_why_and_writes_nothing(st
     assert before == {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}
 
 
-def test_a_dry_run_estimates_the_disk_that_a_run_takes(no_report):
+def test_a_dry_run_estimates_the_disk_that_a_run_takes(no_report, experiment_at):
     bindings = ["Mlp.width = 400", "Mlp.depth = 3", "Study.arms = ['gp']", "Study.seeds = 1"]
-    experiment = Experiment(write("e.gin", TINY), bindings)
+    experiment = experiment_at(write("e.gin", TINY), bindings)
     (job,) = Plan(experiment, StudyFolder(Path("out").absolute()), lambda _: 1).confirming()
-    estimate, _ = disk.run_bytes(job, {})
+    estimate = sum(disk._array_bytes(job, experiment.datasets)) + disk._text_bytes(job)
     run("out", *bindings)
     used = sum(path.stat().st_size for path in Path("out/runs").rglob("*"))
     assert estimate == pytest.approx(used, rel=0.02)

@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import time
+import types
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ import pytest
 from helpers import TINY, cli, command, logs, pdf_pages, run, wait_until, write
 
 import lipschitz
+from lipschitz.study import execution
 
 LONGER = TINY + (
     "Training.log_every = 20\nTraining.evaluate_every = 100\nTraining.checkpoint_every = 30\n"
@@ -52,9 +54,21 @@ def test_a_live_study_has_a_status_refuses_a_second_writer_and_stops_on_sigterm(
     assert "e is stopped" in cli("status", "out").stdout
 
 
-def test_a_time_limit_saves_and_returns(no_report):
-    results = run("out", "Training.steps = 10000000", time_limit=0.001)
-    assert set(results.results["status"]) == {"interrupted"}
+def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monkeypatch):
+    def clock():
+        """Passes the limit once a run has saved a checkpoint."""
+        return time.monotonic() + 3600 * any(Path().glob("out/runs/*/checkpoint-[1-9]*"))
+
+    text = LONGER + "Study.arms = ['gp']\n"
+    with monkeypatch.context() as patch:
+        patch.setattr(execution, "time", types.SimpleNamespace(monotonic=clock))
+        results = run("out", "Training.steps = 10000000", text=text, time_limit=3600)
+    begun, waiting = results.results.itertuples()
+    assert (begun.status, waiting.status, waiting.steps) == ("interrupted", "interrupted", 0)
+    assert begun.steps >= 30
+    assert (results.path / begun.run / f"checkpoint-{begun.steps}.npz").exists()
+    end = [f"Training.steps = {begun.steps + 5}", "Study.seeds = 1"]
+    assert logs(run("out", *end, text=text)) == logs(run("calm", *end, text=text))
 
 
 def test_a_study_killed_at_random_moments_and_then_enlarged_equals_an_undisturbed_one(

@@ -30,7 +30,8 @@ def critic(shape):
     "constraint", [WeightClipping(), GradientPenalty(), OneSidedGradientPenalty()]
 )
 def test_the_loop_traces_under_tpu_strategy(constraint):
-    ops = tpu_trace.trace(settings(constraint, precision="bfloat16"), noise(), cores=4)
+    nodes = tpu_trace.trace(settings(constraint, precision="bfloat16"), noise(), cores=4)
+    ops = tpu_trace.count_ops(nodes)
     # Each network has six variables, whose gradients are summed once, as are its logs.
     assert (ops["TPUReplicateMetadata"], ops["CrossReplicaSum"]) == (2, 2 * (6 + 1))
     assert not [op for op in ops if "Random" in op]
@@ -63,16 +64,20 @@ def test_the_command_compiles_with_no_network_and_fails_a_host_op_by_name():
     write("host_only.py", HOST_ONLY)
     write("e.gin", TINY + "import host_only\nclipping/Training.critic = @critic")
     with isolated() as enter:
-        done, unknown = (
+        done, sound, unknown = (
             subprocess.run(
-                [*enter, *command("tpu-check", "e.gin", "--topology", topology)],
-                capture_output=True,
-                text=True,
+                [*enter, *command("tpu-check", "e.gin", *options)], capture_output=True, text=True
             )
-            for topology in ("v5e:2x2", "v9:2x2")
+            for options in (
+                ["-b", "Study.arms = ['clipping']"],
+                ["-b", "Study.arms = ['gp']"],
+                ["--topology", "v9:2x2"],
+            )
         )
+    assert (sound.returncode, sound.stderr) == (0, "")
+    assert sound.stdout.endswith("Everything compiles for v5e:2x2. Nothing was run on a TPU.\n")
     assert (done.returncode, done.stderr) == (1, "")
-    clipping, gp = done.stdout.split("\n\n")[1:3]
+    clipping, gp = done.stdout, sound.stdout
     assert re.search(r"FAILED. The op PyFunc \(.*chatty.*\) runs only on the host", clipping)
     assert re.search(
         r"Compiled the critic update: [\d.]+ MiB and .*FLOP a chip, [1-9]\d* all-reduce", gp

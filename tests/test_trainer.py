@@ -146,7 +146,7 @@ def test_wrappers_reach_every_layer_and_every_use_of_the_critic():
     assert runs[1].gan.constraint.layers == ["Dense", "ReLU", "Dense"]
     logs = []
     for run in runs:
-        evaluator = Evaluator(run.training, Evaluation(), run.task.dataset)
+        evaluator = Evaluator(run.training, Evaluation(), run.task)
         evaluator.load(advanced(run, 1), seed=0)
         logs.append(run.logs() | evaluator.slopes())
     for name in ("critic_gap", "generator_loss", "input_gradient_norm"):
@@ -155,7 +155,7 @@ def test_wrappers_reach_every_layer_and_every_use_of_the_critic():
 
 def test_diagnostics_of_a_linear_critic():
     run = trainer(WeightClipping(), critic=linear_critic([3.0, 4.0]), dataset=noise((2,)))
-    evaluator = Evaluator(run.training, Evaluation(), run.task.dataset)
+    evaluator = Evaluator(run.training, Evaluation(), run.task)
     evaluator.load(state.read(run.variables), seed=0)
     assert list(evaluator.slopes().values()) == pytest.approx([5, 5])
     snapshot = evaluator.snapshot()
@@ -182,17 +182,17 @@ def test_a_scalar_penalty_is_refused():
             return tf.reduce_mean(step.critic(step.real))
 
     with pytest.raises(InputError, match=r"Reduced.penalty returned float32 of shape \(\)"):
-        validation.rehearse(Trainer(settings(Reduced()), noise()))
+        validation.preflight(Trainer(settings(Reduced()), noise()))
 
 
 def test_batch_norm_in_the_critic_is_refused_under_a_penalty_alone():
     training = settings(GradientPenalty(), critic=Mlp(critic_normalization="batch", depth=1))
     with pytest.raises(InputError, match="allow_critic_batch_norm"):
-        validation.rehearse(Trainer(training, noise()))
-    validation.rehearse(
+        validation.preflight(Trainer(training, noise()))
+    validation.preflight(
         Trainer(dataclasses.replace(training, allow_critic_batch_norm=True), noise())
     )
-    validation.rehearse(
+    validation.preflight(
         Trainer(dataclasses.replace(training, constraint=WeightClipping()), noise())
     )
 

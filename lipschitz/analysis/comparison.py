@@ -10,26 +10,30 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import statistics
-from lipschitz.measures import MEASURES, Measure
+from lipschitz.measures import Measure
+from lipschitz.store.records import Record
 from lipschitz.store.results import Results
-from lipschitz.store.run_folder import Record
 from lipschitz.text import assignments, short
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Contest:
+class ArmPair:
     """Two arms in one condition. `leader` has the better result on average."""
 
     condition: str
     leader: str
     other: str
     difference: statistics.Difference
-    p: float = 1.0  # corrected for all of the study's contests
+    p: float = 1.0  # corrected for all of the study's pairs
 
     @property
     def decided(self) -> bool:
         """Whether the leader's advantage is more than the seeds' noise."""
         return self.p <= statistics.LEVEL
+
+    def seeds_needed(self, comparisons: int) -> int | None:
+        """Returns the seeds that would show a lead of this size; None if very many."""
+        return statistics.seeds_needed(self.difference.effect, comparisons)
 
 
 class Comparison:
@@ -40,6 +44,9 @@ class Comparison:
         audit: The audit of the aggregation conventions, if there is one.
         runs: Those of them that confirm, and so are compared.
         rivals: The arms that are planned in each condition.
+        scorings: Those of every run.
+        data: What each run that has begun knows of its data.
+        measures: Those that can rank, by name.
         log: Gives a run's metrics.csv, by step.
     """
 
@@ -48,10 +55,12 @@ class Comparison:
         self.audit = results.folder.audit()
         self.arms = [arm.name for arm in self.manifest.arms]
         self.conditions = list(self.manifest.conditions)
+        self.level = statistics.LEVEL
         self.key = self.manifest.select_by
-        self.measures = {self.key: Measure(self.key)} | MEASURES
-        for record in results.records.values():
-            self.measures |= record.measures
+        self.scorings = [scoring for run in results.runs.values() for scoring in run.scorings]
+        self.data = [run.record.data for run in results.runs.values() if run.record.data]
+        self.measures = {self.key: Measure(self.key, self.key)}
+        self.measures |= {m.name: m for x in self.scorings for m in x.measures if m.ranks}
         self.measure = self.measures[self.key]
         table = results.results
         table = table.reindex(columns=table.columns.union([self.key], sort=False))
@@ -60,9 +69,7 @@ class Comparison:
         self.runs = self.ended[self.ended["phase"] == "confirm"]
         self._cells = dict(list(self.runs.groupby(["condition", "arm"])))
         self._titles = briefs(self.manifest.conditions)
-        self.log = functools.lru_cache(2048)(
-            lambda run: results.folder.run(run).metrics().set_index("step")
-        )
+        self.log = functools.lru_cache(2048)(lambda run: results.runs[run].log().set_index("step"))
         self.rivals: dict[str, set[str]] = {condition: set() for condition in self.conditions}
         for run in self.manifest.runs:
             self.rivals[run.condition].add(run.arm)
@@ -82,6 +89,12 @@ class Comparison:
         lost = runs[key].isna() if key == self.key else runs["status"] == "diverged"
         values = runs[key].mask(lost, self.measures[key].sign * math.inf)
         return float(np.median(values)) if len(values) else math.nan
+
+    def estimate(self, condition: str, arm: str) -> statistics.Estimate:
+        """Returns the interquartile mean of the study's measure, with its interval."""
+        cost = statistics.interquartile_mean(self.cell(condition, arm)["cost"].to_numpy())
+        value, *ends = (self.measure.sign * x for x in cost)
+        return statistics.Estimate(value, *sorted(ends))
 
     def ranking(self, condition: str) -> list[str]:
         """Returns the arms that have results, from the best median to the worst."""
@@ -112,6 +125,11 @@ class Comparison:
         )
         return trials.reset_index().assign(swept=lambda table: table["run"].map(points))
 
+    def expected_best(self, trials: pd.DataFrame) -> pd.Series:
+        """Returns the mean best value that 1, 2, ... of some rows of `trials` would have found."""
+        best = statistics.expected_best(trials["cost"].to_numpy())
+        return self.measure.sign * pd.Series(best, np.arange(len(best)) + 1)
+
     def typical_runs(self, condition: str) -> dict[str, pd.Series]:
         """Returns each arm's run with the median result among those that are done."""
         typical = {}
@@ -123,12 +141,17 @@ class Comparison:
 
     def record(self, run: str) -> Record:
         """Returns a run's record."""
-        return self.results.records[run]
+        return self.results.runs[run].record
 
     def history(self, run: str, column: str) -> pd.Series:
         """Returns a logged value of a run, by step."""
         table = self.log(run)
         return table[column].dropna() if column in table else pd.Series(dtype=float)
+
+    def without_curve(self, key: str) -> int:
+        """Returns how many compared runs have a final value of a measure, but no whole curve."""
+        scored = self.runs["run"][self.runs[key].notna()] if key in self.runs else []
+        return sum(0 not in self.history(run, key) for run in scored)
 
     def logged_columns(self, condition: str) -> list[str]:
         """Returns every column that a compared run of a condition has logged."""
@@ -149,31 +172,31 @@ class Comparison:
 
     def winner(self, condition: str) -> str | None:
         """Returns the arm that beats every other one in a condition, if there is one."""
-        contests = [contest for contest in self.contests if contest.condition == condition]
-        wins = [contest.leader for contest in contests if contest.decided]
+        pairs = [pair for pair in self.pairs if pair.condition == condition]
+        wins = [pair.leader for pair in pairs if pair.decided]
         return next(
             (x for x in set(wins) if wins.count(x) == len(self.rivals[condition]) - 1), None
         )
 
     @functools.cached_property
-    def contests(self) -> list[Contest]:
+    def pairs(self) -> list[ArmPair]:
         """Every pair of arms in every condition, paired by seed."""
-        contests = [
-            self._contest(condition, *arms)
+        pairs = [
+            self._pair(condition, *arms)
             for condition in self.conditions
             for arms in itertools.combinations(self.ranking(condition), 2)
         ]
-        adjusted = statistics.holm([contest.difference.p for contest in contests])
-        return [dataclasses.replace(c, p=p) for c, p in zip(contests, adjusted, strict=True)]
+        adjusted = statistics.holm([pair.difference.p for pair in pairs])
+        return [dataclasses.replace(c, p=p) for c, p in zip(pairs, adjusted, strict=True)]
 
-    def _contest(self, condition: str, leader: str, other: str) -> Contest:
+    def _pair(self, condition: str, leader: str, other: str) -> ArmPair:
         first, second = (self.cell(condition, a).set_index("seed")["cost"] for a in (leader, other))
         first, second = (costs.to_numpy() for costs in first.align(second, join="inner"))
         difference = statistics.paired_difference(first, second)
         if difference.effect < 0 or difference.mean < 0:
             leader, other = other, leader
             difference = statistics.paired_difference(second, first)
-        return Contest(condition=condition, leader=leader, other=other, difference=difference)
+        return ArmPair(condition=condition, leader=leader, other=other, difference=difference)
 
 
 def briefs(points: dict[str, dict[str, Any]]) -> dict[str, str]:

@@ -76,6 +76,8 @@ def _of_run(study: Comparison, run: Any, limit: float) -> dict[str, float]:
     if run.status == "diverged":
         return dict.fromkeys(["relapse", "oscillation", "spike", "steps"], math.inf)
     costs = study.measure.sign * study.history(run.run, study.key)
+    if 0 not in costs:  # a curve that begins late would flatter the run
+        costs, limit = costs.iloc[:0], math.nan
     reached = min(costs.index[costs <= limit], default=math.inf)
     return {
         "relapse": relapse(costs.to_numpy()),

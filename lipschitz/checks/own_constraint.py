@@ -13,6 +13,13 @@ def check_constraint(constraint: Constraint) -> None:
     """Raises AssertionError, with what to change, unless the constraint passes every check.
 
     The checks use a small MLP on the digits, in a process of their own.
+
+    Args:
+        constraint: An instance of your class.
+
+    Example:
+        >>> import lipschitz
+        >>> check_constraint(lipschitz.WeightClipping())
     """
     if not isinstance(constraint, Constraint):
         raise InputError(f"{constraint!r} is no instance of lipschitz.Constraint. Pass one.")

@@ -68,6 +68,20 @@ def audit_step(
         logged: Reads the logged critic loss from what `build` returned, if `step` returns
             something else; for example `lambda model: model.critic_loss.result()`.
         reduce: How your loop combines the tensors that the replicas return.
+
+    Example:
+        >>> import keras, tensorflow as tf
+        >>> def build():
+        ...     nets = (keras.Sequential([keras.Input([2]), keras.layers.Dense(n)]) for n in (2, 1))
+        ...     return *nets, keras.optimizers.SGD()
+        >>> def step(built, real, latents, epsilon):
+        ...     generator, critic, optimizer = built
+        ...     with tf.GradientTape() as tape:
+        ...         loss = tf.reduce_sum(critic(generator(latents)) - critic(real)) / 8
+        ...     optimizer.apply(tape.gradient(loss, critic.weights), critic.weights)
+        ...     return loss
+        >>> audit_step(build, step, np.ones((8, 2)), replicas=[2]).passed
+        True
     """
     real, counts = np.asarray(real), sorted({1, *replicas})
     if real.ndim < 2 or not np.issubdtype(real.dtype, np.number):

@@ -41,16 +41,20 @@ class _AbsentTpu(tf.distribute.cluster_resolver.SimpleClusterResolver):
         )
 
 
-def trace(training: Training, dataset: Dataset, cores: int) -> collections.Counter[str]:
-    """Traces the whole loop under TPUStrategy, and counts its ops by type."""
+def trace(training: Training, dataset: Dataset, cores: int) -> list[tf.compat.v1.NodeDef]:
+    """Traces the whole loop under TPUStrategy, and returns its ops."""
     before = tf.config.get_soft_device_placement()
     tf.config.set_soft_device_placement(True)  # the variables fall back to the CPU
     try:
         strategy = tf.distribute.TPUStrategy(_AbsentTpu(cores))
         strategy._enable_packed_variable_in_eager_mode = False
-        nodes = list(validation.nodes(Trainer(training, dataset, strategy)))
+        return list(validation.nodes(Trainer(training, dataset, strategy)))
     finally:
         tf.config.set_soft_device_placement(before)
+
+
+def count_ops(nodes: list[tf.compat.v1.NodeDef]) -> collections.Counter[str]:
+    """Counts ops by type, unless one of them cannot run on a TPU."""
     for node in nodes:
         if node.op in _HOST_OPS or "_xla_outside_compilation" in node.attr:
             raise NotForTpuError(f"The op {node.op} ({node.name}) runs only on the host.")

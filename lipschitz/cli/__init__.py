@@ -1,6 +1,7 @@
 """The command line: argument parsing and printing. Commands import what they need when they run."""
 
 import sys
+import traceback
 
 from lipschitz import runtime
 from lipschitz.cli.app import app
@@ -13,11 +14,16 @@ _FULL_DISK = (
 
 
 def main() -> None:
-    """Exits with 0 when done, 1 when a check or a run failed, and 2 on bad input."""
+    """Exits with 0 when done, 1 when a check or a run failed, and 2 on bad input.
+
+    A fault of the package itself ends with its traceback, and with 1.
+    """
     runtime.collect_garbage_rarely()
     try:
         app(prog_name="lipschitz")
     except InputError as error:
+        if runtime.is_verbose():
+            traceback.print_exc()
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:

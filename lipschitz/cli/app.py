@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from lipschitz import shipped_files
-from lipschitz.errors import InputError
+from lipschitz.errors import InputError, Stopped
 
 app = typer.Typer(
     help="Compare ways of keeping a Wasserstein GAN's critic Lipschitz.",
@@ -52,17 +52,17 @@ def run(
     ] = False,
 ) -> None:
     """Run a study and write its report. Finished work in the folder is reused."""
-    from lipschitz.commands import run as api
-
     seconds = None if time_limit is None else parse_duration(time_limit)
+    path, lines = shipped_files.find_experiment(experiment), bindings or []
     if dry_run:
-        api.dry_run(experiment, bindings or [], out)
-        return
+        from lipschitz.commands.preview import preview
+
+        return preview(path, lines, out)
+    from lipschitz.commands.run import run
+
     try:
-        results = api.run(
-            experiment, bindings or [], out, jobs=jobs, scheduler=scheduler, time_limit=seconds
-        )
-    except api.Stopped as stop:
+        results = run(path, lines, out, jobs=jobs, scheduler=scheduler, time_limit=seconds)
+    except Stopped as stop:
         raise typer.Exit(128 + stop.signal) from None
     if results and (results.results["status"] == "failed").any():
         raise typer.Exit(1)
@@ -79,12 +79,12 @@ def report(
     """Write a study's PDF, figures and tables again, or one report on several studies."""
     from lipschitz.reporting.report import write_report
     from lipschitz.store.combined import combine
-    from lipschitz.store.results import Results
+    from lipschitz.store.results import load
 
     if len(studies) == 1:
-        results = Results.read(studies[0])
+        results = load(studies[0])
     else:
-        results = combine(list(map(Results.read, studies)), out or Path("out", "combined"))
+        results = combine(list(map(load, studies)), out or Path("out", "combined"))
     folder = out or results.path
     print(*write_report(results, folder), f"Report: {folder / 'report.pdf'}", sep="\n")
 
@@ -93,9 +93,9 @@ def report(
 def status(study: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")]) -> None:
     """Show how far a live or finished study is, and any signs of trouble."""
     from lipschitz.reporting.status import status
-    from lipschitz.store.results import Results
+    from lipschitz.store.results import load
 
-    print(*status(Results.read(study)), sep="\n")
+    print(*status(load(study)), sep="\n")
 
 
 @app.command()
@@ -110,12 +110,13 @@ def audit(
     ] = None,
 ) -> None:
     """Check that losses, gradients and updates on several replicas match one device."""
-    from lipschitz.commands import run as api
-
     if not re.fullmatch(r" *[1-9]\d*( *, *[1-9]\d*)* *", replicas):
         raise InputError(f"--replicas cannot be {replicas!r}. Write counts such as 1,2,4,8.")
     counts = sorted({int(number) for number in replicas.split(",")})
-    if not api.audit(experiment, bindings or [], counts, out):
+    path = shipped_files.find_experiment(experiment)
+    from lipschitz.commands.audit import audit
+
+    if not audit(path, bindings or [], counts, out):
         raise typer.Exit(1)
 
 
@@ -123,10 +124,9 @@ def audit(
 def check(experiment: ExperimentName, bindings: Bindings = None) -> None:
     """Test that every arm's constraint is sound, on one replica and on several."""
     path = shipped_files.find_experiment(experiment)
-    from lipschitz.commands import check as checking
-    from lipschitz.config.experiment import Experiment
+    from lipschitz.commands.check import check
 
-    if not checking.check(Experiment(path, bindings or [])):
+    if not check(path, bindings or []):
         raise typer.Exit(1)
 
 
@@ -141,9 +141,8 @@ def tpu_check(
     """Check, with no TPU and no network, that an experiment compiles for a TPU."""
     path = shipped_files.find_experiment(experiment)
     from lipschitz.commands import tpu_check
-    from lipschitz.config.experiment import Experiment
 
-    if not tpu_check.check(Experiment(path, bindings or []), topology):
+    if not tpu_check.check(path, bindings or [], topology):
         raise typer.Exit(1)
 
 
@@ -158,9 +157,9 @@ def sample(
     from lipschitz.store import samples
 
     samples.require_writable(out, samples.SUFFIXES)
-    from lipschitz.commands import sample as sampling
+    from lipschitz.commands.sample import sample
 
-    samples.write_samples(out, *sampling.sample(run_dir, count, seed))
+    samples.write_samples(out, *sample(run_dir, count, seed))
     print(f"Wrote {count:,} to {out}")
 
 

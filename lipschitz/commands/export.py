@@ -7,16 +7,24 @@ import keras
 import numpy as np
 from keras import layers
 
-from lipschitz.commands.sample import load_networks, require_generator
+from lipschitz.commands.sample import require_generator, stored_networks
+from lipschitz.data.space import Space
 from lipschitz.errors import InputError
 from lipschitz.store import files
 from lipschitz.terminal import say
 from lipschitz.training.adaptation import copy_layer, rewire
+from lipschitz.training.gan import Gan
 
 
 def export(run: Path, out: Path, network: str) -> None:
     """Writes the generator, which gives the data's own units, or the critic, which takes them."""
-    gan, space = load_networks(run)
+    with stored_networks(run) as (gan, space), files.replacing_path(out) as path:
+        if network == "generator":
+            require_generator(gan, run)
+        _plain_model(gan, space, network).save(path)
+
+
+def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
     dtype, scale, offset = gan.training.dtype, np.array(space.scale), np.array(space.offset)
 
     def rescale(factor: np.ndarray, shift: np.ndarray) -> keras.Layer:
@@ -32,7 +40,6 @@ def export(run: Path, out: Path, network: str) -> None:
         return copy_layer(layer, dtype, synchronized=False)
 
     if network == "generator":
-        require_generator(gan, run)
         inputs = keras.Input([gan.training.latent_size], dtype=dtype, name="latents")
         x = layers.Reshape(space.shape, dtype=dtype)(rewire(gan.generator, inputs, plain))
         outputs = rescale(scale, offset)(x)
@@ -46,5 +53,4 @@ def export(run: Path, out: Path, network: str) -> None:
         scale = np.where(scale == 0, 1, scale)
         x = rescale(1 / scale, np.zeros(1))(rescale(np.ones(1), -offset)(inputs))
         outputs = rewire(gan.critic, layers.Reshape(space.network_shape, dtype=dtype)(x), plain)
-    with files.replacing_path(out) as path:
-        keras.Model(inputs, outputs, name=network).save(path)
+    return keras.Model(inputs, outputs, name=network)

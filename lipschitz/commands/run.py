@@ -1,24 +1,24 @@
-"""Joins the running of a study or an audit to its report."""
+"""`lipschitz run`: from a gin file, through tuning and confirming runs, to the report."""
 
+import contextlib
 import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from lipschitz import shipped_files
-from lipschitz.errors import InputError
-from lipschitz.store.report_folder import ReportFolder
-from lipschitz.store.results import Results
+from lipschitz.commands import audit
+from lipschitz.config.experiment import Experiment, read_experiment
+from lipschitz.errors import InputError, LostHostError, Stopped
+from lipschitz.reporting import report
+from lipschitz.store.results import Results, load
 from lipschitz.store.study_folder import StudyFolder
+from lipschitz.study.execution import Execution
+from lipschitz.study.launch import Launch, Resources, launched
+from lipschitz.study.plan import Plan
 from lipschitz.terminal import say
-
-
-class Stopped(KeyboardInterrupt):
-    """A signal stopped a study, which has been saved and reported."""
-
-    def __init__(self, signal: int) -> None:
-        super().__init__("The study was saved. The same call goes on from here.")
-        self.signal = signal
+from lipschitz.workers import hosts
+from lipschitz.workers.follower import follow
 
 
 def run(
@@ -45,64 +45,58 @@ def run(
 
     Raises:
         InputError: The input is bad. Nothing has been trained or written.
+
+    Example:
+        >>> import lipschitz
+        >>> small = ["Study.arms = ['clipping', 'gp']", "Study.seeds = 1", "Training.steps = 2"]
+        >>> study = lipschitz.run("quickstart", small, out="out/example")
+        Note: ...
+        >>> study.results["status"].tolist()
+        ['done', 'done']
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs cannot be {jobs}. Use 1 or more.")
-    path, folder = _places(experiment, out)
-
-    from lipschitz.config.experiment import Experiment
-    from lipschitz.reporting.report import write_report
-    from lipschitz.study.execution import execute
-    from lipschitz.study.launch import Resources
-
-    lines = [bindings] if isinstance(bindings, str) else bindings
-    resources = Resources(jobs=jobs, scheduler=scheduler)
-    outcome = execute(Experiment(path, lines), folder, resources, deadline)
-    if not outcome.is_chief:
-        return None
+    folder = output_folder(experiment, out)
+    with read_experiment(experiment, [bindings] if isinstance(bindings, str) else bindings) as read:
+        replicas = read.study.audit_replicas or [1]
+        for variant in read.first_variants():
+            audit.cpu_devices(variant, replicas)
+        resources = Resources(jobs=jobs, scheduler=scheduler, cpu_replicas=max(replicas))
+        with launched(read, resources) as launch:
+            if launch.is_follower:
+                say("Following the chief, which writes the study.")
+                launch.workers.call(follow, read.variants)
+                return None
+            signal = _lead(read, folder, launch, deadline)
     results = load(folder.path)
-    say("\n".join(["", *write_report(results, folder.path), f"Report: {results.report}"]))
-    if outcome.signal:
-        raise Stopped(outcome.signal)
+    say("\n".join(["", *report.write_report(results, folder.path), f"Report: {results.report}"]))
+    if signal:
+        raise Stopped(signal)
     return results
 
 
-def dry_run(experiment: str | Path, bindings: Sequence[str], out: str | Path | None) -> None:
-    """Prints what `run` would do."""
-    path, folder = _places(experiment, out)
-
-    from lipschitz.commands.preview import preview
-    from lipschitz.config.experiment import Experiment
-
-    for line in preview(Experiment(path, bindings), folder):
-        say(line)
-
-
-def _places(experiment: str | Path, out: str | Path | None) -> tuple[Path, StudyFolder]:
+def output_folder(experiment: str | Path, out: str | Path | None) -> StudyFolder:
+    """Returns the study's folder, once it is known to be one that may be written."""
     path = shipped_files.find_experiment(experiment)
-    return path, StudyFolder.for_writing(Path("out", path.stem) if out is None else out)
+    return StudyFolder.for_writing(Path("out", path.stem) if out is None else out)
 
 
-def audit(
-    experiment: str | Path, bindings: Sequence[str], counts: Sequence[int], out: Path | None
-) -> bool:
-    """Audits an experiment, prints the result, and returns whether everything matched."""
-    path = shipped_files.find_experiment(experiment)
-    folder = out and ReportFolder(out)
-
-    from lipschitz.commands import audit as auditing
-    from lipschitz.config.experiment import Experiment
-    from lipschitz.reporting import audit_report
-
-    table, is_chief = auditing.audit(Experiment(path, bindings), counts)
-    say("\n".join(["", audit_report.as_text(table), "", *audit_report.findings(table)]))
-    if folder and is_chief:
-        audit_report.write(path.stem, table, folder)
-        say(f"Report: {folder.path / 'report.pdf'}")
-    return bool(table["passed"].all())
-
-
-def load(path: str | Path) -> Results:
-    """Opens a study's folder. Its `results` and `metrics` are DataFrames. Needs no TensorFlow."""
-    return Results.read(path)
+def _lead(
+    experiment: Experiment, folder: StudyFolder, launch: Launch, deadline: float
+) -> int | None:
+    """Fills the folder, and returns the number of the signal that stopped that, if one did."""
+    try:
+        # The workers end before the lock is given up, so that none writes afterwards.
+        with folder.locked(), contextlib.closing(launch.workers):
+            plan = Plan(experiment, folder, launch.replicas)
+            execution = Execution(plan, launch.workers, deadline)
+            execution.run()
+            if not execution.stopping:
+                audit.audit_conventions(experiment, launch, folder)
+            load(folder.path).write()
+    finally:
+        if hosts.DEVICES in launch.devices:
+            with contextlib.suppress(LostHostError):
+                launch.workers.call(lambda _, order: hosts.tell(hosts.DEVICES, order), "end")
+    return execution.signal

@@ -1,29 +1,33 @@
 """`lipschitz tpu-check`: whether an experiment's step compiles for a TPU."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from lipschitz.checks import tpu_trace
 from lipschitz.checks.tpu_compiler import CompileError, Compiler, Topology
-from lipschitz.config.experiment import Experiment
-from lipschitz.config.run_settings import RunSettings
+from lipschitz.config.experiment import Experiment, read_experiment
+from lipschitz.config.variant import Variant
 from lipschitz.terminal import say
 from lipschitz.text import count, size
 from lipschitz.training import devices, validation
 from lipschitz.workers import tasks
+from lipschitz.workers.worker import Worker
 
 
-def check(experiment: Experiment, topology_name: str) -> bool:
+def check(path: Path, bindings: Sequence[str], topology_name: str) -> bool:
     """Traces and compiles each distinct step, prints what that shows, and says if all passed."""
-    experiment.announce()
     devices.hide_gpus()
-    with contextlib.closing(Compiler(topology_name)) as compiler:
+    with (
+        read_experiment(path, bindings) as experiment,
+        contextlib.closing(Compiler(topology_name)) as compiler,
+    ):
+        experiment.announce()
         topology, variants = compiler.topology(), experiment.distinct_steps()
+        experiment.load_data()
         for variant in variants:
-            with experiment.blaming(variant.arm, variant.varied):
-                with variant.recipe.applied() as (training, _):
-                    validation.require_fit(training, "tpu", topology.cores)
-                variant.recipe.dataset()
+            with variant.checking(), variant.settings.applied() as (training, _):
+                validation.require_fit(training, "tpu", topology.cores)
         say(
             f"{topology_name}: {count(topology.chips, 'chip')} of {topology.kind}, "
             f"{count(topology.cores, 'replica')}, {size(topology.memory)} a chip."
@@ -31,31 +35,31 @@ def check(experiment: Experiment, topology_name: str) -> bool:
         passed = True
         for variant in variants:
             say(f"\n{variant.name}")
-            with experiment.blaming(variant.arm, variant.varied):
-                try:
-                    for line in _steps(
-                        variant.recipe, experiment.study.select_by, compiler, topology
-                    ):
-                        say(f"  {line}")
-                except (tpu_trace.NotForTpuError, CompileError) as error:
-                    say(f"  FAILED. {error}")
-                    passed = False
+            try:
+                for line in _steps(experiment, variant, compiler, topology):
+                    say(f"  {line}")
+            except (tpu_trace.NotForTpuError, CompileError) as error:
+                say(f"  FAILED. {error}")
+                passed = False
     outcome = "Everything compiles" if passed else "Not everything compiles"
     say(f"\n{outcome} for {topology_name}. Nothing was run on a TPU.")
     return passed
 
 
 def _steps(
-    recipe: RunSettings, measure: str, compiler: Compiler, topology: Topology
+    experiment: Experiment, variant: Variant, compiler: Compiler, topology: Topology
 ) -> Iterator[str]:
-    with recipe.applied() as (training, _):
-        ops = tpu_trace.trace(training, recipe.dataset(), topology.cores)
-        tasks.rehearse(recipe, measure)  # after the trace, which has the better word on a host op
+    dataset = experiment.datasets.of(variant.settings)
+    with variant.settings.applied() as (training, _):
+        with variant.checking():
+            nodes = tpu_trace.trace(training, dataset, topology.cores)
+        ops = tpu_trace.count_ops(nodes)  # before the preflight, since it names a host op better
+        tasks.preflight(Worker(experiment.datasets), variant, experiment.study.select_by)
         yield (
             f"Traced under TPUStrategy: {count(ops['TPUReplicateMetadata'], 'program')}, "
             f"{count(ops['CrossReplicaSum'], 'cross-replica sum')}, no host call."
         )
-        texts = tpu_trace.lower(training, recipe.dataset(), topology.cores)
+        texts = tpu_trace.lower(training, dataset, topology.cores)
     cores, flops = topology.cores // topology.chips, 0.0
     for role, text in texts.items():
         program = compiler.compile(text)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import inspect
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -13,44 +14,28 @@ import gin
 from lipschitz.config.study_settings import Study, Sweep
 from lipschitz.config.syntax import Reference, transform
 from lipschitz.constraints.base import Constraint
-from lipschitz.constraints.chain import Chain
-from lipschitz.constraints.clipping import WeightClipping
-from lipschitz.constraints.gradient_normalization import GradientNormalization
-from lipschitz.constraints.penalties import (
-    AdaptiveGradientPenalty,
-    Dragan,
-    GradientPenalty,
-    OneSidedGradientPenalty,
-)
-from lipschitz.constraints.reparametrized import BjorckGroupSort, SpectralNormalization
-from lipschitz.constraints.zero_centred import R1, R2
-from lipschitz.data.digits import Digits
-from lipschitz.data.files.source import FashionMnist, FileData
-from lipschitz.data.known import Blurred, Funnels, PointMasses
-from lipschitz.data.toys import EightGaussians, SwissRoll, TwentyFiveGaussians
+from lipschitz.data.base import DataSource
+from lipschitz.discovery import classes_in
+from lipschitz.effects import Affects, Neutral
 from lipschitz.errors import InputError, suggestion
-from lipschitz.evaluation.features import ModelFeatures, RandomFeatures
+from lipschitz.evaluation.features import Features
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.networks.convolutional import Dcgan, ResNet
-from lipschitz.networks.mlp import Mlp
-from lipschitz.networks.saved import KerasFiles
-from lipschitz.training.conventions import CONVENTIONS
-from lipschitz.training.losses import Hinge, NonSaturating, Wasserstein
-from lipschitz.training.optimizers import SGD, Adam, LinearDecay, RMSProp
+from lipschitz.networks.base import Architecture
+from lipschitz.training.aggregation import Aggregation
+from lipschitz.training.losses import Loss
+from lipschitz.training.optimizers import LinearDecay, Optimizer
 from lipschitz.training.settings import Training
 from lipschitz.training.warmup import CriticWarmup
 
 SHIPPED: dict[str, type] = {
     cls.__name__: cls
     for cls in (
-        *(Study, Sweep, Training, Evaluation),
-        *(Constraint, GradientPenalty, OneSidedGradientPenalty, WeightClipping, R1, R2, Dragan),
-        *(AdaptiveGradientPenalty, SpectralNormalization, GradientNormalization, BjorckGroupSort),
-        *(Chain, Wasserstein, Hinge, NonSaturating, PointMasses, Funnels, Blurred, KerasFiles),
-        *(Digits, EightGaussians, TwentyFiveGaussians, SwissRoll, FashionMnist, FileData),
-        *(RandomFeatures, ModelFeatures),
-        *(Dcgan, ResNet, Mlp, Adam, RMSProp, SGD, LinearDecay, CriticWarmup),
-        *CONVENTIONS,
+        *(Study, Sweep, Training, Evaluation, LinearDecay, CriticWarmup),
+        *classes_in("lipschitz.constraints", Constraint),
+        *classes_in("lipschitz.data", DataSource),
+        *classes_in("lipschitz.networks", Architecture),
+        *classes_in("lipschitz.training", (Loss, Optimizer, Aggregation)),
+        *classes_in("lipschitz.evaluation", Features),
     )
 }
 for _cls in SHIPPED.values():
@@ -61,10 +46,27 @@ NO_DEFAULT: Any = inspect.Parameter.empty
 
 @dataclasses.dataclass(frozen=True)
 class Parameter:
-    """A parameter's annotation, and its default as a gin value."""
+    """A parameter's annotation, its default as a gin value, and its marks from `effects.py`."""
 
     annotation: Any
     default: Any
+    marks: tuple
+
+    @property
+    def affects(self) -> Affects | None:
+        """What the parameter affects, if it says so itself."""
+        return next((mark for mark in self.marks if isinstance(mark, Affects)), None)
+
+    def is_neutral(self, value: Any) -> bool:
+        """Whether the parameter changes nothing at this gin value."""
+        return any(isinstance(x, Neutral) and _as_gin(x.value) == value for x in self.marks)
+
+
+def _as_gin(value: Any) -> Any:
+    """Returns a shipped default as gin has it: an object as a reference, and a tuple as a list."""
+    if type(value) in SHIPPED.values():
+        return Reference(type(value).__name__)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def selector(name: str) -> str:
@@ -85,16 +87,17 @@ def _parameters(function: Callable) -> dict[str, Parameter]:
     except (NameError, TypeError):  # annotations that exist only for a type checker
         hints = {}
     fields = dataclasses.fields(function) if dataclasses.is_dataclass(function) else ()
-    shipped = {cls: Reference(name) for name, cls in SHIPPED.items()}
-    factories: dict[str, Any] = {
-        f.name: shipped[cls] for f in fields for cls in shipped if f.default_factory is cls
-    }
-    factories |= {f.name: [] for f in fields if f.default_factory is list}
+    marks = {f.name: getattr(f.type, "__metadata__", ()) for f in fields}
+    shipped = function in SHIPPED.values()
     found = list(inspect.signature(constructor).parameters.values())
     if isinstance(function, type):
         del found[0]  # self
     return {
-        p.name: Parameter(hints.get(p.name, Any), factories.get(p.name, p.default))
+        p.name: Parameter(
+            hints.get(p.name, Any),
+            _as_gin(p.default) if shipped else p.default,
+            marks.get(p.name, ()),
+        )
         for p in found
         if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
     }
@@ -105,17 +108,20 @@ def parameters(name: str) -> dict[str, Parameter]:
     return _parameters(target(name))
 
 
+def parameter(key: str) -> Parameter:
+    """Returns the parameter "Configurable.parameter"."""
+    owner, _, name = key.rpartition(".")
+    return parameters(owner)[name]
+
+
 class Names:
     """Looks names up among the package's and those that imported modules have registered."""
 
-    def __init__(self, without: Collection[str] = ()) -> None:
-        """Leaves out the modules `without`, which other experiments in this process imported."""
+    def __init__(self) -> None:
         self._own = [
             full
-            for full, entry in gin.config._REGISTRY.items()
-            if full.removeprefix("lipschitz.") not in SHIPPED
-            and not full.startswith("gin.")
-            and getattr(entry.wrapped, "__module__", None) not in without
+            for full, _ in gin.config._REGISTRY.items()
+            if full.removeprefix("lipschitz.") not in SHIPPED and not full.startswith("gin.")
         ]
 
     def find(self, written: str, *, shipped_only: bool = False) -> str:
@@ -153,6 +159,26 @@ class Names:
 
     def _matches(self, written: str) -> list[str]:
         return [full for full in self._own if f".{full}".endswith(f".{written}")]
+
+
+def replace_registrations(modules: Collection[str], entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Makes `entries` all that gin knows of some modules, and returns what it knew before."""
+    registry = gin.config._REGISTRY
+    own = [name for name, entry in registry.items() if _module(entry) in modules]
+    before = {name: registry.pop(name) for name in own}
+    for name, entry in entries.items():
+        registry[name] = entry
+    return before
+
+
+def _module(entry: Any) -> str | None:
+    return getattr(entry.wrapped, "__module__", None)
+
+
+def import_module(name: str) -> None:
+    """Imports a module, which may register its configurables whatever state gin is in."""
+    with gin.config.interactive_mode(), gin.unlock_config():
+        importlib.import_module(name)
 
 
 @contextlib.contextmanager

@@ -1,24 +1,24 @@
 """Imports the user's modules, from beside the gin file that names them."""
 
 import ast
+import contextlib
 import dataclasses
 import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import itertools
 import sys
 import tokenize
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-import gin
-
+from lipschitz.config import catalogue
+from lipschitz.config.run_settings import own_names
 from lipschitz.config.syntax import Import
 from lipschitz.errors import from_user_code, suggestion
-
-# Every local module that this process has imported, so that a later experiment starts afresh.
-_imported: set[str] = set()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,21 +29,6 @@ class Source:
     path: str
     text: str
     imports: frozenset[str]
-
-    @property
-    def code(self) -> str:
-        """The module without its comments, docstrings and layout."""
-        return self.code_of(self.text)
-
-    @staticmethod
-    def code_of(text: str) -> str:
-        """Returns the `code` of a module with this text."""
-        tree = ast.parse(text)
-        for node in ast.walk(tree):
-            scopes = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
-            if isinstance(node, scopes) and ast.get_docstring(node) is not None:
-                del node.body[0]
-        return ast.unparse(tree)
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -86,49 +71,83 @@ class Plugins:
             _collect(line.module, line.origin.folder, sources)
         return cls(tuple(imports), sources)
 
-    @property
-    def strangers(self) -> set[str]:
-        """The local modules of other experiments that this process has read."""
-        return _imported - self.sources.keys()
+    def install(self) -> contextlib.ExitStack:
+        """Runs the imports, with the local modules as they were read.
 
-    def load(self) -> None:
-        """Runs the imports. Local modules are run anew, so an edit always takes effect."""
-        for name in _imported:
-            sys.modules.pop(name, None)
-        _imported.update(self.sources)
-        others = [finder for finder in sys.meta_path if not isinstance(finder, _Importer)]
-        sys.meta_path[:] = [_Importer(self.sources), *others]
-        importlib.invalidate_caches()
+        Returns:
+            A context manager. It takes the local modules out of Python and gin again, and puts
+            back any of the same names that were there before.
+        """
+        names = {name for module in self.sources for name in (module, *_packages_of(module))}
+        folders = dict.fromkeys(str(source.folder) for source in self.sources.values())
         for line in self.imports:
-            self._load(line)
+            self._require_free_name(line)
+        with contextlib.ExitStack() as undo:
+            undo.callback(_replace_modules, names, _replace_modules(names, {}))
+            registered = catalogue.replace_registrations(names, {})
+            undo.callback(catalogue.replace_registrations, names, registered)
+            for place, entries in ((sys.meta_path, [_Importer(self.sources)]), (sys.path, folders)):
+                undo.enter_context(_first_in(place, entries))
+            importlib.invalidate_caches()
+            for line in self.imports:
+                _import(line)
+            return undo.pop_all()
 
-    def used_by(self, modules: Iterable[str]) -> dict[str, Source]:
-        """Returns those of `modules` that are local, and the local modules that they import."""
-        used, waiting = {}, list(modules)
+    def used_by(self, values: Mapping[str, Any]) -> dict[str, Source]:
+        """Returns the local modules that some settings use, with all that those import."""
+        used, waiting = {}, [catalogue.target(name).__module__ for name in own_names(values)]
         while waiting:
             if (name := waiting.pop()) in self.sources and name not in used:
                 used[name] = self.sources[name]
                 waiting += used[name].imports
         return dict(sorted(used.items()))
 
-    def _load(self, line: Import) -> None:
-        folder, top = line.origin.folder, line.module.partition(".")[0]
-        if line.module in self.sources:
-            loaded = getattr(sys.modules.get(top), "__file__", None)
-            if top in sys.builtin_module_names or (loaded and folder not in Path(loaded).parents):
-                raise line.origin.error(f"Another module is called {top}. Rename your file.")
-            sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
-        try:
-            with gin.config.interactive_mode(), gin.unlock_config():
-                importlib.import_module(line.module)
-        except Exception as error:
-            if isinstance(error, ModuleNotFoundError) and error.name in (top, line.module):
-                fix = suggestion(line.module, (path.stem for path in folder.glob("*.py")))
-                raise line.origin.error(
-                    f"There is no {line.module}.py beside this file, and no such package is "
-                    f"installed. {fix}"
-                ) from None
-            raise line.origin.error(from_user_code(error, f"Importing {line.module}")) from None
+    def texts(self, values: Mapping[str, Any] | None = None) -> dict[str, str]:
+        """Returns the text by path of every local module, or of those that some settings use."""
+        sources = self.sources if values is None else self.used_by(values)
+        return {source.path: source.text for source in sources.values()}
+
+    def _require_free_name(self, line: Import) -> None:
+        top = line.module.partition(".")[0]
+        loaded = getattr(sys.modules.get(top), "__file__", None)
+        elsewhere = loaded and line.origin.folder not in Path(loaded).parents
+        if line.module in self.sources and (top in sys.builtin_module_names or elsewhere):
+            raise line.origin.error(f"Another module is called {top}. Rename your file.")
+
+
+def _packages_of(module: str) -> list[str]:
+    """Returns ["a", "a.b"] for "a.b.c"."""
+    return list(itertools.accumulate(module.split(".")[:-1], "{}.{}".format))
+
+
+def _replace_modules(names: set[str], modules: dict[str, ModuleType]) -> dict[str, ModuleType]:
+    before = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    sys.modules.update(modules)
+    return before
+
+
+@contextlib.contextmanager
+def _first_in(place: list, entries: Iterable) -> Iterator[None]:
+    place[:0] = entries
+    try:
+        yield
+    finally:
+        for entry in entries:
+            place.remove(entry)
+
+
+def _import(line: Import) -> None:
+    try:
+        catalogue.import_module(line.module)
+    except Exception as error:
+        wanted = (line.module, *_packages_of(line.module))
+        if isinstance(error, ModuleNotFoundError) and error.name in wanted:
+            fix = suggestion(line.module, (path.stem for path in line.origin.folder.glob("*.py")))
+            raise line.origin.error(
+                f"There is no {line.module}.py beside this file, and no such package is "
+                f"installed. {fix}"
+            ) from None
+        raise line.origin.error(from_user_code(error, f"Importing {line.module}")) from error
 
 
 def _collect(module: str, folder: Path, sources: dict[str, Source]) -> None:

@@ -5,9 +5,10 @@ a Python package, and fails on 'data/digits.gin' wherever a folder named data/ c
 """
 
 import codecs
+import contextlib
 import dataclasses
 import tokenize
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +114,50 @@ def transform(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value)
 
 
+def leaves(value: Any) -> list[Any]:
+    """Returns everything in a value that is not a container."""
+    found: list[Any] = []
+    transform(value, found.append)
+    return found
+
+
 def references(value: Any) -> list[str]:
     """Returns the names of the configurables that a value refers to."""
-    leaves: list[Any] = []
-    transform(value, leaves.append)
-    return [leaf.name for leaf in leaves if isinstance(leaf, Reference)]
+    return [leaf.name for leaf in leaves(value) if isinstance(leaf, Reference)]
+
+
+def owner(key: str) -> str:
+    """Returns the configurable that a key belongs to."""
+    return key.rpartition(".")[0]
+
+
+def plain(value: Any) -> Any:
+    """Returns a value as it stands in a table: a number, or short text."""
+    if isinstance(value, Reference):
+        return value.name.rpartition(".")[2]
+    if isinstance(value, Path):
+        return value.name
+    return value if isinstance(value, int | float | str) else render(value)
+
+
+def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Applies `plain` to each value."""
+    return {key: plain(value) for key, value in values.items()}
+
+
+def portable(values: Mapping[str, Any]) -> dict[str, str]:
+    """Returns each value as gin text, with a file by its name alone."""
+    named = transform(dict(values), lambda x: x.name if isinstance(x, Path) else x)
+    return {key: render(value) for key, value in named.items()}
+
+
+@contextlib.contextmanager
+def located(origins: Mapping[str, object], file: Path) -> Iterator[None]:
+    """Starts an InputError's message with the origin of the setting at fault, or else `file`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origins.get(error.setting or '', file)}: {error}") from error
 
 
 class _Values(config_parser.ParserDelegate):

@@ -33,7 +33,7 @@ def conform(key: str, value: Any, folder: Path) -> Any:
     So 10 and 10.0 are the same weight, @Adam and @Adam() the same optimizer, and a path is
     relative to `folder`.
     """
-    annotation = _annotation(key)
+    annotation = catalogue.parameter(key).annotation
     try:
         return _conform(value, annotation, folder)
     except _MismatchError:
@@ -46,14 +46,9 @@ def conform(key: str, value: Any, folder: Path) -> Any:
 
 def takes_whole_numbers(key: str) -> bool:
     """Whether a value drawn from a range must be rounded for this parameter."""
-    annotation = _annotation(key)
+    annotation = catalogue.parameter(key).annotation
     options = (annotation, *typing.get_args(annotation))
     return int in options and float not in options
-
-
-def _annotation(key: str) -> Any:
-    name, _, parameter = key.rpartition(".")
-    return catalogue.parameters(name)[parameter].annotation
 
 
 def _conform(value: Any, annotation: Any, folder: Path) -> Any:
@@ -111,5 +106,5 @@ def _words(annotation: Any) -> str:
     if kind in _WORDS:
         return _WORDS[kind]
     shipped = [name for name, cls in catalogue.SHIPPED.items() if issubclass(cls, kind)]
-    example = f", such as @{shipped[min(1, len(shipped) - 1)]}()" if shipped else ""
+    example = f", such as @{shipped[-1]}()" if shipped else ""
     return f"a subclass of {getattr(kind, '__name__', kind)}{example}"

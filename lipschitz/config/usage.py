@@ -3,16 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from lipschitz.config import catalogue
-from lipschitz.config.run_settings import owner
-from lipschitz.config.syntax import Binding, references
+from lipschitz.config.syntax import Binding, owner, references
 from lipschitz.config.variant import Variant
+from lipschitz.effects import Mark
 from lipschitz.errors import InputError, suggestion
 
-# A known pair has no generator, and no samples to score.
-_NOT_FOR_KNOWN_PAIRS = {
-    *("Training.generator", "Training.latent_size", "Training.critic_steps"),
-    *("Evaluation.samples", "Evaluation.metrics", "Evaluation.features", "Evaluation.batch_size"),
-}
+
+def _needs_generator(key: str) -> bool:
+    return Mark.NEEDS_GENERATOR in catalogue.parameter(key.rpartition("/")[2]).marks
 
 
 def scopes_left_out(written: Sequence[Binding], arms: Sequence[str]) -> set[str]:
@@ -40,9 +38,10 @@ class Usage:
 
     def add(self, variant: Variant, bindings: Mapping[str, Binding]) -> None:
         """Constructs a variant's settings. `bindings` are those that hold for its arm."""
-        with variant.recipe.applied() as (training, _):
-            unheeded = _NOT_FOR_KNOWN_PAIRS if training.critic_only else set()
-        keys = variant.recipe.values.keys() - unheeded
+        with variant.settings.applied() as (training, _):
+            keys = set(variant.settings.values)
+            unheeded = set(filter(_needs_generator, keys)) if training.critic_only else set()
+        keys -= unheeded
         for key in variant.point.keys() - keys:
             raise InputError(
                 f"The arm {variant.arm} does not use {key if key in unheeded else owner(key)}, so "
@@ -60,7 +59,7 @@ class Usage:
     def require_reached(self, key: str) -> None:
         """Checks that a condition's key, which may have a scope, changes some run."""
         if key not in self._reached:
-            name = key if key.rpartition("/")[2] in _NOT_FOR_KNOWN_PAIRS else owner(key)
+            name = key if _needs_generator(key) else owner(key)
             raise InputError(
                 f"No arm uses {name}, so {key} would change nothing.", "Study.conditions"
             )
@@ -70,7 +69,7 @@ class Usage:
         planning = owner(binding.key) in ("Study", "Sweep") and binding.key != "Sweep.trials"
         return not planning and (binding.scope, binding.key) not in self._used
 
-    def excuse(self, binding: Binding) -> str:
+    def why_idle(self, binding: Binding) -> str:
         """Returns why an idle binding has no effect, or raises InputError if it is a slip."""
         key, scope, name = binding.key, binding.scope, owner(binding.key)
         variants = [variant for variant in self._variants if scope in ("", variant.arm)]
@@ -80,7 +79,7 @@ class Usage:
             return "every arm that uses it has its own value"
         if key == "Sweep.trials":
             return "it counts the points of Sweep.ranges, and applies to none"
-        if key in _NOT_FOR_KNOWN_PAIRS:
+        if _needs_generator(key):
             return "on a known pair, only the critic trains and no samples are scored"
         why = f"the arm {scope} does not use {name}" if scope else f"no arm uses {name}"
         related = [b.value for b in self._written if not scope or b.scope in ("", scope)]

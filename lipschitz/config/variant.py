@@ -1,32 +1,53 @@
 """A run without its seed."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from lipschitz.config.run_settings import RunSettings, plain
+from lipschitz.config.run_settings import RunSettings, own_names
+from lipschitz.config.syntax import Origin, leaves, located, plain_values
+from lipschitz.errors import blaming_input
 from lipschitz.text import assignments
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Variant:
     """An arm in a condition at a sweep point.
 
     Attributes:
+        number: Its place among the experiment's variants, by which several hosts name it.
         arm: The gin scope.
         label: The condition as one line of text, or "".
         point: The sweep point's bindings.
         varied: Those and the condition's.
-        recipe: All the settings.
+        settings: All the settings.
+        origins: The line that gave each bound setting its value.
+        file: The experiment's file.
     """
 
+    number: int
     arm: str
     label: str
     point: dict[str, Any]
     varied: dict[str, Any]
-    recipe: RunSettings
+    settings: RunSettings
+    origins: dict[str, Origin]
+    file: Path
 
     @property
     def name(self) -> str:
         """The variant in one line."""
-        point = assignments({key: plain(value) for key, value in self.point.items()})
-        return ", ".join(filter(None, [self.arm, self.label, point]))
+        return ", ".join(
+            filter(None, [self.arm, self.label, assignments(plain_values(self.point))])
+        )
+
+    @contextlib.contextmanager
+    def checking(self, doing: str = "") -> Iterator[None]:
+        """Restates an error that the user's input caused in the block, at the line to blame."""
+        values = self.settings.values
+        own = bool(own_names(values)) or any(isinstance(x, Path) for x in leaves(values))
+        doing = doing or f"Setting up the arm {self.arm}"
+        with located(self.origins, self.file), blaming_input(doing, own_parts=own):
+            yield

@@ -11,7 +11,13 @@ Score = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Step(Protocol):
-    """One replica's view of a critic update. `batch` is that replica's share of the examples."""
+    """One replica's view of a critic update. `batch` is that replica's share of the examples.
+
+    Example:
+        >>> def penalty(self, step: Step) -> tf.Tensor:
+        ...     nearby = step.real + 0.1 * step.normal("noise", step.real.shape[1:])
+        ...     return tf.square(step.gradient_norm(nearby) - 1)
+    """
 
     @property
     def real(self) -> tf.Tensor:
@@ -62,6 +68,12 @@ class Update:
         variables: The critic's trainable variables.
         iteration: The number of critic updates before this one, as in `Step`.
         logs: Global means of this update's losses and of what `Step.log` was given, by name.
+
+    Example:
+        >>> weights = keras.Variable([-2.0, 0.5])
+        >>> update = Update(variables=[weights], iteration=tf.constant(0), logs={})
+        >>> [variable.shape.as_list() for variable in update.variables]
+        [[2]]
     """
 
     variables: Sequence[keras.Variable]
@@ -78,6 +90,16 @@ class Constraint:
 
     A constraint never reduces over the batch, never sees the number of replicas and never seeds
     anything, so it computes the same on any hardware.
+
+    Example:
+        >>> class SlopeAtReal(Constraint):
+        ...     def __init__(self, weight: float = 10.0):
+        ...         self.weight = self.hyperparameter(weight)
+        ...
+        ...     def penalty(self, step):
+        ...         return self.weight * tf.square(tf.nn.relu(step.gradient_norm(step.real) - 1))
+        >>> SlopeAtReal(2).weight
+        2.0
     """
 
     def build(self) -> None:

@@ -7,7 +7,17 @@ from lipschitz.errors import require_positive
 
 
 class WeightClipping(Constraint):
-    """Clips every parameter of the critic into [-limit, limit] after each update."""
+    """Clips every parameter of the critic into [-limit, limit] after each update.
+
+    Args:
+        limit: The largest size of a weight or a bias; c in the paper.
+
+    Example:
+        >>> weights = tf.Variable([-2.0, 0.25])
+        >>> WeightClipping(0.5).after_update(Update(variables=[weights], iteration=0, logs={}))
+        >>> weights.numpy().tolist()
+        [-0.5, 0.25]
+    """
 
     def __init__(self, limit: float = 0.01) -> None:
         self.limit = self.hyperparameter(limit)

@@ -12,7 +12,19 @@ def interpolates(step: Step) -> tf.Tensor:
 
 
 class GradientPenalty(Constraint):
-    """weight * (|grad f| - 1)^2 at interpolates (Gulrajani et al. 2017)."""
+    """weight * (|grad f| - 1)^2 at interpolates (Gulrajani et al. 2017).
+
+    Args:
+        weight: The penalty's factor; lambda in the paper.
+
+    Example:
+        >>> class ThreeSlopes:  # stands in for the trainer's `Step`
+        ...     real = fake = 0.0
+        ...     uniform = lambda self, name: 0.5
+        ...     gradient_norm = lambda self, x: tf.constant([0.5, 1.0, 2.0])
+        >>> GradientPenalty(weight=10).penalty(ThreeSlopes()).numpy().tolist()
+        [2.5, 0.0, 10.0]
+    """
 
     def __init__(self, weight: float = 10.0) -> None:
         self.weight = self.hyperparameter(weight)
@@ -23,7 +35,19 @@ class GradientPenalty(Constraint):
 
 
 class OneSidedGradientPenalty(Constraint):
-    """weight * max(0, |grad f| - 1)^2 at interpolates (Petzka, Fischer and Lukovnikov 2018)."""
+    """weight * max(0, |grad f| - 1)^2 at interpolates (Petzka, Fischer and Lukovnikov 2018).
+
+    Args:
+        weight: The penalty's factor; lambda in the paper.
+
+    Example:
+        >>> class ThreeSlopes:  # stands in for the trainer's `Step`
+        ...     real = fake = 0.0
+        ...     uniform = lambda self, name: 0.5
+        ...     gradient_norm = lambda self, x: tf.constant([0.5, 1.0, 2.0])
+        >>> OneSidedGradientPenalty(weight=10).penalty(ThreeSlopes()).numpy().tolist()
+        [0.0, 0.0, 10.0]
+    """
 
     def __init__(self, weight: float = 10.0) -> None:
         self.weight = self.hyperparameter(weight)

@@ -96,7 +96,16 @@ class Dataset:
 
 
 class DataSource(abc.ABC):
-    """What `Training.data` is bound to. Constructing one is cheap; `load` does the work."""
+    """What `Training.data` is bound to. Constructing one is cheap; `load` does the work.
+
+    Example:
+        >>> class Circle(DataSource):
+        ...     def load(self):
+        ...         angles = np.linspace(0, 2 * np.pi, 5000)
+        ...         return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        >>> Circle().load().shape
+        (5000, 2)
+    """
 
     @abc.abstractmethod
     def load(self) -> Dataset | np.ndarray:

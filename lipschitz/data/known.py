@@ -126,7 +126,7 @@ class Blurred(KnownPair):
     for it, so W1 and the true gradient are estimates.
     """
 
-    data: DataSource = dataclasses.field(default_factory=SwissRoll)
+    data: DataSource = SwissRoll()
     sigma: float = 1.0
 
     def __post_init__(self) -> None:

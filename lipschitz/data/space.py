@@ -1,8 +1,7 @@
 """The shape and units of one example."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -24,14 +23,6 @@ class Space:
     offset: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
     columns: tuple[str, ...] = ()
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Space":
-        """The inverse of `dataclasses.asdict`, after JSON has turned tuples into lists."""
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()
-        }
-        return cls(**values)
 
     @property
     def column_names(self) -> list[str]:

@@ -87,6 +87,15 @@ def bracket(critic: keras.Model, points: np.ndarray | None = None, *, steps: int
         points: Where the search for steep places starts, such as some real and generated examples.
             By default it starts from 256 standard normal points.
         steps: The moves that the search makes from each point.
+
+    Returns:
+        The steepest slope found, `lower`; a bound, `upper`; and a `note` if no bound is valid.
+
+    Example:
+        >>> critic = keras.Sequential([keras.Input([2]), keras.layers.Dense(1, use_bias=False)])
+        >>> critic.set_weights([np.array([[3.0], [4.0]])])
+        >>> bracket(critic)
+        Bracket(lower=5.0, upper=5.0, note='')
     """
     if points is None:
         if (shape := keras_adapter.input_shape(critic)) is None:

@@ -1,100 +1,85 @@
-"""Measures a run, on a copy of its networks that lives on the host."""
+"""Scores a run's weights, with every scorer that applies to its task."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.constraints.gradients import input_gradient
-from lipschitz.data.base import Dataset
-from lipschitz.evaluation import critic
-from lipschitz.evaluation.bracket import SlopeSearch, bound
-from lipschitz.evaluation.judges import PROBES, judge_for
+from lipschitz.data.tasks import Task
+from lipschitz.discovery import classes_in
+from lipschitz.errors import InputError, defined_at
+from lipschitz.evaluation.networks import Networks
+from lipschitz.evaluation.scorer import SampleScorer, Scorer
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.training import state
-from lipschitz.training.gan import Gan
+from lipschitz.evaluation.snapshot import snapshot
+from lipschitz.measures import Measure, columns_of
 from lipschitz.training.settings import Training
+from lipschitz.training.state import State
 
-_SEARCH_STARTS = 32
-_SEARCH_STEPS = 15
-_DIAGNOSTICS = (
-    "input_gradient_norm",
-    "input_gradient_norm_max",
-    "critic_weights_at_limit",
-    "lipschitz_lower",
-    "lipschitz_upper",
-)
+
+class OwnMetric(SampleScorer):
+    """The scorer of the user's metric at the place `index` of `Evaluation.metrics`."""
+
+    settings = (*SampleScorer.settings, "metrics")
+
+    def __init__(self, task: Task, evaluation: Evaluation, index: int) -> None:
+        super().__init__(task, evaluation)
+        self.index, self._metric = index, evaluation.metrics[index]
+        name, lower_is_better = self._metric.name, bool(self._metric.lower_is_better)
+        self.measures = (Measure(name, name, lower_is_better, costly=bool(self._metric.costly)),)
+
+    def compare(self, samples: np.ndarray) -> dict[str, float]:
+        to_data = self.dataset.space.to_data
+        value = self._metric(to_data(self.real), to_data(samples))
+        try:
+            return {self.name: float(value)}
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{defined_at(type(self._metric))}The metric {self.name} returned "
+                f"{str(value)[:60]}. Return one number.",
+                "Evaluation.metrics",
+            ) from None
+
+
+def scorers_for(task: Task, evaluation: Evaluation) -> dict[str, Scorer]:
+    """Returns the scorers that apply, by name. A shipped measure gives way to the user's own."""
+    own = [OwnMetric(task, evaluation, index) for index in range(len(evaluation.metrics))]
+    shipped = [kind(task, evaluation) for kind in classes_in(f"{__package__}.scorers", Scorer)]
+    taken = {scorer.name for scorer in own if scorer.applies()}
+    for scorer in shipped:
+        scorer.measures = tuple(x for x in scorer.measures if x.name not in taken)
+    return {x.name: x for x in (*shipped, *own) if x.measures and x.applies()}
 
 
 class Evaluator:
-    """Call `load` with a trainer's state, then any of the measurements.
+    """Call `load` with a trainer's state or a checkpoint's, and then any of the measurements."""
 
-    Attributes:
-        judge: Scores the generator, or for a known pair the critic.
-        columns: The names of all that `slopes` and `quality` return.
-        no_bound: Why the critic has no upper Lipschitz bound, or "".
-    """
-
-    def __init__(self, training: Training, evaluation: Evaluation, dataset: Dataset) -> None:
-        self._space, self._seed = dataset.space, 0
+    def __init__(self, training: Training, evaluation: Evaluation, task: Task) -> None:
+        self.scorers, self._samples = scorers_for(task, evaluation), evaluation.samples
         with tf.device("CPU:0"):
-            self._gan = gan = Gan(training, dataset.space.network_shape)
-            self.judge = judge_for(gan, evaluation, dataset)
-            self.no_bound = (
-                "the constraint wraps the critic" if gan.is_wrapped else bound(gan.critic)[1]
-            )
-        self.columns = [*_DIAGNOSTICS, *self.judge.columns]
-        self._gradient = tf.function(lambda x: input_gradient(gan.score(), x), autograph=False)
-        self._write = state.writer(gan.variables)
-        self._search = SlopeSearch(gan.score())
+            self.networks = Networks(training, task, evaluation.split)
 
-    def load(self, saved: state.State, seed: int) -> None:
+    def load(self, saved: State, seed: int) -> None:
         """Takes over the weights."""
-        self._seed = seed
         with tf.device("CPU:0"):
-            self._write(saved)
+            self.networks.load(saved, seed)
 
     def slopes(self) -> dict[str, float]:
         """Returns the norm of the critic's input gradient between real and generated examples."""
-        norms = self._norms(self._points()[2])
+        with tf.device("CPU:0"):
+            norms = self.networks.slopes(self.networks.probes()[2])
         return {"input_gradient_norm": norms.mean(), "input_gradient_norm_max": norms.max()}
 
-    def quality(self) -> dict[str, float] | None:
-        """Returns the scores, their floors and the bracket; None if samples are not finite."""
+    def scores(self, names: Iterable[str]) -> dict[str, float]:
+        """Returns the values of the named scorers, by column, or raises NotFiniteError."""
+        scores: dict[str, float] = {}
         with tf.device("CPU:0"):
-            if (scores := self.judge.scores(self._seed)) is None:
-                return None
-            points = np.concatenate(self._points())
-            norms = np.concatenate([self._norms(part) for part in np.split(points, 3)])
-            steepest = points[np.argsort(-norms, kind="stable")[:_SEARCH_STARTS]]
-            scores["lipschitz_lower"] = self._search(steepest, _SEARCH_STEPS)
-            if not self.no_bound:
-                scores["lipschitz_upper"] = bound(self._gan.critic)[0]
-        return scores | {"critic_weights_at_limit": critic.share_at_limit(self._gan)}
+            for scorer in map(self.scorers.__getitem__, names):
+                values, columns = scorer(self.networks), columns_of(scorer.measures)
+                scores |= {name: float(x) for name, x in values.items() if name in columns}
+        return scores
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Returns what the report draws: samples, and the critic's weights, slopes and values."""
         with tf.device("CPU:0"):
-            points = self._points()
-            arrays = {
-                **self.judge.arrays(self._seed),
-                **critic.weight_histogram(self._gan),
-                "slopes": np.stack(list(map(self._norms, points))),
-                "layer_gradient_norms": critic.layer_gradient_norms(self._gan, points[0]),
-            }
-            if self._space.shape == (2,):
-                around = points[0] if self._gan.generator else np.concatenate(points)
-                arrays["surface"], corners = critic.value_surface(self._gan, around)
-                arrays["surface_corners"] = self._space.to_data(corners)
-        return arrays
-
-    def _points(self) -> list[np.ndarray]:
-        """Returns the same few real, generated and interpolated examples throughout a run."""
-        with tf.device("CPU:0"):
-            real, fake = self.judge.probes(self._seed)
-        shares = np.random.RandomState(0).uniform(size=PROBES)[: len(real)]
-        between = fake + shares.reshape(-1, *[1] * (real.ndim - 1)) * (real - fake)
-        return [points.astype(self._gan.training.dtype) for points in (real, fake, between)]
-
-    def _norms(self, points: np.ndarray) -> np.ndarray:
-        with tf.device("CPU:0"):
-            gradients = self._gradient(points).numpy().astype(np.float64)
-        return np.linalg.norm(gradients.reshape(len(points), -1), axis=1)
+            return snapshot(self.networks, self._samples)

@@ -2,31 +2,23 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Annotated
 
+from lipschitz.effects import Affects, Mark
 from lipschitz.errors import InputError, require_at_least, require_choice
 from lipschitz.evaluation.features import Features, RandomFeatures
 from lipschitz.evaluation.metric import Metric
-from lipschitz.measures import MEASURES
+from lipschitz.store import format_1, results
 
-_COLUMNS = (
-    "run",
-    "arm",
-    "condition",
-    "phase",
-    "seed",
-    "status",
-    "step",
-    "steps",
-    "devices",
-    "cost",
-)
+# A user's metric may not take these names. Measures that later releases add give way to it instead.
+_TAKEN = {*results.RUN_COLUMNS, *format_1.MEASURES, "step", "cost"}
 _PREFIXES = ("train_", "penalty", "critic_", "generator_", "input_gradient_", "lipschitz_")
 _MOST_SAMPLES = 20_000  # the table of distances alone then takes 3 GB
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """The settings of a run's evaluation.
+    """How a run is scored. A change to any of these trains nothing again.
 
     Attributes:
         samples: The size of the fixed subsample that is scored. It shrinks to fit a small split.
@@ -36,22 +28,18 @@ class Evaluation:
         batch_size: Images that pass through that network at once. It changes no score.
     """
 
-    samples: int = 1000
+    samples: Annotated[int, Mark.NEEDS_GENERATOR] = 1000
     split: str = "test"
-    metrics: Sequence[Metric] = dataclasses.field(default_factory=list)
-    features: Features | None = dataclasses.field(default_factory=RandomFeatures)
-    batch_size: int = 100
+    metrics: Annotated[Sequence[Metric], Mark.NEEDS_GENERATOR] = ()
+    features: Annotated[Features | None, Mark.NEEDS_GENERATOR] = RandomFeatures()
+    batch_size: Annotated[int, Affects.NOTHING, Mark.NEEDS_GENERATOR] = 100
 
     def __post_init__(self) -> None:
         require_at_least(2, self, "samples")
         require_at_least(1, self, "batch_size")
         names = [getattr(metric, "name", "") for metric in self.metrics]
         for name in names:
-            taken = (
-                name in (*MEASURES, *_COLUMNS)
-                or name.startswith(_PREFIXES)
-                or name.endswith("_floor")
-            )
+            taken = name in _TAKEN or name.startswith(_PREFIXES) or name.endswith("_floor")
             if taken or names.count(name) > 1 or not name.isidentifier():
                 raise InputError(
                     f"A metric cannot be called {name!r}. Give it a name of its own, of letters, "

@@ -16,6 +16,7 @@ def caveats(study: Comparison) -> list[str]:
         _choices_at_an_edge,
         _unscored,
         _few_samples,
+        _missing_curves,
     )
     return [text for check in checks if (text := check(study))]
 
@@ -50,14 +51,24 @@ def _unscored(study: Comparison) -> str:
 
 
 def _few_samples(study: Comparison) -> str:
-    for record in study.results.records.values():
-        if (features := record.data.get("features")) and features["count"] > record.data["scored"]:
+    for scoring in study.scorings:
+        if scoring.features and scoring.features.count > scoring.examples:
             return (
-                f"Only {record.data['scored']:,} images are scored in {features['count']:,} "
+                f"Only {scoring.examples:,} images are scored in {scoring.features.count:,} "
                 "features, so the Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance is strongly "
                 "biased. Go by the kernel distance, or score more images."
             )
     return ""
+
+
+def _missing_curves(study: Comparison) -> str:
+    late = {m.label: n for key, m in study.measures.items() if (n := study.without_curve(key))}
+    if not late:
+        return ""
+    return (
+        f"There is no curve of {listing(late)} for {count(max(late.values()), 'run')}: that was "
+        "scored from the stored weights, and not from the start of training."
+    )
 
 
 def _unequal_arms(study: Comparison) -> str:

@@ -4,8 +4,8 @@ import itertools
 from pathlib import Path
 
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.symptoms import symptoms
 from lipschitz.reporting import style, verdict
+from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.chapters import (
     aggregation,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.symptoms import symptoms
+from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.document import number
 from lipschitz.store.results import Results
 from lipschitz.text import count, listing
@@ -42,7 +42,7 @@ def status(results: Results) -> Iterator[str]:
             score = f", {study.measure.label} {number(scores.iloc[-1])}" if len(scores) else ""
             yield f"{run.run}: at step {step:,} of {lengths[run.run]:,}{score}"
         else:
-            cause = study.record(run.run).cause.partition("\n")[0]
+            cause = results.runs[run.run].cause.partition("\n")[0]
             yield f"{run.run}: {run.status} at step {run.steps:,} ({cause})"
     if len(notable) > _MOST_RUNS:
         yield f"and {len(notable) - _MOST_RUNS:,} more."

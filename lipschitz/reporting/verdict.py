@@ -3,18 +3,19 @@
 import collections
 import math
 
-from lipschitz.analysis import conventions, faults, statistics
-from lipschitz.analysis.comparison import Comparison, Contest
+from lipschitz.analysis import faults
+from lipschitz.analysis.comparison import ArmPair, Comparison
+from lipschitz.reporting import aggregation_words
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
 
-_MOST_CONTESTS = 3
+_MOST_PAIRS = 3
 
 
 def answer(study: Comparison) -> list[str]:
     """Returns a few sentences, the most important first."""
-    audited = [] if study.audit is None else conventions.sentences(study.audit)
-    if harms := faults.harms(study):  # then the question is what the faults do
+    audited = [] if study.audit is None else aggregation_words.of_audit(study.audit)
+    if effects := faults.effects(study):  # then the question is what the faults do
         sound = [
             c
             for c, values in study.manifest.conditions.items()
@@ -22,7 +23,11 @@ def answer(study: Comparison) -> list[str]:
         ]
         lost = study.runs["condition"].isin(sound) & (study.runs["status"] == "diverged")
         anyway = f"With the right aggregation, {count(lost.sum(), 'run')} diverged too."
-        return audited + faults.training_sentences(harms) + [anyway] * bool(lost.any())
+        return (
+            audited
+            + aggregation_words.of_training(effects, study.measure)
+            + [anyway] * bool(lost.any())
+        )
     return _ranking(study) + audited
 
 
@@ -33,11 +38,11 @@ def _ranking(study: Comparison) -> list[str]:
         sentences = _lone_arm(study) if len(study.arms) == 1 else _across_conditions(study)
         return [*sentences, _divergence(study)]
     (condition,) = study.conditions
-    contests = study.contests
-    if len(contests) > _MOST_CONTESTS:
+    pairs = study.pairs
+    if len(pairs) > _MOST_PAIRS:
         best = study.ranking(condition)[0]
-        contests = [c for c in contests if best in (c.leader, c.other)][:_MOST_CONTESTS]
-    return [_medians(study, condition), *(_contest(study, c) for c in contests), _divergence(study)]
+        pairs = [c for c in pairs if best in (c.leader, c.other)][:_MOST_PAIRS]
+    return [_medians(study, condition), *(_pair(study, c) for c in pairs), _divergence(study)]
 
 
 def _medians(study: Comparison, condition: str) -> str:
@@ -53,8 +58,8 @@ def _medians(study: Comparison, condition: str) -> str:
     return sentence + "."
 
 
-def _contest(study: Comparison, contest: Contest) -> str:
-    difference, leader, other = contest.difference, contest.leader, contest.other
+def _pair(study: Comparison, pair: ArmPair) -> str:
+    difference, leader, other = pair.difference, pair.leader, pair.other
     if difference.seeds < 2:
         return f"These runs cannot tell {leader} from {other}: that takes several shared seeds."
     low, high = difference.interval
@@ -62,11 +67,11 @@ def _contest(study: Comparison, contest: Contest) -> str:
     if math.isfinite(low):
         size += f" (95% interval {number(low, 2)} to {number(high, 2)})"
     wins = f"{difference.wins} of {difference.seeds} seeds"
-    if contest.decided:
+    if pair.decided:
         return f"The arm {leader} beats {other}{size}, and is ahead on {wins}."
     if difference.effect == 0:
         return f"These runs cannot tell {leader} from {other}: neither is ahead."
-    needed = statistics.seeds_needed(difference.effect, len(study.contests))
+    needed = pair.seeds_needed(len(study.pairs))
     outlook = (
         f"about {max(needed, difference.seeds + 1)} seeds would show a lead of that size"
         if needed
@@ -109,10 +114,10 @@ def _across_conditions(study: Comparison) -> list[str]:
         sentences.append(
             f"In {count(undecided, 'condition')} these runs cannot tell which arm is best."
         )
-    decided = collections.Counter((c.leader, c.other) for c in study.contests if c.decided)
+    decided = collections.Counter((c.leader, c.other) for c in study.pairs if c.decided)
     if decided and len(study.arms) > 2:
-        pairs = (f"{a} beats {b} in {n}" for (a, b), n in decided.most_common(_MOST_CONTESTS))
-        sentences.append(f"Pair by pair, {listing(pairs)}.")
+        wins = (f"{a} beats {b} in {n}" for (a, b), n in decided.most_common(_MOST_PAIRS))
+        sentences.append(f"Pair by pair, {listing(wins)}.")
     return sentences
 
 

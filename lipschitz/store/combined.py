@@ -1,7 +1,7 @@
 """Several studies, seen as one.
 
 Runs that were scored on the same examples, under the same condition, are compared with each other
-seed by seed, whichever study holds them. Other data makes another condition.
+seed by seed, whichever study holds them. Other data, or another split, makes another condition.
 """
 
 import collections
@@ -12,43 +12,56 @@ from pathlib import Path
 from typing import Any
 
 from lipschitz.errors import InputError
+from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
-from lipschitz.store.study_folder import Arm, Manifest, PlannedRun
+from lipschitz.store.run import Run
 from lipschitz.text import listing
-
-# Settings that neither shape training nor the final scores.
-_UNTELLING = ("Study.", "Evaluation.split", "Evaluation.batch_size", "Training.xla", "_every")
 
 
 @dataclasses.dataclass
 class _Cell:
-    """An arm's runs in one condition of one study."""
+    """An arm's runs in one condition of one study.
+
+    Attributes:
+        name: The study's.
+        settings: What decides the results of its confirming runs, as gin text by binding.
+        scored_on: What those were scored on; "" if none has begun.
+    """
 
     study: Results
-    name: str  # of the study
+    name: str
     arm: Arm
     label: str
-    runs: list[PlannedRun]
+    runs: list[Run]
 
     def __post_init__(self) -> None:
-        begun = [run for run in self.runs if self.study.records[run.run].data]
-        last = max(begun, key=lambda run: run.phase == "confirm", default=None)
         self.settings: dict[str, str] = {}
-        self.data, self.scoring = "", ""
-        if last:
-            folder, facts = self.study.folder.run(last.run), self.study.records[last.run].data
-            self.settings = {
-                key: value
-                for key, value in folder.settings().items()
-                if not key.startswith(_UNTELLING) and not key.endswith(_UNTELLING)
-            } | {"Training.steps": str(last.steps)}
-            self.data = facts["name"]
-            keys = ("digest", "splits", "scored", "features")
-            source = self.settings.get("Training.data", "").strip("@()")
-            # A known pair draws its examples, so only its settings tell it from another.
-            pair = [x for x in self.settings.items() if x[0].startswith(f"{source}.")]
-            self.scoring = repr([*map(facts.get, keys), None if facts["splits"] else pair])
+        self.scored_on = ""
+        for run in self.runs:
+            if run.planned.phase == "confirm" and run.scorings:
+                self.settings, self.scored_on = _settings(run), _scored_on(run)
+                break
+
+
+def _settings(run: Run) -> dict[str, str]:
+    settings = run.record.settings | {"Training.steps": str(run.planned.steps)}
+    for scoring in run.scorings:
+        settings |= {k: x for k, x in scoring.settings.items() if not k.startswith("Evaluation.")}
+    if settings.get("Training.aggregation", "@Aggregation()") != "@Aggregation()":
+        settings["replicas"] = str(run.record.replicas)
+    return {key: text for key, text in settings.items() if not key.endswith("path")}
+
+
+def _scored_on(run: Run) -> str:
+    data, settings = run.record.data, run.record.settings
+    assert data is not None
+    # A known pair has no splits. It draws its examples, so only its settings tell it from another.
+    source = settings.get("Training.data", "").strip("@()")
+    pair = [] if data.splits else [x for x in settings.items() if x[0].startswith(f"{source}.")]
+    held_out = {(x.split, x.examples) for x in run.scorings if x.examples}
+    features = {x.features for x in run.scorings if x.features}
+    return repr([data.digest, pair, sorted(held_out), features])
 
 
 def combine(studies: Sequence[Results], out: Path) -> Results:
@@ -58,14 +71,14 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
     out.mkdir(parents=True, exist_ok=True)
     out, names = out.resolve(), _names(studies)
     cells = [cell for x, name in zip(studies, names, strict=True) for cell in _cells(x, name)]
-    groups: dict[tuple[str, str, str], list[_Cell]] = collections.defaultdict(list)
+    groups: dict[tuple[str, str], list[_Cell]] = collections.defaultdict(list)
     for cell in cells:
-        groups[cell.label, cell.data, cell.scoring].append(cell)
+        groups[cell.label, cell.scored_on].append(cell)
 
     conditions: dict[str, dict[str, Any]] = {}
     arms: dict[str, Arm] = {}
     runs: dict[tuple, PlannedRun] = {}
-    for (label, *_), group in groups.items():
+    for (label, _), group in groups.items():
         values = dict(group[0].study.manifest.conditions[label])
         if sum(label == other[0] for other in groups) > 1:
             values["study"] = listing(dict.fromkeys(cell.name for cell in group))
@@ -74,11 +87,12 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
         for cell in group:
             arm = _arm(cell, group)
             arms.setdefault(arm.name, arm)
-            for run in cell.runs:
+            for stored in cell.runs:
+                run = stored.planned
                 path = Path(os.path.relpath(cell.study.path.resolve() / run.run, out)).as_posix()
                 setting = repr(run.swept) if run.phase == "tune" else ""
                 key = label, arm.name, run.phase, run.seed, setting
-                if key not in runs or cell.study.records[run.run].is_finished(run.steps):
+                if key not in runs or stored.has_ended:
                     runs[key] = dataclasses.replace(run, run=path, arm=arm.name, condition=label)
     manifests = [study.manifest for study in studies]
     manifest = Manifest(
@@ -115,13 +129,13 @@ def _names(studies: Sequence[Results]) -> list[str]:
 
 def _cells(study: Results, name: str) -> list[_Cell]:
     runs = collections.defaultdict(list)
-    for run in study.manifest.runs:
-        runs[run.condition, run.arm].append(run)
+    for run in study.runs.values():
+        runs[run.planned.condition, run.planned.arm].append(run)
     arms = {arm.name: arm for arm in study.manifest.arms}
     cells = [_Cell(study, name, arms[arm], label, own) for (label, arm), own in runs.items()]
     for cell in cells:  # one that has not begun goes with the others of its condition
-        known = next((x for x in cells if x.label == cell.label and x.data), cell)
-        cell.data, cell.scoring = known.data, known.scoring
+        known = (x.scored_on for x in [cell, *cells] if x.label == cell.label and x.scored_on)
+        cell.scored_on = next(known, "")
     return cells
 
 
@@ -133,9 +147,8 @@ def _arm(cell: _Cell, group: list[_Cell]) -> Arm:
         key: value.strip("'").removeprefix("@").removesuffix("()")
         for key, value in cell.settings.items()
         if key not in cell.arm.constraint
-        and not any(key in run.swept for run in cell.runs)
-        and not key.endswith(".path")
-        and any(x.settings.get(key, value) != value for x in group if x.study is not cell.study)
+        and not any(key in run.planned.swept for run in cell.runs)
+        and any(_differs(x.settings, key, value) for x in group if x.study is not cell.study)
     }
     name = f"{cell.arm.name} ({cell.name})" if confusing else cell.arm.name
     return Arm(
@@ -143,7 +156,12 @@ def _arm(cell: _Cell, group: list[_Cell]) -> Arm:
     )
 
 
+def _differs(settings: dict[str, str], key: str, value: str) -> bool:
+    """A key that is missing has its neutral value, unless its whole configurable is not in use."""
+    in_use = any(other.startswith(key.rpartition(".")[0] + ".") for other in settings)
+    return in_use and settings.get(key) != value
+
+
 def _content(cell: _Cell) -> object:
     """Returns what makes two arms of one name the same arm."""
-    settings = {key: value for key, value in cell.settings.items() if not key.endswith(".path")}
-    return settings, cell.study.folder.run(cell.runs[0].run).sources()
+    return cell.settings, cell.runs[0].folder.sources()

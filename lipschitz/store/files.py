@@ -2,13 +2,12 @@
 
 import contextlib
 import io
-import json
-import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -52,23 +51,15 @@ def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Writes strict JSON, in which a number that is not finite is null."""
-
-    def strict(value: object) -> object:
-        if isinstance(value, dict):
-            return {name: strict(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [strict(item) for item in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    write_text(path, json.dumps(strict(value), indent=1, ensure_ascii=False) + "\n")
+    """Writes dataclasses and plain values as strict JSON, in which NaN and infinity are null."""
+    write_text(path, msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n")
 
 
-def read_json(path: Path) -> Any:
-    """Reads what `write_json` wrote."""
+def read_json(path: Path, kind: Any = Any) -> Any:
+    """Reads what `write_json` wrote, as the type `kind`."""
     try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
 

@@ -1,10 +1,12 @@
 """A run's metrics.csv, and the same values as TensorBoard events."""
 
 import csv
+import io
+import itertools
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from lipschitz.store import files
@@ -21,30 +23,40 @@ def read_rows(folder: Path) -> list[dict[str, float]]:
     return [{name: float(cell) for name, cell in row.items() if cell} for row in rows]
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if set(name) & set(',"\r\n') else name
-
-
 class MetricsLog:
-    """Appends rows. Opening it drops what an earlier attempt logged from step `start` on."""
+    """Appends rows, and gains a column when a row first has it."""
 
-    def __init__(self, folder: Path, columns: Sequence[str], start: int) -> None:
+    def __init__(
+        self, folder: Path, columns: Sequence[str], start: int, kept: Collection[str]
+    ) -> None:
+        """Drops what an earlier attempt logged from step `start` on.
+
+        Of the earlier rows, only `columns` and the `kept` ones go on. If they have others, the
+        whole log is first copied to a file of its own, so that no score is lost.
+        """
         from tensorboard.summary.writer.record_writer import RecordWriter  # slow to import
 
-        self._columns = ["step", *columns]
-        kept = [row for row in read_rows(folder) if row["step"] < start]
-        header = ",".join(map(_quoted, self._columns))
-        files.write_text(folder / METRICS, header + "\n" + "".join(map(self._line, kept)))
-        self._csv = (folder / METRICS).open("a", encoding="utf-8", newline="")
+        self._path, self._columns = folder / METRICS, ["step", *columns]
+        earlier, wanted = read_rows(folder), {"step", *columns, *kept}
+        if any(row.keys() - wanted for row in earlier):
+            number = len(list(folder.glob("metrics-*.csv"))) + 1
+            files.write_text(folder / f"metrics-{number}.csv", self._path.read_text("utf-8"))
+        rows = [{k: x for k, x in row.items() if k in wanted} for row in earlier]
+        rows = [row for row in rows if row["step"] < start]
+        self._rewrite(rows)
         self._events = RecordWriter((folder / _EVENTS).open("wb"))
         self._write_event(file_version="brain.Event:2")
-        for row in kept:
+        for row in rows:
             self._write_scalars(row)
 
-    def append(self, row: Mapping[str, float]) -> None:
-        """Writes a row, which has a "step" and any of the columns."""
-        self._csv.write(self._line(row))
-        self._csv.flush()
+    def append(self, row: dict[str, float]) -> None:
+        """Writes a row, which has a "step"."""
+        if row.keys() - self._columns:
+            self._csv.close()
+            self._rewrite([*read_rows(self._path.parent), row])
+        else:
+            self._csv.write(self._line(row))
+            self._csv.flush()
         self._write_scalars(row)
 
     def sync(self) -> None:
@@ -55,6 +67,12 @@ class MetricsLog:
         """Closes both files."""
         self._csv.close()
         self._events.close()
+
+    def _rewrite(self, rows: list[dict[str, float]]) -> None:
+        self._columns = list(dict.fromkeys(itertools.chain(self._columns, *rows)))
+        csv.writer(header := io.StringIO(), lineterminator="\n").writerow(self._columns)
+        files.write_text(self._path, header.getvalue() + "".join(map(self._line, rows)))
+        self._csv = self._path.open("a", encoding="utf-8", newline="")
 
     def _line(self, row: Mapping[str, float]) -> str:
         return ",".join(f"{row[name]:.9g}" if name in row else "" for name in self._columns) + "\n"

@@ -7,11 +7,36 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.store import files
-from lipschitz.store.run_folder import Record
-from lipschitz.store.study_folder import Manifest, PlannedRun, StudyFolder
+from lipschitz.store.manifest import Manifest
+from lipschitz.store.run import Run
+from lipschitz.store.study_folder import StudyFolder
 
 KEYS = ["run", "arm", "condition", "phase", "seed"]
+RUN_COLUMNS = [*KEYS, "status", "steps", "devices", "train_seconds"]
 _ALWAYS = ["w1", "w1_floor", "critic_gap"]
+
+
+def load(path: str | Path) -> "Results":
+    """Opens a study's folder. It needs no TensorFlow.
+
+    Args:
+        path: A folder that `lipschitz.run` or `lipschitz run` wrote, in this release or an earlier.
+
+    Returns:
+        The study. Its `results` has a row for each run, and its `metrics` one for each logged step.
+
+    Example:
+        >>> import lipschitz
+        >>> study = lipschitz.load("out/example")
+        >>> study.results[["arm", "seed", "status"]]
+                arm  seed status
+        0  clipping     0   done
+        1        gp     0   done
+    """
+    folder = StudyFolder(Path(path).expanduser().absolute())
+    manifest = folder.manifest()
+    dropped = folder.stored_runs() - {run.run for run in manifest.runs}
+    return Results(folder.path, manifest, len(dropped))
 
 
 class Results:
@@ -25,15 +50,7 @@ class Results:
     def __init__(self, path: Path, manifest: Manifest, dropped: int = 0) -> None:
         self.path, self.manifest, self.dropped = path, manifest, dropped
         self.folder = StudyFolder(path)
-        self.records = {run.run: self.folder.run(run.run).record() for run in manifest.runs}
-
-    @classmethod
-    def read(cls, path: str | Path) -> "Results":
-        """Opens a study's folder."""
-        folder = StudyFolder(Path(path).expanduser().absolute())
-        manifest = folder.manifest()
-        dropped = folder.stored_runs() - {run.run for run in manifest.runs}
-        return cls(folder.path, manifest, len(dropped))
+        self.runs = {run.run: Run(run, self.folder.run(run.run)) for run in manifest.runs}
 
     def __repr__(self) -> str:
         statuses = self.results["status"].value_counts()
@@ -48,15 +65,14 @@ class Results:
     @functools.cached_property
     def results(self) -> pd.DataFrame:
         """A row for each planned run, as in results.csv."""
-        runs = self.manifest.runs
-        swept = list(dict.fromkeys(name for run in runs for name in run.swept))
-        table = pd.DataFrame([_row(run, self.records[run.run], swept) for run in runs])
+        swept = list(dict.fromkeys(name for run in self.manifest.runs for name in run.swept))
+        table = pd.DataFrame([_row(run, swept) for run in self.runs.values()])
         return table.reindex(columns=list(dict.fromkeys([*table.columns, *_ALWAYS])))
 
     @functools.cached_property
     def metrics(self) -> pd.DataFrame:
         """The rows of every run's metrics.csv, with the run, arm, condition, phase and seed."""
-        tables = [self.folder.run(run).metrics().assign(run=run) for run in self.records]
+        tables = [run.log().assign(run=name) for name, run in self.runs.items()]
         return self.results[KEYS].merge(pd.concat(tables), on="run")
 
     def write(self, folder: Path | None = None) -> None:
@@ -64,17 +80,13 @@ class Results:
         files.write_table((folder or self.path) / "results.csv", self.results)
 
 
-def _row(run: PlannedRun, record: Record, swept: list[str]) -> dict[str, object]:
-    # A run that was done, but is now planned to be longer, has no result yet.
-    outgrown = record.status == "done" and not record.is_finished(run.steps)
-    status = "interrupted" if outgrown else record.status
-    metrics = record.metrics if status == "done" else {}
+def _row(run: Run, swept: list[str]) -> dict[str, object]:
     return {
-        **{key: getattr(run, key) for key in KEYS},
-        "status": status,
-        "steps": record.step,
-        "devices": record.devices,
-        "train_seconds": round(record.train_seconds, 3),
-        **{name: run.swept.get(name, np.nan) for name in swept},
-        **{name: np.nan if value is None else value for name, value in metrics.items()},
+        **{key: getattr(run.planned, key) for key in KEYS},
+        "status": run.status,
+        "steps": run.record.step,
+        "devices": run.record.devices,
+        "train_seconds": round(run.record.train_seconds, 3),
+        **{name: run.planned.swept.get(name, np.nan) for name in swept},
+        **run.values,
     }

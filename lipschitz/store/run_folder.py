@@ -2,62 +2,24 @@
 
 import contextlib
 import dataclasses
+import traceback
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import filelock
+import msgspec
 import numpy as np
 import pandas as pd
 
 from lipschitz.errors import InputError
-from lipschitz.measures import MEASURES, Measure
-from lipschitz.store import files, metrics_log
+from lipschitz.store import files, format_1, metrics_log
+from lipschitz.store.records import Record, Scores
 
-Status = Literal["done", "diverged", "failed", "interrupted"]
 _DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, KeyError, OSError, NotImplementedError)
 _SECONDS, _LOGGED = "train_seconds", "logged_step"
-_SNAPSHOT = "snapshot.npz"
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Record:
-    """The content of run.json. A run says "interrupted" until it ends, so a kill needs no note.
-
-    Attributes:
-        status: How the run ended.
-        step: The steps done, or for a diverged run the step that failed.
-        devices: Where it trained, with 'auto' resolved.
-        replicas: How many replicas that was.
-        train_seconds: Time in training steps, without compiling, evaluating and saving.
-        metrics: The last row of metrics.csv, for a run that is done.
-        cause: The term that first went non-finite, or why the run failed.
-        data: The data and how it was scored, as docs/study-format.md lists it.
-        versions: Of Python and the libraries.
-        hardware: The processor and the accelerators.
-    """
-
-    status: Status = "interrupted"
-    step: int = 0
-    devices: str = ""
-    replicas: int = 1
-    train_seconds: float = 0.0
-    metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
-    cause: str = ""
-    data: dict[str, Any] = dataclasses.field(default_factory=dict)
-    versions: dict[str, str] = dataclasses.field(default_factory=dict)
-    hardware: str = ""
-
-    @property
-    def measures(self) -> dict[str, Measure]:
-        """The measures that can rank runs: the package's, and the user's own that this run has."""
-        own = self.data.get("measures", {})
-        return MEASURES | {name: Measure(*fields) for name, fields in own.items()}
-
-    def is_finished(self, steps: int) -> bool:
-        """Whether a run of this length has nothing left to do."""
-        return self.status == "diverged" or (self.status == "done" and self.step == steps)
+_SNAPSHOT, _SCORES, _ERROR = "snapshot.npz", "scores.json", "error.txt"
 
 
 class Checkpoint(NamedTuple):
@@ -91,9 +53,14 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Waits for any process that is still at this run, as one whose parent has just died."""
+        """Holds the run for a new attempt, and clears what the last one left.
+
+        It waits for any process that is still at the run, such as one whose parent has just died.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(self.path / ".lock"):
+            for leftover in [self.path / _ERROR, *self.path.glob(f".*{files.PARTIAL}*")]:
+                leftover.unlink(missing_ok=True)
             yield
 
     def settings(self) -> dict[str, str]:
@@ -109,17 +76,16 @@ class RunFolder:
 
     def prepare(self, config: str, sources: Mapping[str, str]) -> None:
         """Makes the folder, with its gin file and beside it the user's modules, by their paths."""
-        for leftover in self.path.glob(f".*{files.PARTIAL}*"):
-            leftover.unlink()
-        (self.path / "error.txt").unlink(missing_ok=True)
         files.write_texts(self.path, {self.config.name: config, **sources})
 
     def record(self) -> Record:
         """Returns what is known of the run. One whose files are not whole is "interrupted"."""
-        path = self.path / "run.json"
         try:
-            record = Record(**files.read_json(path))
-        except (FileNotFoundError, InputError):
+            content = files.read_json(self.path / "run.json", dict)
+            if "logged" not in content:
+                content = format_1.upgraded(content, self.settings())
+            record = msgspec.convert(content, Record)
+        except (FileNotFoundError, InputError, KeyError, msgspec.ValidationError):
             return Record()
         if record.status == "done" and not (
             self.config.exists()
@@ -131,11 +97,29 @@ class RunFolder:
 
     def write_record(self, record: Record) -> None:
         """Replaces run.json."""
-        files.write_json(self.path / "run.json", dataclasses.asdict(record))
+        files.write_json(self.path / "run.json", record)
 
-    def write_failure(self, details: str) -> None:
-        """Keeps the traceback of a failed attempt, until the next one."""
-        files.write_text(self.path / "error.txt", details)
+    def scores(self) -> list[Scores]:
+        """Returns the scores that were taken from stored weights. Damaged ones are taken again."""
+        try:
+            return files.read_json(self.path / _SCORES, list[Scores])
+        except (FileNotFoundError, InputError):
+            return []
+
+    def write_scores(self, scores: list[Scores]) -> None:
+        """Replaces scores.json."""
+        files.write_json(self.path / _SCORES, scores)
+
+    def write_failure(self, error: BaseException) -> None:
+        """Keeps the cause and the traceback of a failed attempt, until the next one."""
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"[:600]
+        text = "".join([cause, "\n\n", *traceback.format_exception(error)])
+        files.write_texts(self.path, {_ERROR: text})
+
+    def failure(self) -> str:
+        """Returns why the last attempt failed, or ""."""
+        path = self.path / _ERROR
+        return path.read_text(encoding="utf-8").partition("\n")[0] if path.exists() else ""
 
     def stored_steps(self) -> int:
         """Returns the length below which the run cannot be used without losing work."""
@@ -162,13 +146,21 @@ class RunFolder:
             except _DAMAGE as error:
                 yield InputError(f"{path} is damaged ({error}).")
 
+    def has_checkpoint(self, step: int) -> bool:
+        """Whether the weights of a step are stored."""
+        return step in self._checkpoints()
+
     def has_log(self) -> bool:
         """Whether there are rows for a resumed run to add to."""
         return (self.path / metrics_log.METRICS).exists()
 
-    def open_log(self, columns: Sequence[str], start: int) -> metrics_log.MetricsLog:
-        """Opens metrics.csv and the TensorBoard events, to write from step `start` on."""
-        return metrics_log.MetricsLog(self.path, columns, start)
+    def open_log(
+        self, columns: Sequence[str], start: int, kept: Collection[str] = ()
+    ) -> metrics_log.MetricsLog:
+        """Opens the logs to write from step `start` on, and drops all later scores."""
+        if scores := self.scores():
+            self.write_scores([entry for entry in scores if entry.step <= start])
+        return metrics_log.MetricsLog(self.path, columns, start, kept)
 
     def metrics(self) -> pd.DataFrame:
         """Returns metrics.csv."""

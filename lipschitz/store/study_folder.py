@@ -5,88 +5,19 @@ import dataclasses
 import socket
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
 
 import filelock
+import msgspec
 import pandas as pd
 
 from lipschitz.errors import InputError, UnsharedFolderError
 from lipschitz.store import files
+from lipschitz.store.manifest import FORMAT, Manifest
 from lipschitz.store.run_folder import RunFolder
 
-FORMAT = 1
 AUDIT = "audit.csv"
 _LOCK, _STOP = ".lock", ".stop"
 _LITTER = {_LOCK, _STOP, ".DS_Store", "Thumbs.db", "lost+found"}
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class PlannedRun:
-    """A run's place in the study.
-
-    Attributes:
-        run: Its folder, relative to the study's.
-        arm: The gin scope.
-        condition: The condition's bindings as one line of text, or "".
-        phase: "tune" runs choose a sweep point; "confirm" runs are the ones compared.
-        seed: The seed.
-        steps: The planned length.
-        swept: The sweep point's values, by binding.
-    """
-
-    run: str
-    arm: str
-    condition: str
-    phase: Literal["tune", "confirm"]
-    seed: int
-    steps: int
-    swept: dict[str, Any]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Arm:
-    """What sets an arm apart, other than the values that a sweep or a condition gives it.
-
-    Attributes:
-        name: The gin scope.
-        constraint: The constraint and its settings, by binding.
-        differences: Its other settings that not all arms share.
-    """
-
-    name: str
-    constraint: dict[str, Any]
-    differences: dict[str, Any]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Manifest:
-    """The content of study.json: the current plan.
-
-    Attributes:
-        name: The experiment's name.
-        title: The report's title.
-        description: A paragraph for the report's first page.
-        arms: In the order of `Study.arms`.
-        conditions: Each condition's line of text, and its values by binding.
-        select_by: The measure that selects and ranks.
-        settings: A gin file that replays the study.
-        faults: The faulty conventions that some runs use on purpose, with what each does.
-        runs: The planned runs. Those that confirm a sweep's choice are added once it is made.
-        complete: Whether `runs` is the whole plan.
-        threshold: The value of the measure that counts as good enough, if the user gave one.
-    """
-
-    name: str
-    title: str
-    description: str
-    arms: list[Arm]
-    conditions: dict[str, dict[str, Any]]
-    select_by: str
-    settings: str
-    faults: dict[str, str]
-    runs: list[PlannedRun]
-    complete: bool
-    threshold: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,23 +55,20 @@ class StudyFolder:
                 "Name the folder that `lipschitz run` wrote."
             )
         content = files.read_json(path)
-        version = content.pop("format", None) if isinstance(content, dict) else None
+        version = content.get("format") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise InputError(
                 f"{path} has format {version}, and this release reads up to format {FORMAT}. "
                 "Upgrade lipschitz."
             )
-        with contextlib.suppress(TypeError, KeyError):
-            if version == FORMAT:
-                arms = [Arm(**arm) for arm in content["arms"]]
-                runs = [PlannedRun(**run) for run in content["runs"]]
-                return Manifest(**content | {"arms": arms, "runs": runs})
+        with contextlib.suppress(msgspec.ValidationError):
+            if version:
+                return msgspec.convert(content, Manifest)
         raise InputError(f"{path} was not written by lipschitz. Choose another folder.")
 
     def write_manifest(self, manifest: Manifest, sources: Mapping[str, str]) -> None:
         """Replaces the plan, and the files that replay it. Runs that it drops stay on disk."""
-        content = {"format": FORMAT} | dataclasses.asdict(manifest)
-        files.write_json(self.path / "study.json", content)
+        files.write_json(self.path / "study.json", manifest)
         files.write_texts(self.replay, {"experiment.gin": manifest.settings, **sources})
 
     def audit(self) -> pd.DataFrame | None:
@@ -163,21 +91,6 @@ class StudyFolder:
     def stored_runs(self) -> set[str]:
         """Returns every run on disk, planned or not."""
         return {f"runs/{path.parent.name}" for path in self.path.glob("runs/*/config.gin")}
-
-    def place(self, name: str, steps: int, stored: set[str]) -> str:
-        """Returns the folder for a run: the one that has come furthest without passing `steps`."""
-        usual = f"runs/{name}"
-        if usual not in stored:
-            return usual
-        if self.run(usual).stored_steps() == steps:
-            return usual
-        lengths = {
-            run: self.run(run).stored_steps() for run in sorted(stored) if run.startswith(usual)
-        }
-        usable = [run for run, length in lengths.items() if length <= steps]
-        if usable:
-            return max(usable, key=lengths.__getitem__)
-        return f"{usual}-{len(lengths) + 1}"
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,133 +1,87 @@
 """Runs a study: the tuning runs, then the confirming ones, reusing all that the folder holds."""
 
 import contextlib
-import dataclasses
 import itertools
-import math
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from lipschitz.commands import audit as auditing
-from lipschitz.config.experiment import Experiment
-from lipschitz.errors import LostHostError, ends_the_study
-from lipschitz.store.results import Results
-from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study.launch import Launch, Resources, launched
-from lipschitz.study.plan import Job, Plan
+from lipschitz.errors import ends_the_study
+from lipschitz.study.plan import Plan
 from lipschitz.study.progress import StudyProgress
 from lipschitz.terminal import say
 from lipschitz.text import count, listing
-from lipschitz.workers import hosts, machine, tasks
-from lipschitz.workers.follower import follow
+from lipschitz.workers import machine, tasks
+from lipschitz.workers.job import Job
 from lipschitz.workers.pool import Workers
 
 
-class Outcome(NamedTuple):
-    """Whether this host wrote the study, and the number of the signal that stopped it, if any."""
+class Execution:
+    """Fills a study's folder, which the caller has locked.
 
-    is_chief: bool = True
-    signal: int | None = None
-
-
-def execute(
-    experiment: Experiment, folder: StudyFolder, resources: Resources, deadline: float = math.inf
-) -> Outcome:
-    """Fills the folder.
-
-    Args:
-        experiment: What to run.
-        folder: Where to.
-        resources: With what.
-        deadline: The `time.monotonic()` at which to save and stop.
+    Attributes:
+        stopping: Whether a signal or the deadline has cut the study short.
+        signal: The number of that signal.
     """
-    counts = experiment.study.audit_replicas or [1]
-    for arm in experiment.study.arms:
-        auditing.cpu_devices(experiment, next(experiment.variants(arm)), counts)
-    with launched(experiment, dataclasses.replace(resources, cpu_replicas=max(counts))) as launch:
-        devices = min(launch.devices, key=str)  # several hosts are never mixed with other devices
-        if hosts.is_follower(devices):
-            say("Following the chief, which writes the study.")
-            launch.workers.call(follow, experiment)
-            return Outcome(is_chief=False)
-        try:
-            return Outcome(signal=_lead(experiment, folder, launch, deadline))
-        finally:
-            with contextlib.suppress(LostHostError):
-                if devices.kind == "multi_worker":
-                    launch.workers.call(lambda order: hosts.tell(devices, order), "end")
 
-
-def _lead(
-    experiment: Experiment, folder: StudyFolder, launch: Launch, deadline: float
-) -> int | None:
-    with folder.locked():
-        plan = Plan(experiment, folder, launch.replicas)
-        lengths = plan.lengths()
-        workers = min(launch.workers.count(), len(lengths))
-        say(f"{count(len(lengths), 'run')} on {count(workers, 'worker')}, into {folder.path}")
-        progress = StudyProgress(lengths, experiment.study.select_by)
-        execution = _Execution(folder, launch.workers, progress, deadline)
-        try:
-            with execution.catching_signals(), progress.bar:
-                confirming = plan.save()
-                if plan.tuning:
-                    execution.run(plan.tuning)
-                    confirming = plan.save()
-                execution.run(confirming)
-            if not execution.stopping:
-                auditing.audit_conventions(experiment, launch, folder)
-        finally:
-            launch.workers.close()  # no worker may write once the lock is gone
-        Results.read(folder.path).write()
-    return execution.signal
-
-
-class _Execution:
-    def __init__(
-        self, folder: StudyFolder, workers: Workers, progress: StudyProgress, deadline: float
-    ) -> None:
-        self._folder, self._workers, self._progress = folder, workers, progress
+    def __init__(self, plan: Plan, workers: Workers, deadline: float) -> None:
+        """`deadline` is the `time.monotonic()` at which to save and stop."""
+        self._plan, self._folder, self._workers = plan, plan.folder, workers
+        self._progress = StudyProgress(plan.lengths(), plan.experiment.study.select_by)
         self._deadline = deadline
         self.stopping = False
         self.signal: int | None = None
 
-    def run(self, jobs: list[Job]) -> None:
-        """Runs those of `jobs` that are not finished."""
+    def run(self) -> None:
+        """Tunes, and then confirms what tuning chose."""
+        plan, runs = self._plan, len(self._plan.lengths())
+        workers = min(self._workers.count(), runs)
+        say(f"{count(runs, 'run')} on {count(workers, 'worker')}, into {plan.folder.path}")
+        with self._catching_signals(), self._progress.bar:
+            confirming = plan.save()
+            if plan.tuning:
+                self._finish(plan.tuning)
+                confirming = plan.save()
+            self._finish(confirming)
+
+    def _finish(self, jobs: list[Job]) -> None:
         self._announce_reuse(jobs)
         self._watch([])
-        waiting = [job for job in jobs if not job.is_finished()]
+        waiting = [job for job in jobs if not job.stored().has_ended]
         while waiting and not self.stopping:
             self._run_once(waiting)
             # A worker that alone gets SIGTERM saves its run and hands it back.
-            waiting = [job for job in waiting if job.record().status == "interrupted"]
+            waiting = [job for job in waiting if job.stored().status == "interrupted"]
 
     def _run_once(self, jobs: list[Job]) -> None:
         queue = itertools.takewhile(lambda _: not self.stopping, jobs)
-        for job, future in self._workers.each(tasks.train, queue, self._watch):
+        for job, future in self._workers.each(tasks.carry_out, queue, self._watch):
             if error := future.exception():
                 if ends_the_study(error):
                     raise error
                 if not self.stopping:  # the process died
-                    tasks.record_failure(job, error)
+                    job.folder.write_failure(error)
             else:
                 for notice in future.result():
                     say(f"Note: {notice}")
-            self._progress.end(job)
+            self._progress.end(job.stored())
 
     def _announce_reuse(self, jobs: list[Job]) -> None:
-        foreign = set()
-        for job in jobs:
-            self._progress.reuse(job)
-            record = job.record()
-            here = (str(job.recipe.devices), machine.hardware(job.recipe.devices.kind))
+        runs, foreign = [job.stored() for job in jobs], set()
+        for job, run in zip(jobs, runs, strict=True):
+            self._progress.reuse(run)
+            record, devices = run.record, job.variant.settings.devices
+            here = (str(devices), machine.hardware(devices.kind))
             if record.step and (record.devices, record.hardware) != here:
                 foreign.add(f"{record.devices} ({record.hardware})")
-        if finished := sum(job.is_finished() for job in jobs):
-            kind = "finished tuning run" if jobs[0].planned.phase == "tune" else "finished run"
+        kind = "finished tuning run" if jobs and jobs[0].planned.phase == "tune" else "finished run"
+        if finished := sum(run.has_ended for run in runs):
             say(f"Reusing {count(finished, kind)}.")
+        if unscored := sum(run.is_trained and not run.has_ended for run in runs):
+            say(f"Scoring the stored weights of {count(unscored, kind)}, with no training.")
+        if bare := sum(len(job.planned.stamps or ()) < len(job.scorings) for job in jobs):
+            say(f"Note: new measures are left empty for {count(bare, kind)} with no checkpoint.")
         if foreign:
             say(f"Note: some of the work that is reused was done on {listing(sorted(foreign))}.")
 
@@ -140,7 +94,7 @@ class _Execution:
         self._progress.look_at(running)
 
     @contextlib.contextmanager
-    def catching_signals(self) -> Iterator[None]:
+    def _catching_signals(self) -> Iterator[None]:
         """Turns a first Ctrl-C or SIGTERM into an orderly stop. A second Ctrl-C ends at once."""
 
         def handle(number: int, _: object) -> None:

@@ -1,4 +1,4 @@
-"""A run's identity: all that decides its result, and nothing else."""
+"""Two hashes for a run: one of all that decides its weights, and one for each of its scorings."""
 
 import functools
 import hashlib
@@ -7,82 +7,101 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lipschitz.config.run_settings import RunSettings
-from lipschitz.config.syntax import Reference, render, transform
+from lipschitz.config import catalogue
+from lipschitz.config.code import code_in_use
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import RunSettings, in_effect, own_names
+from lipschitz.config.syntax import leaves, portable, references, render, transform
+from lipschitz.effects import Affects
+from lipschitz.evaluation.evaluator import OwnMetric
+from lipschitz.evaluation.scorer import Scorer
+from lipschitz.measures import Scoring
 
-# Raise this when a release changes what a run computes, so that no older run is reused.
+# Raise this when a release changes what training computes, so that no older run is reused.
 NUMERICS_REVISION = 1
 
-# These change a run's length, its records or its rounding. A run can go on under other values.
-INCIDENTAL = {
-    *("Training.steps", "Training.log_every", "Training.evaluate_every"),
-    *("Training.checkpoint_every", "Training.devices", "Training.xla"),
-    *("Training.allow_critic_batch_norm", "Evaluation.batch_size"),
-}
 
-# An option that a later release adds goes here, with the value at which it changes nothing.
-NEUTRAL: dict[str, Any] = {
-    "Evaluation.features": None,
-    "Evaluation.metrics": [],
-    "Training.critic_warmup": None,
-    "Training.loss": Reference("Wasserstein"),
-}
-
-
-def identity(recipe: RunSettings, seed: int, distinctions: Mapping[str, Any]) -> str:
-    """Returns a short hash.
-
-    Args:
-        recipe: The run's settings.
-        seed: Its seed.
-        distinctions: Values that count even if they are incidental, because the study varies them.
-    """
-    values = {
-        key: value
-        for key, value in recipe.values.items()
-        if key not in INCIDENTAL and (key not in NEUTRAL or value != NEUTRAL[key])
-    }
-    data = recipe.part("Training.data")  # its files count through the data's own digest
-    content = {
-        "revision": NUMERICS_REVISION,
-        "seed": seed,
-        "values": {
-            key: render(transform(value, _unnamed if key in data else _by_content))
-            for key, value in values.items()
-        },
-        "distinctions": {
-            key: render(transform(value, _named))
-            for key, value in distinctions.items()
-            if key not in values or transform(value, _unnamed) != value
-        },
-        "data": recipe.dataset().digest,
-        "code": {name: source.code for name, source in recipe.sources().items()},
-    }
+def short_hash(content: Mapping[str, Any]) -> str:
+    """Returns ten hexadecimal digits."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def fingerprint(recipe: RunSettings) -> str:
-    """Returns a hash that two hosts share only if they would do just the same."""
-    return identity(recipe, 0, recipe.values)
+def scoring_values(settings: RunSettings, scorer: Scorer) -> dict[str, Any]:
+    """Returns the settings that decide a scorer's values."""
+    keys = [f"Evaluation.{name}" for name in scorer.settings]
+    values = {key: settings.values[key] for key in keys}
+    if isinstance(scorer, OwnMetric) and isinstance(values["Evaluation.metrics"], list):
+        values["Evaluation.metrics"] = values["Evaluation.metrics"][scorer.index]
+    values |= in_effect(settings.values, references(values))
+    return {key: x for key, x in values.items() if not catalogue.parameter(key).is_neutral(x)}
 
 
-def _unnamed(value: Any) -> Any:
-    return "file" if isinstance(value, Path) else value
+class Identities:
+    """Hashes the runs of an experiment. It reads each file and each module once."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._digest = functools.cache(_file_digest)
+        self._code = functools.cache(lambda texts, names: code_in_use(dict(texts), names))
+
+    def training(self, settings: RunSettings, varied: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns all that decides a run's weights, apart from its seed.
+
+        Args:
+            settings: The run's.
+            varied: Values by which the study tells runs apart. They count whatever they affect.
+        """
+        values, data = settings.affecting(Affects.TRAINING), settings.part("Training.data")
+        # The data's files count through the data's own digest.
+        unnamed = transform(data, lambda x: "file" if isinstance(x, Path) else x)
+        return {
+            "revision": NUMERICS_REVISION,
+            "values": self.by_content({key: unnamed.get(key, x) for key, x in values.items()}),
+            "distinctions": portable(
+                {key: x for key, x in varied.items() if key not in values or _has_path(x)}
+            ),
+            "data": self._experiment.datasets.of(settings).digest,
+            "code": self.code(values),
+        }
+
+    def scoring(self, settings: RunSettings, scorer: Scorer) -> Scoring:
+        """Returns what a scorer measures and under which settings, with their hash."""
+        values = scoring_values(settings, scorer)
+        content = {
+            "revision": scorer.revision,
+            "measures": [(measure.name, measure.sign) for measure in scorer.measures],
+            "values": self.by_content(values),
+            "code": self.code(values),
+        }
+        return Scoring(
+            stamp=short_hash(content),
+            measures=scorer.measures,
+            settings=portable(values),
+            split=scorer.evaluation.split,
+        )
+
+    def by_content(self, values: Mapping[str, Any]) -> dict[str, str]:
+        """Returns values as gin text. A file or a folder counts by what it holds."""
+
+        def content(value: Any) -> Any:
+            if not isinstance(value, Path):
+                return value
+            return [self._digest(x) for x in [value, *sorted(value.rglob("*"))] if x.is_file()]
+
+        return {key: render(transform(value, content)) for key, value in values.items()}
+
+    def code(self, values: Mapping[str, Any], texts: Mapping[str, str] | None = None) -> Any:
+        """Returns the user's code that some settings use, as it is now or as `texts` have it."""
+        current = self._experiment.plugins.texts(values)
+        chosen = current if texts is None else {path: texts.get(path, "") for path in current}
+        names = {getattr(catalogue.target(name), "__name__", "") for name in own_names(values)}
+        return self._code(tuple(chosen.items()), frozenset(names))
 
 
-def _named(value: Any) -> Any:
-    return value.name if isinstance(value, Path) else value
+def _has_path(value: Any) -> bool:
+    return any(isinstance(leaf, Path) for leaf in leaves(value))
 
 
-def _by_content(value: Any) -> Any:
-    """A file or a folder counts by what it holds, wherever it lies."""
-    if not isinstance(value, Path):
-        return value
-    paths = [path for path in [value, *sorted(value.rglob("*"))] if path.is_file()]
-    return [_digest(path, path.stat().st_mtime_ns) for path in paths]
-
-
-@functools.cache
-def _digest(path: Path, modified: int) -> str:
+def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

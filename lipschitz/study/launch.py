@@ -6,15 +6,13 @@ import functools
 from collections.abc import Iterator
 
 from lipschitz.config.experiment import Experiment
-from lipschitz.config.run_settings import loaded_datasets
 from lipschitz.errors import InputError
-from lipschitz.study.identity import fingerprint
+from lipschitz.study.identity import Identities, short_hash
 from lipschitz.terminal import say
 from lipschitz.training.devices import SETTING, Devices, automatic_choice
 from lipschitz.training.validation import require_fit
-from lipschitz.workers import hosts, machine, tasks
+from lipschitz.workers import hosts, pool, tasks
 from lipschitz.workers.dask import DaskWorkers
-from lipschitz.workers.pool import LocalWorkers, Setup, ThisProcess, Workers
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,48 +31,55 @@ class Resources:
 
 
 class Launch:
-    """An experiment's workers, and what they have found out about its devices."""
+    """An experiment's workers, and what they have found out about its devices.
+
+    Attributes:
+        is_follower: Whether this process is one of several hosts, and not their chief.
+    """
 
     def __init__(self, experiment: Experiment, resources: Resources) -> None:
         """Loads the data and sizes the workers."""
         self._experiment = experiment
-        self._variants = experiment.all_variants()
         experiment.load_data()
-        for dataset in loaded_datasets().values():
+        for dataset in experiment.datasets.values():
             for note in dataset.skipped:
                 say(f"Note on {dataset.name}: {note}")
-        if any(variant.recipe.values[SETTING] == "auto" for variant in self._variants):
+        if any(variant.settings.values[SETTING] == "auto" for variant in experiment.variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))
-        self.devices = {variant.recipe.devices for variant in self._variants}
+        self.devices = {variant.settings.devices for variant in experiment.variants}
+        self.is_follower = False
         self.workers = self._workers(resources)
         self.replicas = functools.cache(self._count_replicas)
 
-    def rehearse(self) -> None:
+    def preflight(self) -> None:
         """Raises InputError if a run could not start."""
         experiment = self._experiment
-        for variant in self._variants:
-            with experiment.blaming(variant.arm, variant.varied):
-                devices = variant.recipe.devices
+        for variant in experiment.variants:
+            with variant.checking():
+                devices = variant.settings.devices
                 replicas = self.replicas(devices)
-                with variant.recipe.applied() as (training, _):
+                with variant.settings.applied() as (training, _):
                     require_fit(training, devices.kind, replicas)
-        if Devices("multi_worker") in self.devices:
-            fingerprints = "".join(fingerprint(variant.recipe) for variant in self._variants)
-            self.workers.call(hosts.require_agreement, fingerprints)
-        measure = experiment.study.select_by
-        steps = experiment.distinct_steps()
-        for variant, future in self.workers.each(
-            lambda v: tasks.rehearse(v.recipe, measure), steps
-        ):
-            with experiment.blaming(variant.arm, variant.varied):
-                future.result()
+        if hosts.DEVICES in self.devices:
+            self.is_follower = hosts.is_follower()
+            self.workers.call(lambda _, x: hosts.require_agreement(x), self._fingerprint())
+        check = functools.partial(tasks.preflight, select_by=experiment.study.select_by)
+        for _, future in self.workers.each(check, experiment.distinct_steps()):
+            future.result()
+
+    def _fingerprint(self) -> str:
+        """Returns a hash that two hosts share only if they would train just the same."""
+        identities, everything = Identities(self._experiment), self._experiment.variants
+        return "".join(
+            short_hash(identities.training(x.settings, x.settings.values)) for x in everything
+        )
 
     def _count_replicas(self, devices: Devices) -> int:
         if devices.kind == "cpu":
             return devices.cpu_replicas
         return self.workers.call(tasks.count_replicas, devices)
 
-    def _workers(self, resources: Resources) -> Workers:
+    def _workers(self, resources: Resources) -> pool.Workers:
         study, kinds = self._experiment.study, {devices.kind for devices in self.devices}
         owned, jobs = any(x.owned_by_one_process for x in self.devices), resources.jobs
         if (owned or "gpu" in kinds) and not resources.scheduler:
@@ -88,24 +93,24 @@ class Launch:
                     f"other devices as well. Give {SETTING} one value, and use neither "
                     "Study.audit_replicas nor --scheduler."
                 )
-            return ThisProcess()
-        setup = Setup(
+            return pool.ThisProcess(self._experiment.datasets)
+        setup = pool.Setup(
             plugins=self._experiment.plugins,
-            datasets=loaded_datasets(),
+            datasets=self._experiment.datasets,
             threads=0 if kinds == {"gpu"} else study.threads,
             cpu_replicas=max(resources.cpu_replicas, *(x.cpu_replicas for x in self.devices)),
             gpus="gpu" in kinds,
         )
         if resources.scheduler:
             return DaskWorkers(resources.scheduler, setup, jobs)
-        return LocalWorkers(jobs or machine.worker_count(study.threads, setup.datasets), setup)
+        return pool.LocalWorkers(setup, jobs)
 
 
 @contextlib.contextmanager
 def launched(experiment: Experiment, resources: Resources) -> Iterator[Launch]:
-    """Yields a `Launch` whose rehearsal has passed, and ends its workers afterwards."""
+    """Yields a `Launch` whose preflight checks have passed, and ends its workers afterwards."""
     experiment.announce()
     launch = Launch(experiment, resources)
     with contextlib.closing(launch.workers):
-        launch.rehearse()
+        launch.preflight()
         yield launch

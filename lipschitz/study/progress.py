@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from lipschitz.study.plan import Job
+from lipschitz.store.run import Run
 from lipschitz.terminal import console, say
 from lipschitz.text import assignments
+from lipschitz.workers.job import Job
 
 
 class StudyProgress:
@@ -32,19 +33,18 @@ class StudyProgress:
         )
         self._task = self.bar.add_task("", total=self._total, left="")
 
-    def reuse(self, job: Job) -> None:
-        """Counts the work that the folder already holds for a job."""
-        finished = job.is_finished()
-        steps = job.planned.steps if finished else job.stored_steps()
-        self._steps[job.planned.run] = steps
+    def reuse(self, run: Run) -> None:
+        """Counts the work that the folder already holds for a run."""
+        steps = run.planned.steps if run.is_trained else run.folder.stored_steps()
+        self._steps[run.planned.run] = steps
         self._stored += steps
-        self._ended += finished
+        self._ended += run.has_ended
 
     def look_at(self, running: Sequence[Job]) -> None:
         """Moves the bar to where the running jobs' logs have got."""
         for job in running:
             run = job.planned.run
-            self._steps[run] = max(self._steps[run], job.study.run(run).logged_step())
+            self._steps[run] = max(self._steps[run], job.folder.logged_step())
         self.bar.update(
             self._task,
             completed=sum(self._steps.values()),
@@ -52,24 +52,22 @@ class StudyProgress:
             left=self._time_left(),
         )
 
-    def end(self, job: Job) -> None:
+    def end(self, stored: Run) -> None:
         """Prints how a run ended."""
-        run, record = job.planned, job.record()
-        if record.status != "interrupted":
+        run, step = stored.planned, stored.record.step
+        if stored.status != "interrupted":
             self._ended += 1
             self._steps[run.run] = run.steps
-        if record.status == "done":
-            value, floor = (record.metrics.get(self._measure + end) for end in ("", "_floor"))
-            outcome = (
-                f"{record.measures[self._measure].label} {math.nan if value is None else value:.3g}"
-            )
-            outcome += "" if floor is None else f" (floor {floor:.3g})"
-        elif record.status == "diverged":
-            outcome = f"diverged at step {record.step} ({record.cause})"
-        elif record.status == "failed":
-            outcome = f"failed. {record.cause}\nThe traceback is in {run.run}/error.txt"
+        if stored.status == "done":
+            measure, values = stored.measures[self._measure], stored.values
+            outcome = f"{measure.label} {values.get(measure.name, math.nan):.3g}"
+            outcome += f" (floor {values[measure.floor]:.3g})" if measure.floor in values else ""
+        elif stored.status == "diverged":
+            outcome = f"diverged at step {step} ({stored.cause})"
+        elif stored.status == "failed":
+            outcome = f"failed. {stored.cause}\nThe traceback is in {run.run}/error.txt"
         else:
-            outcome = f"saved at step {record.step}"
+            outcome = f"saved at step {step}"
         name = ", ".join(filter(None, [run.arm, run.condition, assignments(run.swept)]))
         seed = f"{'tuning ' * (run.phase == 'tune')}seed {run.seed}"
         left = f"; {self._time_left()}" if self.bar.disable and self._time_left() else ""

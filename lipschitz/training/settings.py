@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Annotated
 
 from lipschitz.constraints.base import Constraint
 from lipschitz.data.base import DataSource
 from lipschitz.data.digits import Digits
 from lipschitz.data.known import KnownPair
+from lipschitz.effects import Affects, Mark, Neutral
 from lipschitz.errors import InputError, require_at_least, require_choice, require_positive
 from lipschitz.networks.base import Architecture
 from lipschitz.networks.mlp import Mlp
@@ -21,7 +23,7 @@ _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16", "float64": "flo
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training:
-    """The settings of a run, apart from its seed.
+    """The settings of a run, apart from its seed. `effects.py` explains the marks on the fields.
 
     Attributes:
         constraint: What keeps the critic Lipschitz.
@@ -49,26 +51,26 @@ class Training:
     """
 
     constraint: Constraint
-    data: DataSource = dataclasses.field(default_factory=Digits)
-    generator: Architecture | Callable = dataclasses.field(default_factory=Mlp)
-    critic: Architecture | Callable = dataclasses.field(default_factory=Mlp)
-    latent_size: int = 32
-    loss: Loss = dataclasses.field(default_factory=Wasserstein)
-    optimizer: Optimizer = dataclasses.field(default_factory=Adam)
-    learning_rate: float | Callable = 1e-4
-    critic_learning_rate: float | Callable | None = None
-    steps: int = 2000
-    critic_steps: int = 5
-    critic_warmup: CriticWarmup | None = None
+    data: DataSource = Digits()
+    generator: Annotated[Architecture | Callable, Mark.NEEDS_GENERATOR] = Mlp()
+    critic: Architecture | Callable = Mlp()
+    latent_size: Annotated[int, Mark.NEEDS_GENERATOR] = 32
+    loss: Annotated[Loss, Neutral(Wasserstein())] = Wasserstein()
+    optimizer: Optimizer = Adam()
+    learning_rate: Annotated[float | Callable, Mark.IN_VARIABLE] = 1e-4
+    critic_learning_rate: Annotated[float | Callable | None, Mark.IN_VARIABLE] = None
+    steps: Annotated[int, Affects.NOTHING] = 2000
+    critic_steps: Annotated[int, Mark.NEEDS_GENERATOR] = 5
+    critic_warmup: Annotated[CriticWarmup | None, Neutral(None)] = None
     batch_size: int = 64
-    log_every: int = 50
-    evaluate_every: int = 500
-    checkpoint_every: int = 1000
-    devices: str = "auto"
-    xla: bool | None = None
+    log_every: Annotated[int, Affects.NOTHING] = 50
+    evaluate_every: Annotated[int, Affects.NOTHING] = 500
+    checkpoint_every: Annotated[int, Affects.NOTHING] = 1000
+    devices: Annotated[str, Affects.TRACE] = "auto"
+    xla: Annotated[bool | None, Affects.TRACE] = None
     precision: str = "float32"
-    aggregation: Aggregation = dataclasses.field(default_factory=Aggregation)
-    allow_critic_batch_norm: bool = False
+    aggregation: Aggregation = Aggregation()
+    allow_critic_batch_norm: Annotated[bool, Affects.NOTHING] = False
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "latent_size", "steps", "critic_steps", "batch_size")

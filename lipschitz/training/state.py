@@ -27,7 +27,7 @@ def write(variables: Variables, state: State) -> None:
 
 
 def reader(variables: Variables) -> Callable[[], State]:
-    """Returns `read` for these variables, traced into one call for those who need it often."""
+    """Returns `read` for these variables, traced into one call, which is many times faster."""
     values = tf.function(lambda: list(map(tf.identity, variables.values())), autograph=False)
     return lambda: {name: np.array(x) for name, x in zip(variables, values(), strict=True)}
 

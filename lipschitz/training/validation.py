@@ -27,7 +27,7 @@ def require_fit(training: Training, kind: str, replicas: int) -> None:
         raise InputError("A TPU has no float64. Use 'float32'.", "Training.precision")
 
 
-def rehearse(trainer: Trainer) -> None:
+def preflight(trainer: Trainer) -> None:
     """Traces the loop of a trainer for one device, checks it, and runs nothing."""
     trace(trainer)
     require_differentiable_critic(trainer.gan)

@@ -1,17 +1,17 @@
 """Workers on a Dask cluster. `relay.py` is the other end."""
 
 import concurrent.futures as futures
+import contextlib
 import logging
 import math
 import pickle
 import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from lipschitz.errors import InputError, LostHostError
 from lipschitz.workers import relay
-from lipschitz.workers.pool import Item, Setup, Workers
+from lipschitz.workers.pool import Item, Setup, Work, Workers
 
 _CONNECT_SECONDS = 15
 _PATIENCE_SECONDS = 120
@@ -29,11 +29,15 @@ class DaskWorkers(Workers):
             raise InputError(
                 "--scheduler needs Dask. In the project's folder, run: pip install '.[cluster]'"
             ) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what it also raises
+        self._undo = contextlib.ExitStack()
+        logger = logging.getLogger("distributed")  # which logs what it also raises
+        self._undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         self._address, self._most, self._dumps = address, most, cloudpickle.dumps
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError) as error:
+            self._undo.close()
             raise InputError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
                 "scheduler`, and give the address that it prints, such as tcp://HOST:8786."
@@ -43,15 +47,15 @@ class DaskWorkers(Workers):
             # As a task, and not scattered, it outlives the workers that hold it.
             self._setup = self._client.submit(bytes, self._dumps(setup), pure=False)
         self._threads = setup.threads
-        self._deserted = math.inf  # since when there has been no worker
+        self._empty_since = math.inf  # the time from which the cluster has had no worker
 
     def count(self) -> int:
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:  # a closed client raises a plain Exception
             raise self._loss(f"has lost its scheduler ({error})") from None
-        self._deserted = math.inf if threads else min(self._deserted, time.monotonic())
-        if time.monotonic() - self._deserted > _PATIENCE_SECONDS:
+        self._empty_since = math.inf if threads else min(self._empty_since, time.monotonic())
+        if time.monotonic() - self._empty_since > _PATIENCE_SECONDS:
             raise self._loss(f"has had no worker for {_PATIENCE_SECONDS} seconds")
         return max(min(threads, self._most or threads), 1)
 
@@ -61,7 +65,7 @@ class DaskWorkers(Workers):
             "from the last checkpoints."
         )
 
-    def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
+    def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
         call, result = self._dumps((task, item)), futures.Future[Any]()
 
         def unpack(sent: futures.Future) -> None:
@@ -79,3 +83,4 @@ class DaskWorkers(Workers):
         if self._client.status == "running":
             self._client.run(relay.end, self._client.id, on_error="ignore")
         self._client.close()
+        self._undo.close()

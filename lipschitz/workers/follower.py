@@ -2,28 +2,22 @@
 
 import contextlib
 
-from lipschitz.config.experiment import Experiment
-from lipschitz.study.identity import fingerprint
-from lipschitz.study.plan import TUNING
-from lipschitz.workers import hosts, traces
+from lipschitz.config.variant import Variant
+from lipschitz.workers import hosts
+from lipschitz.workers.worker import Worker
 
 
-def follow(experiment: Experiment) -> None:
+def follow(worker: Worker, variants: list[Variant]) -> None:
     """Takes part in the chief's training steps until the chief is done. Writes nothing."""
-    recipes = {
-        fingerprint(recipe): recipe
-        for arm in experiment.study.arms
-        for variant in experiment.variants(arm)
-        for recipe in (variant.recipe, experiment.recipe(arm, variant.varied | TUNING))
-    }
     with contextlib.ExitStack() as run:
         while True:
             match hosts.listen():
-                case ["prepare", name], _:
+                case ["prepare", number], _:
                     run.close()
-                    training, _ = run.enter_context(recipes[name].applied())
-                    run.enter_context(hosts.watching(recipes[name].devices))
-                    trainer = traces.trainer(recipes[name], training)
+                    settings = variants[number].settings
+                    training, _ = run.enter_context(settings.applied())
+                    run.enter_context(hosts.watching(settings.devices))
+                    trainer = worker.trainer(settings, training)
                 case ["restore"], state:
                     trainer.restore(state)
                     trainer.compile()

@@ -19,7 +19,7 @@ from lipschitz.training import cluster
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.state import State
 
-_DEVICES = Devices("multi_worker")
+DEVICES = Devices("multi_worker")
 _LOSSES = (
     tf.errors.UnavailableError,
     tf.errors.AbortedError,
@@ -28,14 +28,14 @@ _LOSSES = (
 )
 
 
-def is_follower(devices: Devices) -> bool:
-    """Whether this process is one of several hosts, and not the chief."""
-    return devices == _DEVICES and cluster.read().rank > 0
+def is_follower() -> bool:
+    """Whether this host is not the chief."""
+    return cluster.read().rank > 0
 
 
 def tell(devices: Devices, *order: Any, state: State | None = None) -> None:
     """Sends an order from the chief to the other hosts, if there are any."""
-    if devices == _DEVICES:
+    if devices == DEVICES:
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, order=json.dumps(order), **state or {})
         _from_chief(buffer.getvalue())
@@ -64,7 +64,7 @@ def watching(devices: Devices) -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
-        if devices != _DEVICES or not (isinstance(error, _LOSSES) or "ollective" in error.message):
+        if devices != DEVICES or not (isinstance(error, _LOSSES) or "ollective" in error.message):
             raise
         # TensorFlow's frames hold a thread pool, which prints a traceback if it lives until exit.
         traceback.clear_frames(error.__traceback__)
@@ -87,6 +87,6 @@ def _sum(values: np.ndarray, *, chief_alone: bool = True) -> np.ndarray:
         counts = not chief_alone or int(replica.replica_id_in_sync_group) == 0
         return replica.all_reduce("SUM", tf.constant(values * counts))
 
-    strategy = strategy_for(_DEVICES)
-    with watching(_DEVICES):
+    strategy = strategy_for(DEVICES)
+    with watching(DEVICES):
         return strategy.experimental_local_results(strategy.run(add))[0].numpy()

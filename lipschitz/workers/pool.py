@@ -8,37 +8,39 @@ from typing import Any, TypeVar
 
 from lipschitz import runtime
 from lipschitz.config.plugins import Plugins
-from lipschitz.config.run_settings import loaded_datasets
-from lipschitz.data.base import Dataset
+from lipschitz.config.run_settings import Datasets
 from lipschitz.training import devices
-from lipschitz.workers import machine, processes, tasks, traces
+from lipschitz.workers import machine, processes
+from lipschitz.workers.worker import Worker
 
 Item = TypeVar("Item")
+Work = Callable[[Worker, Item], Any]
 _POLL_SECONDS = 0.25
 # Tasks in this process leave the main thread to signals and the progress bar. It is always the same
 # thread, since TensorFlow remembers a connection to a TPU by thread.
 _OWN_THREAD = futures.ThreadPoolExecutor(1)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Setup:
     """What a worker process must know before its first TensorFlow operation."""
 
     plugins: Plugins
-    datasets: dict[str, Dataset]  # so that all runs see what was read at the start
-    threads: int
+    datasets: Datasets
     cpu_replicas: int
-    gpus: bool
+    threads: int = 1
+    gpus: bool = False
 
-    def __call__(self) -> None:
-        """Makes this process a worker."""
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and says when
-        signal.signal(signal.SIGTERM, tasks.terminate)
+    def __call__(self) -> Worker:
+        """Makes this process a worker, for the rest of its life."""
+        worker = Worker(self.datasets)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and stops us
+        signal.signal(signal.SIGTERM, lambda *_: setattr(worker, "terminated", True))
         devices.configure_process(threads=self.threads, cpu_replicas=self.cpu_replicas)
         if not self.gpus:
             devices.hide_gpus()
-        self.plugins.load()
-        loaded_datasets().update(self.datasets)
+        self.plugins.install()
+        return worker
 
 
 class Workers:
@@ -48,21 +50,21 @@ class Workers:
         """Returns the number of slots."""
         raise NotImplementedError
 
-    def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
-        """Starts `task(item)` in a free slot."""
+    def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
+        """Starts `task(worker, item)` in a free slot."""
         raise NotImplementedError
 
     def close(self) -> None:
         """Ends the workers' processes, also if they are busy."""
 
-    def call(self, task: Callable[[Item], Any], item: Item) -> Any:
-        """Returns `task(item)`, from a worker."""
+    def call(self, task: Work[Item], item: Item) -> Any:
+        """Returns `task(worker, item)`, from a worker."""
         ((_, future),) = self.each(task, [item])
         return future.result()
 
     def each(
         self,
-        task: Callable[[Item], Any],
+        task: Work[Item],
         items: Iterable[Item],
         waiting: Callable[[list[Item]], None] = lambda running: None,
     ) -> Iterator[tuple[Item, futures.Future]]:
@@ -87,42 +89,43 @@ class Workers:
 class ThisProcess(Workers):
     """For devices that one process owns."""
 
-    def __init__(self) -> None:
-        traces.forget()
+    def __init__(self, datasets: Datasets) -> None:
+        self.worker = Worker(datasets)
         self._last: futures.Future | None = None
 
     def count(self) -> int:
         return 1
 
-    def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
-        self._last = _OWN_THREAD.submit(task, item)
+    def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
+        self._last = _OWN_THREAD.submit(task, self.worker, item)
         return self._last
 
     def close(self) -> None:
         """A thread cannot be killed, so a run under way saves itself after its current call."""
         if self._last and not self._last.done():
-            tasks.terminate()
+            self.worker.terminated = True
             futures.wait([self._last])
-            tasks.resume()
 
 
 class LocalWorkers(Workers):
     """A process for each slot, on this machine."""
 
-    def __init__(self, count: int, setup: Setup) -> None:
-        self._count, self._setup = count, setup
+    def __init__(self, setup: Setup, count: int | None = None) -> None:
+        """By default there are as many as the cores and the memory allow."""
+        self._setup = setup
+        self._count = count or machine.worker_count(setup.threads, setup.datasets)
         self._children: dict[int, processes.Child] = {}
         # A new process has to trace again, so each may keep as many steps as memory allows.
-        self._room = machine.free_memory() // (2 * count)
+        self._room = machine.free_memory() // (2 * self._count)
 
     def count(self) -> int:
         return self._count
 
-    def submit(self, slot: int, task: Callable[[Item], Any], item: Item) -> futures.Future:
+    def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
         if slot not in self._children:
             environment = runtime.worker_environment(self._setup.threads)
             self._children[slot] = processes.Child(self._setup, environment, room=self._room)
-        return self._children[slot].submit(task, item)
+        return self._children[slot].submit(processes.with_state, task, item)
 
     def close(self) -> None:
         for child in self._children.values():

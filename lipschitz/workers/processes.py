@@ -14,6 +14,7 @@ from lipschitz import runtime
 
 _LEAST_ROOM = 1_200_000_000  # loky's own 300 MB are filled by one compiled step
 _POLL_SECONDS = 0.25
+_state: Any = None  # in a child: what its initializer returned
 
 
 class Child(futures.Executor):
@@ -30,6 +31,7 @@ class Child(futures.Executor):
         idle_seconds: float | None = None,
         room: int = 0,
     ) -> None:
+        # loky warns from a thread of its own, at any time, so this filter has to stay.
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
         self._options = {
             "initializer": _start,
@@ -53,10 +55,16 @@ class Child(futures.Executor):
 
 
 def _start(initializer: Callable[[], object], parent: int, room: int) -> None:
+    global _state
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = room
     runtime.collect_garbage_rarely()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    initializer()
+    _state = initializer()
+
+
+def with_state(task: Callable[..., Any], *arguments: Any) -> Any:
+    """In a child, calls a task with what the initializer returned as its first argument."""
+    return task(_state, *arguments)
 
 
 def _end_with(parent: int) -> None:

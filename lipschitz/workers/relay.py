@@ -29,7 +29,7 @@ def run(study: str, setup: bytes, threads: int, call: bytes) -> bytes:
         multiprocessing.current_process().daemon = False  # or it could have no children
         start, environment = functools.partial(_start, setup), runtime.worker_environment(threads)
         _children[place] = processes.Child(start, environment, _IDLE_SECONDS)
-    future = _children[place].submit(_call, call)
+    future = _children[place].submit(processes.with_state, _call, call)
     while not futures.wait([future], _POLL_SECONDS).done:
         if task.state == "cancelled":  # the client has gone, and with it the folder's lock
             _children.pop(place).shutdown()
@@ -43,13 +43,13 @@ def end(study: str) -> None:
         _children.pop(place).shutdown()
 
 
-def _start(setup: bytes) -> None:
-    pickle.loads(setup)()
+def _start(setup: bytes) -> object:
+    return pickle.loads(setup)()
 
 
-def _call(call: bytes) -> bytes:
+def _call(worker: object, call: bytes) -> bytes:
     task, item = pickle.loads(call)
     try:
-        return pickle.dumps((True, task(item)))
+        return pickle.dumps((True, task(worker, item)))
     except Exception as error:
         return pickle.dumps((False, error))

@@ -1,81 +1,104 @@
-"""Carries out one run: trains, logs, evaluates and saves, from wherever it had got to."""
+"""Carries out one run: trains it from wherever it had got to, and takes the scores it lacks."""
 
 import contextlib
 import dataclasses
-import math
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from lipschitz.config.syntax import portable
+from lipschitz.effects import Affects
 from lipschitz.errors import InputError
 from lipschitz.evaluation.evaluator import Evaluator
-from lipschitz.measures import MEASURES
-from lipschitz.store.run_folder import Checkpoint, Record
-from lipschitz.study.identity import fingerprint
-from lipschitz.study.plan import Job
-from lipschitz.training import state
+from lipschitz.evaluation.networks import NotFiniteError
+from lipschitz.measures import Scoring, columns_of
+from lipschitz.store.metrics_log import MetricsLog
+from lipschitz.store.records import DataFacts, Record, Scores
+from lipschitz.store.run_folder import Checkpoint, settings_in
 from lipschitz.training.settings import Training
+from lipschitz.training.state import State
 from lipschitz.training.trainer import Divergence, Trainer
-from lipschitz.workers import hosts, machine, traces
+from lipschitz.workers import hosts, machine
+from lipschitz.workers.job import Job
+from lipschitz.workers.worker import Worker
 
 _FIRST_COLUMNS = ("critic_loss", "critic_gap", "penalty", "generator_loss")
+_SLOPES = ("input_gradient_norm", "input_gradient_norm_max")
 
 
-def run(job: Job, should_stop: Callable[[], bool]) -> list[str]:
-    """Runs a job to its end, or until `should_stop`. Returns notices for the user."""
-    sources = {source.path: source.text for source in job.recipe.sources().values()}
-    folder, devices = job.study.run(job.planned.run), job.recipe.devices
-    with folder.locked(), job.recipe.applied() as (training, evaluation), hosts.watching(devices):
-        folder.prepare(job.config, sources)
-        hosts.tell(devices, "prepare", fingerprint(job.recipe))
-        trainer = traces.trainer(job.recipe, training)
-        evaluator = traces.evaluator(job.recipe, training, evaluation)
-        attempt = _Attempt(job, training, trainer, evaluator)
-        attempt.train(should_stop)
-    return attempt.notices
+def run(worker: Worker, job: Job) -> list[str]:
+    """Runs a job to its end, or until it is told to stop. Returns notices for the user."""
+    settings, folder = job.variant.settings, job.folder
+    notices: list[str] = []
+    with folder.locked(), settings.applied() as (training, evaluation):
+        evaluator = worker.evaluator(settings, training, evaluation)
+        final = next(folder.checkpoints(), None) if job.stored().is_trained else None
+        if not isinstance(final, Checkpoint) or final.step != job.planned.steps:
+            with hosts.watching(settings.devices):
+                hosts.tell(settings.devices, "prepare", job.variant.number)
+                attempt = _Attempt(job, training, worker.trainer(settings, training), evaluator)
+                final = attempt.train(lambda: worker.terminated or job.study.stop_requested())
+                notices = attempt.notices
+        if final:
+            score(job, evaluator, final)
+    return notices
+
+
+def score(job: Job, evaluator: Evaluator, final: Checkpoint) -> None:
+    """Takes the scores that the plan asks for and that the run does not have, and stores them."""
+    evaluator.load(final.state, job.planned.seed)
+    stored = job.stored().stamps
+    for name in (name for name, scoring in job.scorings.items() if scoring.stamp not in stored):
+        try:
+            values: dict[str, Any] = evaluator.scores([name])
+        except NotFiniteError:
+            values = {}
+        scores = Scores(_scoring(job, evaluator, name), final.step, values)
+        job.folder.write_scores([*job.folder.scores(), scores])
+
+
+def _scoring(job: Job, evaluator: Evaluator, name: str) -> Scoring:
+    """Adds to a planned scoring what is known only once its scorer has loaded."""
+    scorer, planned = evaluator.scorers[name], job.scorings[name]
+    return dataclasses.replace(planned, examples=scorer.examples(), features=scorer.features())
 
 
 class _Attempt:
-    """One go at a run, which may begin at a checkpoint and may end before the last step."""
+    """One go at training, which may begin at a checkpoint and may end before the last step."""
 
     def __init__(
         self, job: Job, training: Training, trainer: Trainer, evaluator: Evaluator
     ) -> None:
-        self._job, self._training = job, training
+        self._job, self._folder, self._training = job, job.folder, training
         self._trainer, self._evaluator = trainer, evaluator
-        self._folder = job.study.run(job.planned.run)
-        self._devices, self._seconds = job.recipe.devices, 0.0
+        self._devices, self._seconds = job.variant.settings.devices, 0.0
         self.notices: list[str] = []
 
-    def train(self, should_stop: Callable[[], bool]) -> None:
-        """Trains, and leaves a record of how that ended."""
+    def train(self, should_stop: Callable[[], bool]) -> Checkpoint | None:
+        """Leaves a record of how training ended, and returns the last step's checkpoint, if any."""
         training, trainer = self._training, self._trainer
-        trainer.start(self._job.planned.seed, training)
-        self._resume()
-        hosts.tell(self._devices, "restore", state=trainer.read_state())
-        trainer.compile()
-        self._write_record("interrupted")
-        self._folder.write_snapshot(None)
         intervals = (training.log_every, training.evaluate_every, training.checkpoint_every)
         finite: Checkpoint | None = None
-        with contextlib.closing(self._folder.open_log(self._columns(), trainer.step)) as log:
+        with contextlib.closing(self._begin()) as log:
             while True:
                 step, stopping = trainer.step, should_stop()
                 last, saved = step == training.steps, trainer.read_state()
                 divergence = trainer.divergence() or _broken_variables(saved, step)
-                row = None if divergence else self._observe(saved, step, last)
-                if row is None:
-                    step, term = divergence or Divergence(step, "samples")
-                    log.append({"step": step, term: math.nan})
+                try:
+                    row = {} if divergence else self._observe(saved, step, last)
+                except NotFiniteError:
+                    divergence = Divergence(step, "samples")
+                if divergence:
+                    log.append({"step": divergence.step})
                     log.sync()
-                    self._write_record("diverged", step=step, cause=term)
+                    self._write_record("diverged", step=divergence.step, cause=divergence.term)
                     if finite:
                         self._folder.save_checkpoint(finite, keep=1)
-                    return
-                # A checkpoint comes before its step's row and before the means are cleared. So a
-                # longer run that starts from it logs just what it would have logged anyway.
+                    return None
+                # The checkpoint is saved before its step's row is logged and the means are cleared,
+                # so a run that goes on from it logs just what an uninterrupted one would.
                 finite = Checkpoint(step, saved, self._seconds)
                 if last or stopping or step % training.checkpoint_every == 0:
                     log.sync()
@@ -85,16 +108,40 @@ class _Attempt:
                 if last:
                     log.sync()
                     self._folder.write_snapshot(self._evaluator.snapshot())
-                    self._write_record(
-                        "done", metrics={k: float(f"{v:.9g}") for k, v in row.items()}
-                    )
-                    return
+                    as_logged = {name: float(f"{value:.9g}") for name, value in row.items()}
+                    self._write_record("done", metrics=as_logged)
+                    return finite
                 if stopping:
                     self._write_record("interrupted")
-                    return
+                    return None
                 if step % training.log_every == 0:
                     trainer.clear_logs()
                 self._advance(min(training.steps, *(step + n - step % n for n in intervals)))
+
+    def _begin(self) -> MetricsLog:
+        """Goes to the newest usable checkpoint, and readies the folder to go on from it."""
+        job, folder, trainer = self._job, self._folder, self._trainer
+        trainer.start(job.planned.seed, self._training)
+        self._resume()
+        hosts.tell(self._devices, "restore", state=trainer.read_state())
+        trainer.compile()
+        # In this order, a kill at any point leaves a folder that the next command can recognise,
+        # and never a record that vouches for columns which were scored otherwise.
+        columns = list(dict.fromkeys([*_FIRST_COLUMNS, *trainer.logs(), *_SLOPES]))
+        log = folder.open_log(columns, trainer.step, self._continued_columns())
+        self._write_record("interrupted")
+        folder.prepare(job.config, job.sources)
+        folder.write_snapshot(None)
+        return log
+
+    def _continued_columns(self) -> set[str]:
+        """Returns the logged scores that were taken as this attempt will take them."""
+        job, stored = self._job, self._job.stored()
+        # If the record has been lost, only the gin file can tell how the log was scored.
+        same_file = not stored.record.data and self._folder.settings() == settings_in(job.config)
+        scorings = (job.scorings[name] for name in job.logged)
+        known = [x for x in scorings if x.stamp in stored.logged_stamps or same_file]
+        return columns_of(measure for scoring in known for measure in scoring.measures)
 
     def _advance(self, limit: int) -> None:
         began = time.perf_counter()
@@ -103,67 +150,60 @@ class _Attempt:
         _ = self._trainer.step  # waits for the device
         self._seconds += time.perf_counter() - began
 
-    def _observe(self, saved: state.State, step: int, last: bool) -> dict[str, float] | None:
-        """Returns the row that is due, perhaps empty; or None if samples are not finite."""
+    def _observe(self, saved: State, step: int, last: bool) -> dict[str, float]:
+        """Returns the row that is due at a step, which may be empty."""
         row: dict[str, float] = {}
         logging = step > 0 and (last or step % self._training.log_every == 0)
         evaluating = last or step % self._training.evaluate_every == 0
         if logging or evaluating:
             self._evaluator.load(saved, self._job.planned.seed)
         if evaluating:
-            if (quality := self._evaluator.quality()) is None:
-                return None
-            row |= quality
+            row |= self._evaluator.scores(self._job.logged)
         if logging:
             row |= self._trainer.logs() | self._evaluator.slopes()
         return row
-
-    def _columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*_FIRST_COLUMNS, *self._trainer.logs(), *self._evaluator.columns])
-        )
 
     def _resume(self) -> None:
         for checkpoint in self._folder.checkpoints() if self._folder.has_log() else ():
             if isinstance(checkpoint, InputError):
                 self.notices.append(f"{checkpoint} The run goes on from before it.")
-                continue
-            if self._folder.logged_step() < checkpoint.logged_step:
+            elif self._folder.logged_step() < checkpoint.logged_step:
                 self.notices.append(
                     f"The log of {self._folder.path} ends before step {checkpoint.step}. "
                     "The run goes on from before that checkpoint."
                 )
-                continue
-            self._trainer.restore(checkpoint.state)
-            self._seconds = checkpoint.train_seconds
-            return
+            else:
+                self._trainer.restore(checkpoint.state)
+                self._seconds = checkpoint.train_seconds
+                return
 
     def _write_record(self, status: Any, **fields: Any) -> None:
-        dataset, devices = self._trainer.task.dataset, self._devices
+        job, dataset = self._job, self._trainer.task.dataset
+        splits = {name: len(split) for name, split in dataset.splits.items()}
         record = Record(
+            identity=job.identity,
             status=status,
             step=self._trainer.step,
-            devices=str(devices),
+            devices=str(self._devices),
             replicas=self._trainer.strategy.num_replicas_in_sync,
             train_seconds=self._seconds,
-            data={
-                "name": dataset.name,
-                "digest": dataset.digest,
-                **self._evaluator.judge.facts,
-                "measures": {
-                    k: v for k, v in self._evaluator.judge.measures.items() if k not in MEASURES
-                },
-                "no_bound": self._evaluator.no_bound,
-                "skipped": dataset.skipped,
-                "space": dataclasses.asdict(dataset.space),
-            },
+            settings=portable(job.variant.settings.affecting(Affects.TRAINING)),
+            logged=tuple(_scoring(job, self._evaluator, name) for name in job.logged),
+            no_bound=self._evaluator.networks.no_bound,
+            data=DataFacts(
+                name=dataset.name,
+                digest=dataset.digest,
+                splits={} if self._training.critic_only else splits,
+                skipped=dataset.skipped,
+                space=dataset.space,
+            ),
             versions=machine.versions(),
-            hardware=machine.hardware(devices.kind),
+            hardware=machine.hardware(self._devices.kind),
         )
         self._folder.write_record(dataclasses.replace(record, **fields))
 
 
-def _broken_variables(saved: state.State, step: int) -> Divergence | None:
+def _broken_variables(saved: State, step: int) -> Divergence | None:
     """Finds what the losses have not shown yet: the last update may have broken a weight."""
     broken = (name for name, array in saved.items() if not np.isfinite(array).all())
     return next((Divergence(step, f"{name.partition('/')[0]}_variables") for name in broken), None)

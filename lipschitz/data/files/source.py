@@ -57,8 +57,8 @@ class FileData(Options, DataSource):
         try:
             space = learn_space(content.examples, images=content.images, columns=content.columns)
         except InputError as error:
-            skipped = " ".join(content.skipped)
-            raise InputError(f"{path}: {error} {skipped}".strip(), "FileData.path") from None
+            message = " ".join([f"{path}: {error}", *content.skipped])
+            raise InputError(message, "FileData.path") from None
         name, skipped = path.resolve().name, content.skipped
         if path.is_absolute():  # these go into the report, which should not show the user's folders
             skipped = tuple(note.replace(str(path), name) for note in skipped)

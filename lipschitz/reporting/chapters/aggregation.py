@@ -7,7 +7,8 @@ import pandas as pd
 
 from lipschitz.analysis import conventions, faults
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.faults import Harm
+from lipschitz.analysis.faults import FaultEffect
+from lipschitz.measures import Measure
 from lipschitz.reporting import audit_report, style
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.text import count, listing
@@ -17,37 +18,41 @@ _MOST_SETTINGS = 6
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the chapter, if the study has an audit or trains with and without a fault."""
-    audit, harms = study.audit, faults.harms(study)
-    if audit is None and not harms:
+    audit, effects = study.audit, faults.effects(study)
+    if audit is None and not effects:
         return
     yield Heading("Loss aggregation", new_page=True)
     if audit is not None:
         yield Paragraph(audit_report.METHOD)
         yield _conventions(audit)
         yield audit_report.factor_figure(audit, "aggregation", study.arms)
-    if harms:
-        yield _harms(harms)
+    if effects:
+        yield _effects(effects, study.measure)
 
 
-def harm_figure(study: Comparison, harms: list[Harm]) -> Figure:
-    """Draws each seed's change of W1, with a row for each fault and a panel for each setting."""
-    settings = list(dict.fromkeys(harm.setting for harm in harms))[:_MOST_SETTINGS]
-    names = list(dict.fromkeys(harm.fault for harm in harms))
+def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
+    """Draws each seed's change, with a row for each fault and a panel for each setting."""
+    settings = list(dict.fromkeys(effect.setting for effect in effects))[:_MOST_SETTINGS]
+    names = list(dict.fromkeys(effect.fault for effect in effects))
     axes = style.panels(len(settings), 0.9 + 0.33 * len(names), most_columns=3, sharey=True)
     offsets = dict(zip(study.arms, np.linspace(-0.5, 0.5, len(study.arms) + 2)[1:], strict=False))
     for panel, setting in zip(axes, settings, strict=True):
         panel.axvline(0, **style.REFERENCE)
-        for harm in (harm for harm in harms if harm.setting == setting):
+        for effect in (effect for effect in effects if effect.setting == setting):
             y, colour = (
-                names.index(harm.fault) + offsets[harm.arm],
-                style.colour(study.arms, harm.arm),
+                names.index(effect.fault) + offsets[effect.arm],
+                style.colour(study.arms, effect.arm),
             )
-            finite = harm.change[np.isfinite(harm.change)]
-            marker = style.marker(study.arms, harm.arm)
+            finite = effect.change[np.isfinite(effect.change)]
+            marker = style.marker(study.arms, effect.arm)
             panel.plot(finite, [y] * len(finite), marker, color=colour, alpha=0.7, mew=0)
-            if len(finite) < len(harm.change):
+            if len(finite) < len(effect.change):
                 (cross,) = panel.plot(
-                    1, y, "x", color=colour, transform=panel.get_yaxis_transform()
+                    float(study.measure.lower_is_better),
+                    y,
+                    "x",
+                    color=colour,
+                    transform=panel.get_yaxis_transform(),
                 )
                 cross.set(clip_on=False, in_layout=False)
         for row in range(1, len(names), 2):
@@ -57,14 +62,15 @@ def harm_figure(study: Comparison, harms: list[Harm]) -> Figure:
             panel.xaxis.set_major_formatter(style.plain_tick)
         panel.set(title=style.wrapped(setting), ylim=(len(names) - 0.5, -0.5))
         panel.set_yticks(range(len(names)), names)
-    style.label(axes, "change of final W1 (%)", "")
+    style.label(axes, f"change of final {study.measure.label} (%)", "")
     style.legend(style.figure_of(axes), study.arms, "right aggregation")
     replicas = sorted({study.record(run).replicas for run in study.runs["run"]})
     caption = (
         f"What each fault does to training on {listing(replicas)} replicas. A marker is one seed's "
-        "final W1, relative to the same seed with the right aggregation; to the right is worse. A "
-        "cross on the edge means that a run diverged. Each panel has its own scale, which is "
-        "logarithmic beyond 10% where changes are large."
+        f"final {study.measure.label}, relative to the same seed with the right aggregation; to "
+        f"the {'right' if study.measure.lower_is_better else 'left'} is worse. A cross on the edge "
+        "means that a run diverged. Each panel has its own scale, which is logarithmic beyond 10% "
+        "where changes are large."
     )
     return Figure("summary", style.figure_of(axes), caption)
 
@@ -85,27 +91,27 @@ def _conventions(audit: pd.DataFrame) -> Table:
     return Table("conventions", table.rename_axis("Name").reset_index(), caption)
 
 
-def _harms(harms: list[Harm]) -> Table:
+def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
     def spread(values: pd.Series) -> float:
         return float(values.std()) if np.isfinite(values).all() else np.inf
 
     rows = [
         {
-            "Setting": harm.setting,
-            "Fault": harm.fault,
-            "Arm": harm.arm,
-            "W1": harm.faulty.median(),
-            "Right W1": harm.right.median(),
-            "SD": spread(harm.faulty),
-            "Right SD": spread(harm.right),
-            "Diverged": int(np.isinf(harm.faulty).sum()),
-            "p": harm.p,
-            "Verdict": harm.verdict,
+            "Setting": effect.setting,
+            "Fault": effect.fault,
+            "Arm": effect.arm,
+            measure.label: measure.sign * effect.faulty.median(),
+            f"Right {measure.label}": measure.sign * effect.right.median(),
+            "SD": spread(effect.faulty),
+            "Right SD": spread(effect.right),
+            "Diverged": int(np.isinf(effect.faulty).sum()),
+            "p": effect.p,
+            "Verdict": effect.verdict,
         }
-        for harm in harms
+        for effect in effects
     ]
     caption = (
-        "The median final W1 and its standard deviation over seeds, under each fault and with the "
-        "right aggregation. The paired tests are corrected for all rows of the same setting."
+        f"The median final {measure.label} and its standard deviation over seeds, under each "
+        "fault and with the right aggregation. The paired tests are corrected within a setting."
     )
     return Table("faults", pd.DataFrame(rows), caption)

@@ -13,20 +13,22 @@ _MOST_MARGINALS = 16
 _MOST_CORRELATED = 20
 
 
-def figures(study: Comparison, scene: Shown, views: list[MedianRun]) -> Iterator[Figure]:
+def figures(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Iterator[Figure]:
     """Yields the marginals, and the correlations if a scatter plot does not show them all."""
-    names = views[0].space.column_names
-    tables = {"real data": views[0].arrays["real"]} | {v.title: v.arrays["samples"] for v in views}
+    names = medians[0].space.column_names
+    tables = {"real data": medians[0].arrays["real"]} | {
+        v.title: v.arrays["samples"] for v in medians
+    }
     tables = {title: rows.reshape(len(rows), -1) for title, rows in tables.items()}
-    yield _marginals(study, scene, views, names, list(tables.values()))
+    yield _marginals(study, shown, medians, names, list(tables.values()))
     if len(names) > 2:
-        yield _correlations(scene, names, tables)
+        yield _correlations(shown, names, tables)
 
 
 def _marginals(
     study: Comparison,
-    scene: Shown,
-    views: list[MedianRun],
+    shown: Shown,
+    medians: list[MedianRun],
     names: list[str],
     tables: list[np.ndarray],
 ) -> Figure:
@@ -41,8 +43,8 @@ def _marginals(
             return 100 * np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(values)
 
         panel.stairs(shares(real), edges, fill=True, color="#cccccc")
-        for view, values in zip(views, generated, strict=True):
-            panel.stairs(shares(values), edges, color=style.colour(study.arms, view.arm), lw=0.9)
+        for median, values in zip(medians, generated, strict=True):
+            panel.stairs(shares(values), edges, color=style.colour(study.arms, median.arm), lw=0.9)
         panel.locator_params(axis="x", nbins=3)
     style.label(axes, "", "share (%)")
     for panel, name in zip(axes, names, strict=False):
@@ -52,8 +54,8 @@ def _marginals(
         "Each column in its own units: held-out data in grey, and each arm's median seed as a "
         "line, which should follow the grey. The outer bins also hold all that lies beyond them."
     )
-    caption += _first(len(axes), len(names)) + scene.where
-    return Figure(f"marginals{scene.suffix}", style.figure_of(axes), caption)
+    caption += _first(len(axes), len(names)) + shown.where
+    return Figure(f"marginals{shown.suffix}", style.figure_of(axes), caption)
 
 
 def correlations(rows: np.ndarray) -> np.ndarray:
@@ -62,15 +64,17 @@ def correlations(rows: np.ndarray) -> np.ndarray:
     return np.atleast_2d(np.corrcoef(varied, rowvar=False))
 
 
-def _correlations(scene: Shown, names: list[str], tables: dict[str, np.ndarray]) -> Figure:
-    shown = [style.clipped(name, 14) for name in names[:_MOST_CORRELATED]]
+def _correlations(shown: Shown, names: list[str], tables: dict[str, np.ndarray]) -> Figure:
+    labels = [style.clipped(name, 14) for name in names[:_MOST_CORRELATED]]
     axes = style.panels(len(tables), 2.1, sharex=True, sharey=True)
     for panel, (title, rows) in zip(axes, tables.items(), strict=True):
-        mesh = panel.pcolormesh(correlations(rows[:, : len(shown)]), cmap="RdBu_r", vmin=-1, vmax=1)
-        ticks, size = np.arange(len(shown)) + 0.5, 6 if len(shown) < 12 else 4
-        panel.set_xticks(ticks, shown, rotation=90, size=size)
-        panel.set_yticks(ticks, shown, size=size)
-        panel.set(title=title, ylim=(len(shown), 0), facecolor="#cccccc")
+        mesh = panel.pcolormesh(
+            correlations(rows[:, : len(labels)]), cmap="RdBu_r", vmin=-1, vmax=1
+        )
+        ticks, size = np.arange(len(labels)) + 0.5, 6 if len(labels) < 12 else 4
+        panel.set_xticks(ticks, labels, rotation=90, size=size)
+        panel.set_yticks(ticks, labels, size=size)
+        panel.set(title=title, ylim=(len(labels), 0), facecolor="#cccccc")
     figure = style.figure_of(axes)
     figure.colorbar(mesh, ax=axes, label="correlation", aspect=30).solids.set_rasterized(False)  # type: ignore[union-attr]
     caption = (
@@ -78,9 +82,9 @@ def _correlations(scene: Shown, names: list[str], tables: dict[str, np.ndarray])
         "generator repeats the first pattern. Grey marks a constant column."
     )
     return Figure(
-        f"correlations{scene.suffix}",
+        f"correlations{shown.suffix}",
         figure,
-        caption + _first(len(shown), len(names)) + scene.where,
+        caption + _first(len(labels), len(names)) + shown.where,
     )
 
 

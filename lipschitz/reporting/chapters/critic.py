@@ -6,63 +6,63 @@ import numpy as np
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
-from lipschitz.reporting.chapters.selection import MedianRun, Shown, scene_note, viewed_scenes
+from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
 from lipschitz.reporting.document import Block, Figure, Heading
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields up to three figures for each condition."""
-    if shown := viewed_scenes(study):
+    if chosen := median_runs(study):
         yield Heading("Inside the critic")
-        yield from scene_note(study)
-    for scene, views in shown:
-        if all("surface" in view.arrays for view in views):
-            yield _surfaces(scene, views)
-        yield _weights(study, scene, views)
-        yield _layers(study, scene)
+        yield from selection_note(study)
+    for shown, medians in chosen:
+        if all("surface" in median.arrays for median in medians):
+            yield _surfaces(shown, medians)
+        yield _weights(study, shown, medians)
+        yield _layers(study, shown)
 
 
-def _surfaces(scene: Shown, views: list[MedianRun]) -> Figure:
-    axes = style.square_panels(len(views), margin=0.45, sharex=True, sharey=True)
+def _surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
+    axes = style.square_panels(len(medians), margin=0.45, sharex=True, sharey=True)
     figure = style.figure_of(axes)
-    for panel, view in zip(axes, views, strict=True):
-        values, (low, high) = view.arrays["surface"], view.arrays["surface_corners"]
+    for panel, median in zip(axes, medians, strict=True):
+        values, (low, high) = median.arrays["surface"], median.arrays["surface_corners"]
         x, y = np.linspace(low, high, len(values)).T
         contours = panel.contourf(x, y, values - values.min(), 14, cmap="cividis")
-        panel.plot(*view.arrays["real"][:400].T, ".", color="white", ms=2, mew=0)
-        panel.set_title(view.title)
+        panel.plot(*median.arrays["real"][:400].T, ".", color="white", ms=2, mew=0)
+        panel.set_title(median.title)
         bar = figure.colorbar(contours, cax=panel.inset_axes((1.03, 0, 0.04, 1)), format="%.2g")
         bar.ax.tick_params(labelsize=6)
-    style.label(axes, *map(style.wrapped, views[0].space.column_names))
+    style.label(axes, *map(style.wrapped, medians[0].space.column_names))
     caption = (
         "The final critic's value above its lowest in the picture, for each arm's median seed, "
         "with held-out data in white. Bright is what the critic takes for real, and the generator "
         "is pushed that way. Close contours mean a steep critic; each panel has its own scale."
     )
-    return Figure(f"surfaces{scene.suffix}", figure, caption + scene.where)
+    return Figure(f"surfaces{shown.suffix}", figure, caption + shown.where)
 
 
-def _weights(study: Comparison, scene: Shown, views: list[MedianRun]) -> Figure:
-    axes = style.panels(len(views), 1.6)
-    for panel, view in zip(axes, views, strict=True):
-        counts, edges = view.arrays["weight_counts"], view.arrays["weight_edges"]
-        colour = style.colour(study.arms, view.arm)
+def _weights(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
+    axes = style.panels(len(medians), 1.6)
+    for panel, median in zip(axes, medians, strict=True):
+        counts, edges = median.arrays["weight_counts"], median.arrays["weight_edges"]
+        colour = style.colour(study.arms, median.arm)
         panel.stairs(100 * counts / counts.sum(), edges, fill=True, color=colour)
-        panel.set_title(view.title)
+        panel.set_title(median.title)
         panel.locator_params(axis="x", nbins=3, symmetric=True)
     style.label(axes, "weight", "share of weights (%)")
     caption = (
         "The final weights of the critic's kernels, for each arm's median seed. Each panel spans "
         "its own weights. Piles at both ends are weights that a limit holds back."
     )
-    return Figure(f"weights{scene.suffix}", style.figure_of(axes), caption + scene.where)
+    return Figure(f"weights{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 
-def _layers(study: Comparison, scene: Shown) -> Figure:
+def _layers(study: Comparison, shown: Shown) -> Figure:
     figure = style.canvas(2.1, 4.6)
     panel = figure.subplots()
     for arm in study.arms:
-        runs = study.cell(scene.condition, arm)
+        runs = study.cell(shown.condition, arm)
         colour, marker = style.colour(study.arms, arm), style.marker(study.arms, arm)
         for run in runs.loc[runs["status"] == "done", "run"].head(plots.MOST_SEEDS):
             norms = study.snapshot(run)["layer_gradient_norms"]
@@ -76,4 +76,4 @@ def _layers(study: Comparison, scene: Shown) -> Figure:
         "at real examples, one line a seed. The gradient travels from right to left: a line that "
         "keeps falling or rising on the way is a gradient that vanishes or explodes with depth."
     )
-    return Figure(f"layer_gradients{scene.suffix}", figure, caption + scene.where)
+    return Figure(f"layer_gradients{shown.suffix}", figure, caption + shown.where)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
-from lipschitz.reporting.chapters.selection import Shown, scene_note, scenes
+from lipschitz.reporting.chapters.selection import Shown, selection_note, shown_conditions
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph
 from lipschitz.text import listing
 
@@ -27,65 +27,64 @@ _NORMS = {
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the chapters on quality and on losses."""
-    if not (shown := scenes(study)):
+    if not (chosen := shown_conditions(study)):
         return
     yield Heading("Quality over training")
     if study.runs["seed"].nunique() > plots.MOST_SEEDS:
         yield Paragraph(f"Figures with a line a seed draw the first {plots.MOST_SEEDS} seeds.")
-    records = study.results.records.values()
-    if networks := sorted({r.data["features"]["name"] for r in records if r.data.get("features")}):
+    if networks := sorted({x.features.name for x in study.scorings if x.features}):
         yield Paragraph(
             "The Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet and kernel distances, precision and "
             f"recall compare images in the features of {listing(networks)}. They may be called "
             "FID and KID, and set beside published figures, only if that network is Inception."
         )
-    if len(study.conditions) > 2:
+    if len(study.conditions) > 2 and not study.without_curve(study.key):
         yield from _all_conditions(study)
-    for scene in shown:
+    for shown in chosen:
         measures = {key: measure.label for key, measure in study.measures.items()}
         caption = (
             "Quality at each evaluation, one line a seed. Lines that fan out mean that the seed "
             "matters, and one that turns back is a relapse."
         )
-        if math.isfinite(study.floor(scene.condition)):
+        if math.isfinite(study.floor(shown.condition)):
             caption += " A dashed line is what real data scores."
-        yield from _by_arm(study, scene, "quality", measures, caption)
+        yield from _by_arm(study, shown, "quality", measures, caption)
 
     yield Heading("Losses and gradient norms")
-    yield from scene_note(study)
-    for scene in shown:
+    yield from selection_note(study)
+    for shown in chosen:
         caption = (
             "Means over each logging interval, one line a seed. The critic gap is mean f(real) "
             "\N{MINUS SIGN} mean f(fake); under the Wasserstein loss, the critic loss is the "
             "penalty minus the gap. Each panel has its own scale, which the constraint sets: read "
             "the shapes, and never rank arms by these values."
         )
-        yield from _by_arm(study, scene, "losses", _LOSSES, caption)
+        yield from _by_arm(study, shown, "losses", _LOSSES, caption)
         caption = (
             "Gradient norms, one line a seed. Top: the mean slope of the critic between real and "
             "generated examples; a 1-Lipschitz critic stays at or below the dashed line. Below: "
             "the norm of each network's whole weight gradient, where spikes mark unsteady training."
         )
-        yield from _by_arm(study, scene, "gradient_norms", _NORMS, caption)
-        logged = study.logged_columns(scene.condition)
+        yield from _by_arm(study, shown, "gradient_norms", _NORMS, caption)
+        logged = study.logged_columns(shown.condition)
         if own := {c: c.partition("/")[2] for c in logged if c.startswith("constraint/")}:
             caption = "The values that the constraints log themselves, one line a seed."
             yield from _by_arm(
-                study, scene, "constraint_logs", dict(list(own.items())[:6]), caption
+                study, shown, "constraint_logs", dict(list(own.items())[:6]), caption
             )
 
 
 def _by_arm(
-    study: Comparison, scene: Shown, name: str, rows: dict[str, str], caption: str
+    study: Comparison, shown: Shown, name: str, rows: dict[str, str], caption: str
 ) -> Iterator[Figure]:
     """Yields figures with a column for each arm, and a row for each of the logged values `rows`."""
-    logged = study.logged_columns(scene.condition)
+    logged = study.logged_columns(shown.condition)
     if not (rows := {column: label for column, label in rows.items() if column in logged}):
         return
     loggers = [
         arm
         for arm in study.arms
-        if any(rows.keys() & set(study.log(run)) for run in study.cell(scene.condition, arm)["run"])
+        if any(rows.keys() & set(study.log(run)) for run in study.cell(shown.condition, arm)["run"])
     ]
     across = math.ceil(len(loggers) / math.ceil(len(loggers) / _ARMS_A_FIGURE))
     for first in range(0, len(loggers), across):
@@ -97,9 +96,9 @@ def _by_arm(
         grid = figure.subplots(len(rows), len(arms), squeeze=False, sharex="col", sharey=sharing)  # type: ignore[call-overload]
         for row, (column, label) in zip(grid, rows.items(), strict=True):
             for panel, arm in zip(row, arms, strict=True):
-                plots.seed_curves(panel, study, scene.condition, arm, column)
+                plots.seed_curves(panel, study, shown.condition, arm, column)
                 if column in study.measures:
-                    plots.floor_line(panel, study.floor(scene.condition, column))
+                    plots.floor_line(panel, study.floor(shown.condition, column))
                 elif column == "input_gradient_norm":
                     plots.floor_line(panel, 1)
             row[0].set_ylabel(style.wrapped(label, 16))
@@ -112,7 +111,7 @@ def _by_arm(
         part = f"_part_{first // across + 1}" if first else ""
         diverged = (study.runs["status"] == "diverged").any()
         crosses = " A cross ends a run that diverged." if diverged else ""
-        yield Figure(name + scene.suffix + part, figure, caption + crosses + scene.where)
+        yield Figure(name + shown.suffix + part, figure, caption + crosses + shown.where)
 
 
 def _all_conditions(study: Comparison) -> Iterator[Figure]:

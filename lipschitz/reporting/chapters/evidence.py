@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison, brief
-from lipschitz.analysis.statistics import LEVEL, interquartile_mean
 from lipschitz.reporting.chapters.summary import MOST_ROWS
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
 from lipschitz.text import count
@@ -18,18 +17,18 @@ def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the tests, every final measure, and the runs that did not end well."""
     tables = [
         table
-        for make in (_estimates, _contests, _measures, _mishaps)
+        for make in (_estimates, _pairs, _measures, _bad_endings)
         if len((table := make(study)).rows)
     ]
     if tables:
         yield Heading("The evidence")
-    if study.contests:
+    if study.pairs:
         yield Paragraph(
             "One seed gives every arm the same initial weights, batches and latents, so arms are "
             "compared seed by seed, with Student's paired t-test. A diverged run enters the test "
             "as worse than all others. The p-values are corrected by Holm's method for "
-            f"the study's {count(len(study.contests), 'comparison')}, and a lead counts at "
-            f"p \N{LESS-THAN OR EQUAL TO} {LEVEL}. The intervals are not corrected, and they "
+            f"the study's {count(len(study.pairs), 'comparison')}, and a lead counts at "
+            f"p \N{LESS-THAN OR EQUAL TO} {study.level}. The intervals are not corrected, and they "
             "cover the choice of seed, not the choice of held-out examples."
         )
     for table in tables:
@@ -40,16 +39,15 @@ def _estimates(study: Comparison) -> Table:
     rows = []
     for condition in study.conditions:
         for arm in study.ranking(condition):
-            costs = study.cell(condition, arm)["cost"].to_numpy()
-            value, *ends = (study.measure.sign * x for x in interquartile_mean(costs))
+            estimate = study.estimate(condition, arm)
             rows.append(
                 {
                     "Condition": study.title(condition),
                     "Arm": arm,
-                    "Seeds": len(costs),
-                    "Interquartile mean": value,
-                    "95% from": min(ends),
-                    "to": max(ends),
+                    "Seeds": len(study.cell(condition, arm)),
+                    "Interquartile mean": estimate.value,
+                    "95% from": estimate.low,
+                    "to": estimate.high,
                 }
             )
     caption = (
@@ -59,21 +57,21 @@ def _estimates(study: Comparison) -> Table:
     return Table("estimates", pd.DataFrame(rows), caption)
 
 
-def _contests(study: Comparison) -> Table:
+def _pairs(study: Comparison) -> Table:
     rows = [
         {
-            "Condition": study.title(contest.condition),
-            "Ahead": contest.leader,
-            "Behind": contest.other,
-            "Lead": contest.difference.mean,
-            "95% from": contest.difference.interval[0],
-            "to": contest.difference.interval[1],
-            "Won": f"{contest.difference.wins} of {contest.difference.seeds}",
-            "Chance": "{:.2f} ({:.2f}\N{EN DASH}{:.2f})".format(*contest.difference.improvement),
-            "p": contest.p,
-            "Verdict": "better" if contest.decided else "cannot tell",
+            "Condition": study.title(pair.condition),
+            "Ahead": pair.leader,
+            "Behind": pair.other,
+            "Lead": pair.difference.mean,
+            "95% from": pair.difference.interval[0],
+            "to": pair.difference.interval[1],
+            "Won": f"{pair.difference.wins} of {pair.difference.seeds}",
+            "Chance": "{:.2f} ({:.2f}\N{EN DASH}{:.2f})".format(*pair.difference.improvement),
+            "p": pair.p,
+            "Verdict": "better" if pair.decided else "cannot tell",
         }
-        for contest in study.contests
+        for pair in study.pairs
     ]
     caption = (
         f"Each pair of arms. The lead is the mean difference in final {study.measure.label}. The "
@@ -98,7 +96,7 @@ def _measures(study: Comparison) -> Table:
     return Table("measures", pd.DataFrame(rows if worthwhile else []), caption)
 
 
-def _mishaps(study: Comparison) -> Table:
+def _bad_endings(study: Comparison) -> Table:
     table = study.results.results
     tried = {run.run: brief(run.swept) for run in study.manifest.runs if run.phase == "tune"}
     rows = [
@@ -109,7 +107,7 @@ def _mishaps(study: Comparison) -> Table:
             "Seed": run.seed,
             "Status": run.status,
             "Step": run.steps,
-            "Cause": study.record(run.run).cause.partition("\n")[0][:80],
+            "Cause": study.results.runs[run.run].cause.partition("\n")[0][:80],
         }
         for run in table[table["status"].isin(["diverged", "failed"])].itertuples()
     ]

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.statistics import expected_best
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import Shown
 from lipschitz.reporting.document import Figure
@@ -20,23 +19,23 @@ _MOST_TICKS = 8
 _COLOURS = "viridis_r"
 
 
-def figures(study: Comparison, scene: Shown, trials: pd.DataFrame) -> Iterator[Figure]:
+def figures(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Iterator[Figure]:
     """Takes the rows of `Comparison.trials` in one condition."""
     groups = {arm: rows for arm in study.arms if len(rows := trials[trials["arm"] == arm])}
     if any(len(rows) > 1 for rows in groups.values()):
-        yield _expected_best(study, scene, groups)
+        yield _expected_best(study, shown, groups)
     planes = {arm: plane for arm, rows in groups.items() if (plane := _plane(rows)) is not None}
     if planes and np.isfinite(trials["cost"]).any():
-        yield _heat_maps(study, scene, dict(list(planes.items())[:_MOST_MAPS]), trials["cost"])
+        yield _heat_maps(study, shown, dict(list(planes.items())[:_MOST_MAPS]), trials["cost"])
 
 
-def _expected_best(study: Comparison, scene: Shown, groups: dict[str, pd.DataFrame]) -> Figure:
+def _expected_best(study: Comparison, shown: Shown, groups: dict[str, pd.DataFrame]) -> Figure:
     figure = style.canvas(2.2, 4.6)
     panel = figure.subplots()
     for arm, rows in groups.items():
-        best = pd.Series(expected_best(rows["cost"].to_numpy()), np.arange(len(rows)) + 1)
+        best = study.expected_best(rows)
         panel.plot(
-            study.measure.sign * best[np.isfinite(best)],
+            best[np.isfinite(best)],
             color=style.colour(study.arms, arm),
             marker=style.marker(study.arms, arm),
             markevery=len(rows) // 20 + 1,
@@ -51,7 +50,7 @@ def _expected_best(study: Comparison, scene: Shown, groups: dict[str, pd.DataFra
         "found, on average. Where lines cross, the winner depends on the budget. A line starts "
         "once its settings cannot all be ones that diverged."
     )
-    return Figure(f"expected_best{scene.suffix}", figure, caption + scene.where)
+    return Figure(f"expected_best{shown.suffix}", figure, caption + shown.where)
 
 
 def _plane(trials: pd.DataFrame) -> pd.Series | None:
@@ -64,7 +63,7 @@ def _plane(trials: pd.DataFrame) -> pd.Series | None:
 
 
 def _heat_maps(
-    study: Comparison, scene: Shown, planes: dict[str, pd.Series], costs: pd.Series
+    study: Comparison, shown: Shown, planes: dict[str, pd.Series], costs: pd.Series
 ) -> Figure:
     sign, finite = study.measure.sign, costs[np.isfinite(costs)]
     ends = sorted(sign * np.quantile(finite, [0, 0.75]))  # failures would use up the colours
@@ -84,7 +83,7 @@ def _heat_maps(
         "others. Bright is better; the worst quarter of the settings shares the darkest colour. "
         "The ring marks the best, and a cross a setting that diverged."
     )
-    return Figure(f"heat_maps{scene.suffix}", figure, caption + scene.where)
+    return Figure(f"heat_maps{shown.suffix}", figure, caption + shown.where)
 
 
 def _draw_plane(panel: Axes, plane: pd.Series, sign: int, colours: ScalarMappable) -> None:

@@ -32,7 +32,7 @@ class MedianRun(NamedTuple):
     space: Space
 
 
-def scenes(study: Comparison) -> list[Shown]:
+def shown_conditions(study: Comparison) -> list[Shown]:
     """Returns the conditions that have results; of many, the first and perhaps the last."""
     if len(study.conditions) == 1:
         return [Shown(study.conditions[0], "", "")] if len(study.runs) else []
@@ -47,20 +47,21 @@ def scenes(study: Comparison) -> list[Shown]:
     return [found[0], found[-1]] if two_fit else found[:1]
 
 
-def viewed_scenes(study: Comparison) -> list[tuple[Shown, list[MedianRun]]]:
-    """Returns the scenes in which a run is done, each with its arms' median runs."""
+def median_runs(study: Comparison) -> list[tuple[Shown, list[MedianRun]]]:
+    """Returns the shown conditions in which a run is done, each with its arms' median runs."""
 
-    def view(arm: str, run: pd.Series) -> MedianRun:
-        space = Space.from_json(study.record(run["run"]).data["space"])
+    def median(arm: str, run: pd.Series) -> MedianRun:
+        data = study.record(run["run"]).data
+        assert data is not None
         return MedianRun(
-            arm, style.wrapped(f"{arm}, seed {run['seed']}"), study.snapshot(run["run"]), space
+            arm, style.wrapped(f"{arm}, seed {run['seed']}"), study.snapshot(run["run"]), data.space
         )
 
-    typical = [(scene, study.typical_runs(scene.condition)) for scene in scenes(study)]
-    return [(scene, [view(*item) for item in runs.items()]) for scene, runs in typical if runs]
+    typical = [(shown, study.typical_runs(shown.condition)) for shown in shown_conditions(study)]
+    return [(shown, [median(*item) for item in runs.items()]) for shown, runs in typical if runs]
 
 
-def scene_note(study: Comparison) -> Iterator[Paragraph]:
+def selection_note(study: Comparison) -> Iterator[Paragraph]:
     """Says so if a chapter draws only some of the conditions."""
-    if (shown := len(scenes(study))) < (total := len(study.conditions)):
+    if (shown := len(shown_conditions(study))) < (total := len(study.conditions)):
         yield Paragraph(f"This chapter draws {shown} of the {total} conditions.")

@@ -10,15 +10,13 @@ from lipschitz.text import count, listing
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the last chapter."""
     yield Heading("Settings", new_page=True)
-    records = [record for record in study.results.records.values() if record.data]
+    records = [run.record for run in study.results.runs.values() if run.record.data]
     sentences = []
-    for name, sizes in {record.data["name"]: record.data["splits"] for record in records}.items():
+    for name, sizes in {data.name: data.splits for data in study.data}.items():
         if splits := listing(f"{size:,} for {use}" for use, size in sizes.items()):
             sentences.append(f"Examples of {name}: {splits.replace('for train', 'for training')}.")
-    sentences += dict.fromkeys(
-        note for record in records for note in record.data.get("skipped", [])
-    )
-    if any(record.data["space"]["scale"] != [1] for record in records):
+    sentences += dict.fromkeys(note for data in study.data for note in data.skipped)
+    if any(data.space.scale != (1,) for data in study.data):
         sentences.append(
             "Distances are in the networks' units: images span \N{MINUS SIGN}1 to 1, and a "
             "table's columns have deviation 1 on the training split."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
-from lipschitz.reporting.chapters.selection import MedianRun, Shown, scene_note, viewed_scenes
+from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
 from lipschitz.reporting.document import Block, Figure, Heading, Table
 from lipschitz.text import listing
 
@@ -24,15 +24,15 @@ _KNOWN = {
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the bracket and the slopes for each condition."""
-    if not (shown := viewed_scenes(study)):
+    if not (chosen := median_runs(study)):
         return
     yield Heading("How Lipschitz is the critic?")
     if "true_w1" in study.runs:
         yield _known_pairs(study)
-    yield from scene_note(study)
-    for scene, views in shown:
-        yield _brackets(study, scene)
-        yield _slopes(study, scene, views)
+    yield from selection_note(study)
+    for shown, medians in chosen:
+        yield _brackets(study, shown)
+        yield _slopes(study, shown, medians)
 
 
 def _known_pairs(study: Comparison) -> Table:
@@ -53,18 +53,16 @@ def _known_pairs(study: Comparison) -> Table:
     return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
 
 
-def _brackets(study: Comparison, scene: Shown) -> Figure:
+def _brackets(study: Comparison, shown: Shown) -> Figure:
     axes = style.panels(len(study.arms), 1.6, sharey=True)
     reasons: list[str] = []
     for panel, arm in zip(axes, study.arms, strict=True):
-        plots.seed_curves(panel, study, scene.condition, arm, "lipschitz_lower")
-        plots.seed_curves(panel, study, scene.condition, arm, "lipschitz_upper", dotted=True)
+        plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_lower")
+        plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_upper", dotted=True)
         plots.floor_line(panel, 1)
         panel.set_title(style.wrapped(arm))
-        runs = study.cell(scene.condition, arm)["run"]
-        reasons += {
-            f"{arm} ({why})" for run in runs if (why := study.record(run).data.get("no_bound"))
-        }
+        runs = study.cell(shown.condition, arm)["run"]
+        reasons += {f"{arm} ({why})" for run in runs if (why := study.record(run).no_bound)}
     style.logarithmic(*axes)
     style.label(axes, "step", "Lipschitz constant")
     caption = (
@@ -73,22 +71,22 @@ def _brackets(study: Comparison, scene: Shown) -> Figure:
         "pair a seed, and the dashed line is 1."
     )
     caption += f" No upper bound is valid for {listing(reasons)}." if reasons else ""
-    return Figure(f"bracket{scene.suffix}", style.figure_of(axes), caption + scene.where)
+    return Figure(f"bracket{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 
-def _slopes(study: Comparison, scene: Shown, views: list[MedianRun]) -> Figure:
-    axes = style.panels(len(views), 1.5)
-    for panel, view in zip(axes, views, strict=True):
-        colour, slopes = style.colour(study.arms, view.arm), view.arrays["slopes"]
+def _slopes(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
+    axes = style.panels(len(medians), 1.5)
+    for panel, median in zip(axes, medians, strict=True):
+        colour, slopes = style.colour(study.arms, median.arm), median.arrays["slopes"]
         jitter = np.linspace(-0.25, 0.25, slopes.shape[1])
         for position, values in enumerate(slopes):
             panel.plot(position + jitter, values, ".", color=colour, ms=2, mew=0, alpha=0.6)
             panel.plot(position + np.array([-0.35, 0.35]), [np.median(values)] * 2, "k", lw=0.8)
         panel.set_xticks(range(len(_PLACES)), _PLACES)
-        panel.set_title(view.title)
+        panel.set_title(median.title)
     style.label(axes, "point", "gradient norm")
     caption = (
         "The final critic's slope at real, generated and interpolated points, for each arm's "
         "median seed, with a bar at the median. Each panel has its own scale."
     )
-    return Figure(f"slopes{scene.suffix}", style.figure_of(axes), caption + scene.where)
+    return Figure(f"slopes{shown.suffix}", style.figure_of(axes), caption + shown.where)

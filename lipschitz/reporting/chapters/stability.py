@@ -7,8 +7,8 @@ import pandas as pd
 
 from lipschitz.analysis import stability
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.symptoms import symptoms
 from lipschitz.reporting import plots, style
+from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 
 _MOST_ROWS = 60
@@ -24,7 +24,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if conditions := [condition for condition in study.conditions if study.ranking(condition)]:
         limits = {condition: stability.threshold(study, condition) for condition in conditions}
         yield from _tables(study, limits)
-        yield _against_time(study, dict(list(limits.items())[:_MOST_PANELS]))
+        if not study.without_curve(study.key):
+            yield _against_time(study, dict(list(limits.items())[:_MOST_PANELS]))
 
 
 def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:

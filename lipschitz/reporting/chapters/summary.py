@@ -23,7 +23,7 @@ _MOST_COLUMNS = 24
 def subtitle(study: Comparison) -> str:
     """Returns the study's size in one line."""
     runs = [run for run in study.manifest.runs if run.phase == "confirm"] or study.manifest.runs
-    data = dict.fromkeys(r.data["name"] for r in study.results.records.values() if r.data)
+    data = dict.fromkeys(data.name for data in study.data)
     steps = sorted({run.steps for run in runs})
     parts = [
         f"Data: {listing(data)}" if data else "",
@@ -43,8 +43,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     yield from (Paragraph(text, warning=True) for text in caveats(study))
     if study.runs.empty:
         return
-    if harms := faults.harms(study):
-        yield aggregation.harm_figure(study, harms)
+    if effects := faults.effects(study):
+        yield aggregation.effect_figure(study, effects)
     elif len(study.conditions) == 1:
         yield _arms_table(study, study.conditions[0])
         yield _arms_figure(study, study.conditions[0])
@@ -54,7 +54,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
 
 
 def _floor_sentence(study: Comparison) -> str:
-    sizes = {study.record(run).data["scored"] for run in study.runs["run"]}
+    sizes = {scoring.examples for scoring in study.scorings} - {0}
     size = f"{sizes.pop():,}" if len(sizes) == 1 else "equally many"
     sentences = []
     if study.key == "w1":
@@ -136,10 +136,14 @@ def _arms_figure(study: Comparison, condition: str) -> Figure:
     style.legend(figure, study.arms, floor)
     caption = (
         f"Left: the median {label} over seeds, in a band from the lowest seed to the highest. "
-        "Right: each seed's final value, in the same order for every arm, with a bar at the "
-        f"median. {better}{_crosses(study)}"
     )
-    return Figure("summary", figure, caption)
+    caption += "Right: each"
+    if study.without_curve(study.key):
+        curves.remove()
+        finals.set_subplotspec(figure.add_gridspec()[0])
+        caption = "Each"
+    caption += " seed's final value, in the same order for every arm, with a bar at the median. "
+    return Figure("summary", figure, caption + better + _crosses(study))
 
 
 def _conditions_table(study: Comparison) -> Table:

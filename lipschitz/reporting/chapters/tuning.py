@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters import search
-from lipschitz.reporting.chapters.selection import Shown, scenes
+from lipschitz.reporting.chapters.selection import Shown, shown_conditions
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.text import count, short
 
@@ -30,10 +30,10 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if not study.manifest.complete:
         text += " Tuning has not ended: the best here is the best so far."
     yield Paragraph(text)
-    for scene in scenes(study) or [Shown(trials["condition"].iloc[0], "", "")]:
-        if len(shown := trials[trials["condition"] == scene.condition]):
-            yield _sensitivity(study, scene, shown)
-            yield from search.figures(study, scene, shown)
+    for shown in shown_conditions(study) or [Shown(trials["condition"].iloc[0], "", "")]:
+        if len(own := trials[trials["condition"] == shown.condition]):
+            yield _sensitivity(study, shown, own)
+            yield from search.figures(study, shown, own)
     best_first = trials.sort_values("cost", kind="stable")
     table = pd.DataFrame(
         {
@@ -50,7 +50,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     yield Table("tuning", table, caption, most_rows=max(15, (table["Rank"] == 1).sum()))
 
 
-def _sensitivity(study: Comparison, scene: Shown, trials: pd.DataFrame) -> Figure:
+def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figure:
     groups = {arm: rows for arm in study.arms if len(rows := trials[trials["arm"] == arm])}
     pairs = [(arm, key) for arm, rows in groups.items() for key in _keys(rows)]
     pairs = pairs[:_MOST_PANELS]
@@ -68,7 +68,7 @@ def _sensitivity(study: Comparison, scene: Shown, trials: pd.DataFrame) -> Figur
         "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
         "and is flat if the value matters little. A cross on the edge is a setting that diverged."
     )
-    return Figure(f"tuning{scene.suffix}", style.figure_of(axes), caption + scene.where)
+    return Figure(f"tuning{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 
 def _keys(trials: pd.DataFrame) -> list[str]:

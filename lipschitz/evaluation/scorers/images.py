@@ -9,6 +9,8 @@ from sklearn.metrics import euclidean_distances
 
 from lipschitz.evaluation import tfgan
 from lipschitz.evaluation.features import Activations, Extractor
+from lipschitz.evaluation.scorer import SampleScorer
+from lipschitz.measures import FeatureNetwork, Measure
 
 _NEIGHBOURS = 3
 _COARSEST_SIDE = 16
@@ -28,7 +30,7 @@ def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
 
 @functools.cache
 def _kernel_estimator() -> Callable:
-    """As a graph it is several times faster, since its cubes become products."""
+    """Returns TF-GAN's estimator as a graph, which is several times faster than eager code."""
     metrics = tfgan.load("eval.classifier_metrics")
     estimate = metrics.kernel_classifier_distance_and_std_from_activations
     return tf.function(estimate, autograph=False)
@@ -78,32 +80,53 @@ def _exact(*arrays: np.ndarray) -> list[tf.Tensor]:
     return [tf.constant(array, tf.float64) for array in arrays]
 
 
-class ImageScores:
-    """Scores images in [-1, 1] against fixed real ones."""
+class ImageScores(SampleScorer):
+    """Compares images in the features of `Evaluation.features`."""
 
-    def __init__(self, extract: Extractor, real: np.ndarray, batch_size: int) -> None:
-        self._extract, self._real, self._batch_size = extract, real, batch_size
-        self._features = self._activations(real).features
-        self.feature_count = self._features.shape[1]
+    measures = (
+        Measure("frechet_distance", "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance"),
+        Measure("kernel_distance", "kernel distance"),
+        Measure("precision", "precision", lower_is_better=False),
+        Measure("recall", "recall", lower_is_better=False),
+        Measure("classifier_score", "classifier score", lower_is_better=False),
+        Measure("sliced_wasserstein", "sliced Wasserstein"),
+    )
+    settings = (*SampleScorer.settings, "features")
 
-    def __call__(self, samples: np.ndarray) -> dict[str, float]:
-        with tf.device("CPU:0"):
-            features, logits = self._activations(samples)
-            scores = {
-                "frechet_distance": frechet_distance(self._features, features),
-                "kernel_distance": kernel_distance(self._features, features),
-                "precision": coverage(features, self._features),
-                "recall": coverage(self._features, features),
-            }
-            if logits is not None:
-                scores["classifier_score"] = classifier_score(logits)
-            if has_sliced_distance(samples.shape[1:]):
-                scores["sliced_wasserstein"] = sliced_distance(self._real, samples)
+    def applies(self) -> bool:
+        images = self.dataset.space.kind == "image"
+        return super().applies() and images and self.evaluation.features is not None
+
+    def compare(self, samples: np.ndarray) -> dict[str, float]:
+        real, (features, logits) = self._real_features, self._activations(samples)
+        scores = {
+            "frechet_distance": frechet_distance(real, features),
+            "kernel_distance": kernel_distance(real, features),
+            "precision": coverage(features, real),
+            "recall": coverage(real, features),
+        }
+        if logits is not None:
+            scores["classifier_score"] = classifier_score(logits)
+        if has_sliced_distance(samples.shape[1:]):
+            scores["sliced_wasserstein"] = sliced_distance(self.real, samples)
         return scores
 
+    def features(self) -> FeatureNetwork:
+        assert self.evaluation.features is not None
+        return FeatureNetwork(self.evaluation.features.description, self._real_features.shape[1])
+
+    @functools.cached_property
+    def _extract(self) -> Extractor:
+        assert self.evaluation.features is not None
+        return self.evaluation.features.load(self.dataset.space.network_shape)
+
+    @functools.cached_property
+    def _real_features(self) -> np.ndarray:
+        return self._activations(self.real).features
+
     def _activations(self, images: np.ndarray) -> Activations:
-        starts = range(0, len(images), self._batch_size)
+        size = self.evaluation.batch_size
         with tf.device("CPU:0"):
-            parts = [self._extract(images[start : start + self._batch_size]) for start in starts]
+            parts = [self._extract(images[n : n + size]) for n in range(0, len(images), size)]
         outputs = (x for x in zip(*parts, strict=True) if x[0] is not None)
         return Activations(*(np.concatenate(x).reshape(len(images), -1) for x in outputs))

@@ -1,0 +1,99 @@
+"""The part of the user's code that can decide a result, for a run's identity.
+
+Comments, docstrings and layout are left out. So are metrics and what only they use, unless they
+are asked for, so that a metric can be added beside a constraint without training anything again.
+Statements are connected by bare names, which errs on the side of counting too much.
+"""
+
+import ast
+from collections.abc import Collection, Iterable, Mapping
+
+_DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def parse(text: str) -> ast.Module:
+    """Parses a module, and drops its docstrings."""
+    tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return tree
+
+
+def code_in_use(texts: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Returns, for each module, the statements that act on import or that `names` lead to.
+
+    Args:
+        texts: The source of each module, by its path.
+        names: The classes and functions that the settings refer to.
+    """
+    modules = {path: _statements(text) for path, text in texts.items()}
+    statements = [statement for body in modules.values() for statement in body]
+    of_metrics = _reached(_metrics(statements), statements)
+    roots = [
+        statement
+        for statement in statements
+        if _defines(statement) & set(names) or (_acts(statement) and statement not in of_metrics)
+    ]
+    used = _reached(roots, statements)
+    kept = {path: [ast.unparse(x) for x in body if x in used] for path, body in modules.items()}
+    return {path: "\n".join(lines) for path, lines in kept.items() if lines}
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    """Returns a module's top-level statements, with one for each imported name."""
+    statements: list[ast.stmt] = []
+    for node in parse(text).body:
+        if isinstance(node, ast.Import):
+            statements += [ast.Import([alias]) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            statements += [ast.ImportFrom(node.module, [x], node.level) for x in node.names]
+        else:
+            statements.append(node)
+    return statements
+
+
+def _metrics(statements: list[ast.stmt]) -> list[ast.stmt]:
+    bases = {"Metric"}
+    found: list[ast.stmt] = []
+    for node in statements:
+        if isinstance(node, ast.ClassDef) and any(bases & _mentions(x) for x in node.bases):
+            bases.add(node.name)
+            found.append(node)
+    return found
+
+
+def _acts(statement: ast.stmt) -> bool:
+    """Whether running a statement may do more than to define a name."""
+    if isinstance(statement, _DEFINITIONS):
+        return bool(statement.decorator_list)
+    calls = any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return calls or not _defines(statement)
+
+
+def _defines(statement: ast.stmt) -> set[str]:
+    match statement:
+        case ast.ClassDef(name=name) | ast.FunctionDef(name=name):
+            return {name}
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return {name}
+        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]) if alias.name != "*":
+            return {alias.asname or alias.name.partition(".")[0]}
+    return set()
+
+
+def _mentions(tree: ast.AST) -> set[str]:
+    """Returns the names, attributes and imported names in some code, and its strings too."""
+    fields = ("id", "attr", "name", "value")
+    found = (getattr(node, field, None) for node in ast.walk(tree) for field in fields)
+    return {word for word in found if isinstance(word, str)}
+
+
+def _reached(start: Iterable[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
+    reached: set[ast.stmt] = set()
+    new = set(start)
+    while new:
+        reached |= new
+        words = set().union(*map(_mentions, new))
+        new = {x for x in statements if x not in reached and _defines(x) & words}
+    return reached

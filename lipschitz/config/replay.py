@@ -1,0 +1,62 @@
+"""Writes the gin files that replay a study, or one of its runs."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import RunSettings
+from lipschitz.config.syntax import owner, render, transform
+
+
+def study_file(experiment: Experiment, folder: Path) -> str:
+    """Returns a file, to lie in `folder`, that replays the study with the defaults spelt out."""
+    shared: dict[str, Any] = {}
+    for variant in experiment.variants:
+        shared |= {k: x for k, x in variant.settings.values.items() if k not in variant.origins}
+    shared |= {b.key: b.value for b in experiment.bindings if not b.scope}
+    order = {"Study": 0, "Sweep": 1, "Training": 2}
+    shared = dict(sorted(shared.items(), key=lambda x: (order.get(owner(x[0]), 3), x[0])))
+    groups = [list(dict.fromkeys(f"import {line.module}" for line in experiment.plugins.imports))]
+    groups.append(_lines(experiment, shared, folder))
+    for arm in experiment.study.arms:
+        own = {b.key: b.value for b in experiment.bindings if b.scope == arm}
+        groups.append([f"{arm}/{line}" for line in _lines(experiment, own, folder)])
+    return "\n\n".join("\n".join(lines) for lines in groups if lines) + "\n"
+
+
+def run_file(
+    experiment: Experiment, settings: RunSettings, arm: str, seed: int, folder: Path
+) -> str:
+    """Returns a file, to lie in `folder`, that replays one run."""
+    plugins = experiment.plugins
+    study = {
+        "Study.arms": [arm],
+        "Study.seeds": [seed],
+        "Study.tuning_seeds": [seed ^ 1],  # unused, but it may not be the same seed
+        "Study.select_by": experiment.study.select_by,
+        "Study.threads": experiment.study.threads,
+    }
+    installed = [line.module for line in plugins.imports if line.module not in plugins.sources]
+    modules = dict.fromkeys([*installed, *plugins.used_by(settings.values)])
+    lines = _lines(experiment, study | settings.values, folder)
+    return "\n".join([*(f"import {module}" for module in modules), *lines]) + "\n"
+
+
+def _lines(experiment: Experiment, values: Mapping[str, Any], folder: Path) -> list[str]:
+    """Returns bindings as gin text, with each path relative to `folder`."""
+
+    def relative(value: Any) -> Any:
+        if not isinstance(value, Path):
+            return value
+        try:
+            return Path(os.path.relpath(value.resolve(), folder.resolve()))
+        except ValueError:  # on another drive
+            return value
+
+    spell = experiment.names.spell
+    return [
+        f"{spell(owner(key))}.{key.rpartition('.')[2]} = {render(value, spell)}"
+        for key, value in transform(dict(values), relative).items()
+    ]

@@ -1,0 +1,91 @@
+"""The interface between a family of measures and the evaluator."""
+
+import abc
+import functools
+
+import numpy as np
+
+from lipschitz.data.tasks import Generation, Task
+from lipschitz.evaluation.networks import Networks
+from lipschitz.evaluation.settings import Evaluation
+from lipschitz.measures import FeatureNetwork, Measure
+
+
+class Scorer(abc.ABC):
+    """Takes some measures of a run's networks. Planning constructs it too, so that does no work.
+
+    Attributes:
+        measures: All that it may return.
+        settings: The fields of `Evaluation` that decide its values.
+        revision: Raise it when a release changes the values, and stored runs are scored again.
+        task_kind: The tasks that it is for.
+    """
+
+    measures: tuple[Measure, ...]
+    settings: tuple[str, ...] = ("split",)
+    revision = 1
+    task_kind: type = Task
+
+    def __init__(self, task: Task, evaluation: Evaluation) -> None:
+        self.task, self.evaluation, self.dataset = task, evaluation, task.dataset
+
+    @abc.abstractmethod
+    def __call__(self, networks: Networks) -> dict[str, float]:
+        """Returns the values by column."""
+
+    @property
+    def name(self) -> str:
+        """A name that no other scorer of a run has."""
+        return self.measures[0].name
+
+    def applies(self) -> bool:
+        """Whether it has anything to say of this task."""
+        return isinstance(self.task, self.task_kind)
+
+    def offered(self) -> list[str]:
+        """Returns the measures that can rank this task's runs."""
+        return [measure.name for measure in self.measures if measure.ranks]
+
+    def examples(self) -> int:
+        """Returns the number of held-out examples that it scores."""
+        return 0
+
+    def features(self) -> FeatureNetwork | None:
+        """Returns the network in which it compares images, if it does."""
+        return None
+
+
+class SampleScorer(Scorer):
+    """Compares a generator's samples with as many held-out examples.
+
+    Each measure that ranks comes with its floor: its value for as many training examples, which is
+    what a perfect generator would get at this sample size.
+    """
+
+    settings: tuple[str, ...] = ("split", "samples")
+    task_kind = Generation
+
+    @abc.abstractmethod
+    def compare(self, samples: np.ndarray) -> dict[str, float]:
+        """Scores as many samples as `real` has. Both are in the networks' units."""
+
+    @functools.cached_property
+    def real(self) -> np.ndarray:
+        """The held-out examples, which are the same for every run."""
+        return self.dataset.splits[self.evaluation.split][: self.evaluation.samples]
+
+    @functools.cached_property
+    def floors(self) -> dict[Measure, float]:
+        """What training examples score."""
+        scores = self.compare(self.dataset.splits["train"][: len(self.real)])
+        return {m: scores[m.name] for m in self.measures if m.ranks and m.name in scores}
+
+    def __call__(self, networks: Networks) -> dict[str, float]:
+        floors = {measure.floor: value for measure, value in self.floors.items()}
+        return self.compare(networks.samples(len(self.real))) | floors
+
+    def offered(self) -> list[str]:
+        return [measure.name for measure in self.floors]
+
+    def examples(self) -> int:
+        return len(self.real)

@@ -1,0 +1,43 @@
+"""How much of the data a generator reaches at all, which shows a collapse on any data."""
+
+import functools
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from lipschitz.evaluation.scorer import SampleScorer
+from lipschitz.measures import Measure
+
+_MOST_REGIONS = 8
+_FEWEST_A_REGION = 6
+_DUE = 0.1
+
+
+class Reach(SampleScorer):
+    """The share of real examples whose region gets at least a tenth of its due in samples.
+
+    The regions come from k-means on the real examples (Richardson and Weiss 2018).
+    """
+
+    measures = (Measure("generator_reach", "reach", lower_is_better=False, ranks=False),)
+
+    def compare(self, samples: np.ndarray) -> dict[str, float]:
+        due = self._shares(self.real)
+        return {"generator_reach": due[self._shares(samples) >= _DUE * due].sum()}
+
+    @functools.cached_property
+    def _regions(self) -> KMeans:
+        count = max(min(_MOST_REGIONS, len(self.real) // _FEWEST_A_REGION), 1)
+        # It warns when repeated examples leave it fewer regions than were asked for.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return KMeans(count, n_init=3, random_state=0).fit(_rows(self.real))
+
+    def _shares(self, examples: np.ndarray) -> np.ndarray:
+        regions = self._regions.predict(_rows(examples))
+        return np.bincount(regions, minlength=self._regions.n_clusters) / len(regions)
+
+
+def _rows(examples: np.ndarray) -> np.ndarray:
+    return examples.reshape(len(examples), -1).astype(np.float64)

@@ -1,0 +1,47 @@
+"""Puts the signs of trouble in the runs into words, each with what to try."""
+
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.symptoms import Case, Symptom, cases
+from lipschitz.reporting.document import number
+from lipschitz.text import listing
+
+_MOST_ARMS = 6
+_WORDS = {
+    Symptom.PENALTY_DOMINATES: (
+        "The penalty dominates the critic's loss (by the factor given) in {}. The critic then "
+        "serves the constraint more than it tells real from fake. Unless the samples are already "
+        "good, lower the weight or try the one-sided penalty."
+    ),
+    Symptom.SLOPE_FAR_FROM_ONE: (
+        "The critic's gradient norms sit far from 1 in {}. The critic gap is then no estimate of "
+        "W1. If you need one, raise a penalty's weight, or move a clipping limit up for a flat "
+        "critic and down for a steep one."
+    ),
+    Symptom.WEIGHTS_AT_LIMIT: (
+        "A large share of the critic's weights piles up at the limit in {}. Such a critic can only "
+        "learn simple functions. Raise the limit, lower the learning rate, or use a penalty."
+    ),
+    Symptom.MODES_LOST: (
+        "Modes are lost: the samples reach only a share of the data in {}. Train for longer, give "
+        "the critic more updates, or tune the constraint's strength."
+    ),
+}
+
+
+def symptoms(study: Comparison) -> list[str]:
+    """Returns a warning for each symptom that some runs show."""
+    found: dict[Symptom, list[str]] = {}
+    for case in cases(study):
+        found.setdefault(case.symptom, []).append(_where(study, case))
+    for places in found.values():
+        if len(places) > _MOST_ARMS:
+            places[_MOST_ARMS - 1 :] = [f"runs of {len(places) - _MOST_ARMS + 1} more arms"]
+    return [_WORDS[symptom].format(listing(places)) for symptom, places in found.items()]
+
+
+def _where(study: Comparison, case: Case) -> str:
+    facts, conditions = [number(case.runs["value"].median(), 2)], case.runs["condition"].unique()
+    if len(conditions) <= 2 and len(conditions) < len(study.conditions):
+        facts += map(study.title, conditions)
+    runs = "tuning runs" if case.phase == "tune" else "runs"
+    return f"{len(case.runs)} of {case.total} {runs} of {case.arm} ({'; '.join(facts)})"

@@ -1,0 +1,81 @@
+"""The content of study.json: the current plan."""
+
+import dataclasses
+from typing import Any, Literal
+
+FORMAT = 2
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PlannedRun:
+    """A run's place in the study.
+
+    Attributes:
+        run: Its folder, relative to the study's.
+        arm: The gin scope.
+        condition: The condition's bindings as one line of text, or "".
+        phase: "tune" runs choose a sweep point; "confirm" runs are the ones compared.
+        seed: The seed.
+        steps: The planned length.
+        swept: The sweep point's values, by binding.
+        stamps: The scorings that the plan asks for. None, in format 1, means those that are logged.
+        inherited: For a run of format 1, the stamp that each of its own amounts to today.
+    """
+
+    run: str
+    arm: str
+    condition: str
+    phase: Literal["tune", "confirm"]
+    seed: int
+    steps: int
+    swept: dict[str, Any]
+    stamps: list[str] | None = None
+    inherited: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Arm:
+    """What sets an arm apart, other than the values that a sweep or a condition gives it.
+
+    Attributes:
+        name: The gin scope.
+        constraint: The constraint and its settings, by binding.
+        differences: Its other settings that not all arms share.
+    """
+
+    name: str
+    constraint: dict[str, Any]
+    differences: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """A study's plan.
+
+    Attributes:
+        format: The version of the folder's format.
+        name: The experiment's name.
+        title: The report's title.
+        description: A paragraph for the report's first page.
+        arms: In the order of `Study.arms`.
+        conditions: Each condition's line of text, and its values by binding.
+        select_by: The measure that selects and ranks.
+        settings: A gin file that replays the study.
+        faults: The faulty conventions that some runs use on purpose, with what each does.
+        runs: The planned runs. Those that confirm a sweep's choice are added once it is made.
+        complete: Whether `runs` is the whole plan.
+        threshold: The value of the measure that counts as good enough, if the user gave one.
+    """
+
+    format: int = FORMAT
+    name: str
+    title: str
+    description: str
+    arms: list[Arm]
+    conditions: dict[str, dict[str, Any]]
+    select_by: str
+    settings: str
+    faults: dict[str, str]
+    runs: list[PlannedRun]
+    complete: bool
+    threshold: float | None = None

@@ -1,0 +1,74 @@
+"""What a run's folder says of the run: run.json and scores.json."""
+
+import dataclasses
+from typing import Literal
+
+from lipschitz.data.space import Space
+from lipschitz.measures import Scoring
+
+Status = Literal["done", "diverged", "failed", "interrupted"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataFacts:
+    """What a report or a sample needs to know of a run's data, which may since have gone.
+
+    Attributes:
+        name: For the report.
+        digest: A hash of the content.
+        splits: The examples in each split; none for a known pair, which draws its examples.
+        skipped: Notes on what was left out of the files.
+        space: The shape and the scaling.
+    """
+
+    name: str
+    digest: str
+    splits: dict[str, int]
+    skipped: tuple[str, ...] = ()
+    space: Space
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Record:
+    """The content of run.json. A run says "interrupted" until it ends, so a kill needs no note.
+
+    Attributes:
+        identity: The name that the run's training has. A run of format 1 has none.
+        status: How training ended.
+        step: The steps done, or for a diverged run the step that failed.
+        devices: Where it trained, with 'auto' resolved.
+        replicas: How many replicas that was.
+        train_seconds: Time in training steps, without compiling, evaluating and saving.
+        settings: The settings that decide the weights, as gin text by binding.
+        logged: The scorings that metrics.csv has curves of.
+        metrics: The last row of metrics.csv, for a run that is done.
+        cause: The term that first went non-finite.
+        no_bound: Why the critic has no upper Lipschitz bound, or "".
+        data: None until the run has begun.
+        versions: Of Python and the libraries.
+        hardware: The processor and the accelerators.
+    """
+
+    identity: str = ""
+    status: Status = "interrupted"
+    step: int = 0
+    devices: str = ""
+    replicas: int = 1
+    train_seconds: float = 0.0
+    settings: dict[str, str] = dataclasses.field(default_factory=dict)
+    logged: tuple[Scoring, ...] = ()
+    metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
+    cause: str = ""
+    no_bound: str = ""
+    data: DataFacts | None = None
+    versions: dict[str, str] = dataclasses.field(default_factory=dict)
+    hardware: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """An entry of scores.json: values that were taken from the stored weights of a step."""
+
+    scoring: Scoring
+    step: int
+    values: dict[str, float | None]

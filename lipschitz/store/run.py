@@ -1,0 +1,99 @@
+"""A run as a plan sees it: its training, and those of its scores that the plan asks for."""
+
+import functools
+import math
+
+import pandas as pd
+
+from lipschitz.measures import Measure, Scoring
+from lipschitz.store.manifest import PlannedRun
+from lipschitz.store.records import Scores, Status
+from lipschitz.store.run_folder import RunFolder
+
+
+class Run:
+    """Scores that were taken under other settings stay in the folder, and are never shown.
+
+    Attributes:
+        record: What run.json said when this object was made.
+        logged: The scorings that the plan asks for and that have a curve.
+    """
+
+    def __init__(self, planned: PlannedRun, folder: RunFolder) -> None:
+        self.planned, self.folder, self.record = planned, folder, folder.record()
+        self.logged = [x for x in self.record.logged if self._is_wanted(x)]
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it has all its steps, or has diverged."""
+        record = self.record
+        complete = record.status == "done" and record.step == self.planned.steps
+        return complete or record.status == "diverged"
+
+    @property
+    def logged_stamps(self) -> set[str]:
+        """The stamps of `logged`."""
+        return set(map(self._stamp, self.logged))
+
+    @property
+    def stamps(self) -> set[str]:
+        """The stamps of the plan's scorings that it has."""
+        return set(map(self._stamp, self.scorings))
+
+    @functools.cached_property
+    def status(self) -> Status:
+        """A run that is trained, but is still to be scored, is "interrupted"."""
+        if self.record.status == "diverged":
+            return "diverged"
+        if self.is_trained and self.stamps.issuperset(self.planned.stamps or ()):
+            return "done"
+        return "failed" if self.folder.failure() else "interrupted"
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether nothing is left to do."""
+        return self.status in ("done", "diverged")
+
+    @property
+    def cause(self) -> str:
+        """The term that was first not finite, or why the run failed."""
+        return self.record.cause or self.folder.failure()
+
+    @property
+    def scorings(self) -> list[Scoring]:
+        """The plan's scorings that it has, with a curve or without."""
+        return [*self.logged, *(scores.scoring for scores in self._later)]
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """The measures of those scorings, by name."""
+        return {measure.name: measure for x in self.scorings for measure in x.measures}
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The final values by column; none unless all steps are done."""
+        values = {k: x for k, x in self.record.metrics.items() if k not in self._hidden}
+        for scores in self._later:
+            values |= scores.values
+        final = values if self.is_trained else {}
+        return {name: math.nan if value is None else value for name, value in final.items()}
+
+    def log(self) -> pd.DataFrame:
+        """Returns metrics.csv."""
+        return self.folder.metrics().drop(columns=self._hidden, errors="ignore")
+
+    @functools.cached_property
+    def _hidden(self) -> set[str]:
+        unwanted = (x for x in self.record.logged if not self._is_wanted(x))
+        return {column for scoring in unwanted for column in scoring.columns}
+
+    @functools.cached_property
+    def _later(self) -> list[Scores]:
+        stored = self.folder.scores() if self.is_trained else []
+        return [x for x in stored if x.step == self.record.step and self._is_wanted(x.scoring)]
+
+    def _stamp(self, scoring: Scoring) -> str:
+        return self.planned.inherited.get(scoring.stamp, scoring.stamp)
+
+    def _is_wanted(self, scoring: Scoring) -> bool:
+        return self.planned.stamps is None or self._stamp(scoring) in self.planned.stamps

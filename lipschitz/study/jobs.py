@@ -1,0 +1,141 @@
+"""Makes the job for a variant and a seed, and finds the folder that holds the most of it."""
+
+import collections
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal
+
+from lipschitz.config import catalogue, replay
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.run_settings import RunSettings
+from lipschitz.config.syntax import plain, plain_values
+from lipschitz.config.variant import Variant
+from lipschitz.data.tasks import task_for
+from lipschitz.evaluation.evaluator import scorers_for
+from lipschitz.evaluation.scorer import Scorer
+from lipschitz.store.manifest import PlannedRun
+from lipschitz.store.run import Run
+from lipschitz.store.study_folder import StudyFolder
+from lipschitz.study.format_1 import OldRuns
+from lipschitz.study.identity import Identities, short_hash
+from lipschitz.training.conventions import describe
+from lipschitz.training.devices import Devices
+from lipschitz.workers.job import Job
+
+Phase = Literal["tune", "confirm"]
+
+
+class Jobs:
+    """Makes the jobs of one command. It looks at the study's folder once, when it is made."""
+
+    def __init__(
+        self, experiment: Experiment, folder: StudyFolder, replicas: Callable[[Devices], int]
+    ) -> None:
+        """`replicas` counts the replicas of some devices."""
+        self._experiment, self._folder, self._replicas = experiment, folder, replicas
+        self.identities, self._taken = Identities(experiment), folder.stored_runs()
+        self._owners: dict[str, int] = {}
+        self._by_identity: dict[str, list[str]] = collections.defaultdict(list)
+        old = {}
+        for run in sorted(self._taken):
+            if identity := folder.run(run).record().identity:
+                self._by_identity[identity].append(run)
+            else:  # of format 1, or with its record lost
+                self._by_identity["-".join(run.removeprefix("runs/").split("-")[:3])].append(run)
+                old[run] = folder.run(run)
+        self._old = OldRuns(old, self.identities)
+
+    def make(self, phase: Phase, variant: Variant, seeds: list[int]) -> list[Job]:
+        """Returns a variant's job for each seed."""
+        experiment, settings = self._experiment, variant.settings
+        if phase == "tune":
+            settings = RunSettings(settings.values | {"Evaluation.split": "validation"})
+            variant = dataclasses.replace(variant, settings=settings)
+        scorers, logged = self._scorers(phase, variant)
+        scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
+        training, jobs = self._training(variant), []
+        for seed in seeds:
+            identity = f"{variant.arm}-seed{seed}-{short_hash(training | {'seed': seed})}"
+            planned = PlannedRun(
+                run=self._new_folder(identity),
+                arm=variant.arm,
+                condition=variant.label,
+                phase=phase,
+                seed=seed,
+                steps=settings.values["Training.steps"],
+                swept=plain_values(variant.point),
+                stamps=[scoring.stamp for scoring in scorings.values()],
+            )
+            stored = []
+            for run in [
+                *self._by_identity[identity],
+                *self._old.trained_as(variant, seed, training),
+            ]:
+                inherited = {
+                    stamp: scorings[name].stamp
+                    for name, scorer in scorers.items()
+                    for stamp in self._old.inherited(run, variant, scorer)
+                }
+                stored.append(dataclasses.replace(planned, run=run, inherited=inherited))
+            planned = self._furthest(stored) or planned
+            place = self._folder.path / planned.run
+            job = Job(
+                planned=planned,
+                variant=variant,
+                identity=identity,
+                scorings=scorings,
+                logged=logged,
+                config=replay.run_file(experiment, settings, variant.arm, seed, place),
+                sources=experiment.plugins.texts(settings.values),
+                study=self._folder,
+            )
+            jobs.append(job)
+        return jobs
+
+    def _scorers(self, phase: Phase, variant: Variant) -> tuple[dict[str, Scorer], list[str]]:
+        """Returns the scorers for the end of a run, and the names of those for every evaluation."""
+        with variant.checking(), variant.settings.applied() as (training, evaluation):
+            task = task_for(training.data, self._experiment.datasets.of(variant.settings))
+            scorers = scorers_for(task, evaluation)
+        logged = [
+            name
+            for name, scorer in scorers.items()
+            if not any(measure.costly for measure in scorer.measures)
+            or any(measure.name == self._experiment.study.select_by for measure in scorer.measures)
+        ]
+        return {name: x for name, x in scorers.items() if name in logged or phase != "tune"}, logged
+
+    def _training(self, variant: Variant) -> dict[str, Any]:
+        varied = dict(variant.varied)
+        if faults(variant):
+            varied["replicas"] = self._replicas(variant.settings.devices)
+        training = self.identities.training(variant.settings, varied)
+        # Two conditions may come to the same settings, and each still needs folders of its own.
+        key = f"{variant.arm}-{short_hash(training)}"
+        if self._owners.setdefault(key, variant.number) != variant.number:
+            return self.identities.training(variant.settings, varied | {"as": variant.name})
+        return training
+
+    def _new_folder(self, identity: str) -> str:
+        names = (f"runs/{identity}{f'-{n}' * (n > 1)}" for n in range(1, len(self._taken) + 2))
+        return next(name for name in names if name not in self._taken)
+
+    def _furthest(self, candidates: list[PlannedRun]) -> PlannedRun | None:
+        """Returns the run with the most steps that is not too long; of those, the best scored."""
+        runs = [Run(planned, self._folder.run(planned.run)) for planned in candidates]
+        usable = [run for run in runs if run.folder.stored_steps() <= run.planned.steps]
+        best = max(usable, key=lambda x: (x.folder.stored_steps(), len(x.stamps)), default=None)
+        if best is None:
+            return None
+        # A run whose weights have been removed is trained again only if the ranking needs that.
+        ranked = self._experiment.study.select_by in best.values
+        if ranked and not best.folder.has_checkpoint(best.record.step):
+            return dataclasses.replace(best.planned, stamps=sorted(best.stamps))
+        return best.planned
+
+
+def faults(variant: Variant) -> dict[str, str]:
+    """Returns the name and the description of a variant's aggregation, if that is a faulty one."""
+    reference = variant.settings.values["Training.aggregation"]
+    kind: Any = catalogue.target(reference.name)
+    return {plain(reference): describe(kind)} if getattr(kind, "faulty", False) else {}

@@ -1,0 +1,44 @@
+"""A planned run, with all that a worker needs to carry it out."""
+
+import dataclasses
+
+from lipschitz.config.variant import Variant
+from lipschitz.measures import Scoring
+from lipschitz.store.manifest import PlannedRun
+from lipschitz.store.run import Run
+from lipschitz.store.run_folder import RunFolder
+from lipschitz.store.study_folder import StudyFolder
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Job:
+    """A run to train as far as it is planned, and to score.
+
+    Attributes:
+        planned: Its place in the study.
+        variant: Its settings.
+        identity: The name of its training.
+        scorings: What to score at the end, by the scorer's name.
+        logged: The names of those scorers that also run at every evaluation.
+        config: The gin file that replays it.
+        sources: The user's modules that it uses, by their paths.
+        study: The study's folder.
+    """
+
+    planned: PlannedRun
+    variant: Variant
+    identity: str
+    scorings: dict[str, Scoring]
+    logged: list[str]
+    config: str
+    sources: dict[str, str]
+    study: StudyFolder
+
+    @property
+    def folder(self) -> RunFolder:
+        """The run's folder."""
+        return self.study.run(self.planned.run)
+
+    def stored(self) -> Run:
+        """Returns what the folder holds for this job now."""
+        return Run(self.planned, self.folder)

@@ -1,0 +1,68 @@
+"""What a worker keeps from one task to the next: the data, and the steps that it has traced."""
+
+import collections
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from lipschitz.config import catalogue
+from lipschitz.config.run_settings import Datasets, RunSettings
+from lipschitz.config.syntax import Reference, render
+from lipschitz.constraints.hyperparameters import trace_key
+from lipschitz.data.tasks import task_for
+from lipschitz.effects import Affects, Mark
+from lipschitz.evaluation.evaluator import Evaluator
+from lipschitz.evaluation.settings import Evaluation
+from lipschitz.training.devices import strategy_for
+from lipschitz.training.settings import Training
+from lipschitz.training.trainer import Trainer
+
+_MOST_KEPT = 192
+
+
+class Worker:
+    """The first argument of every task.
+
+    Attributes:
+        terminated: Set it, and the run under way saves itself and returns.
+    """
+
+    def __init__(self, datasets: Datasets) -> None:
+        self.datasets, self.terminated = datasets, False
+        self._kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+
+    def trainer(self, settings: RunSettings, training: Training) -> Trainer:
+        """Returns a trainer that fits the settings, once it has been started."""
+        return self._reuse(
+            _trace_key(settings, training),
+            lambda: Trainer(training, self.datasets.of(settings), strategy_for(settings.devices)),
+        )
+
+    def evaluator(
+        self, settings: RunSettings, training: Training, evaluation: Evaluation
+    ) -> Evaluator:
+        """Returns an evaluator that fits the settings."""
+        task = task_for(training.data, self.datasets.of(settings))
+        return self._reuse(
+            (_trace_key(settings, training), render(settings.affecting(Affects.SCORING))),
+            lambda: Evaluator(training, evaluation, task),
+        )
+
+    def _reuse(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        self._kept[key] = self._kept.pop(key, None) or make()
+        if len(self._kept) > _MOST_KEPT:
+            self._kept.popitem(last=False)
+        return self._kept[key]
+
+
+def _trace_key(settings: RunSettings, training: Training) -> Hashable:
+    """Returns all that is fixed in a trace. `Trainer.start` sets the rest."""
+    fixed = {
+        key: value
+        for key, value in settings.affecting(Affects.TRAINING, Affects.TRACE).items()
+        if isinstance(value, Reference) or Mark.IN_VARIABLE not in catalogue.parameter(key).marks
+    }
+    if (constraint := trace_key(training.constraint)) is not None:
+        # That key has the constraint's numbers, apart from those that are held in variables.
+        own = settings.part("Training.constraint")
+        fixed = {key: x for key, x in fixed.items() if not isinstance(own.get(key), float)}
+    return render(fixed), constraint, tuple(map(callable, training.rates.values()))
