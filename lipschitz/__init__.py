@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lipschitz.errors import InputError as InputError
     from lipschitz.evaluation.bracket import bracket as bracket
     from lipschitz.evaluation.metric import Metric as Metric
+    from lipschitz.evaluation.score import score as score
     from lipschitz.store.results import load as load
 
 _LIGHT = {
@@ -31,6 +32,7 @@ _LIGHT = {
     "InputError": "errors",
     "load": "store.results",
     "Metric": "evaluation.metric",
+    "score": "evaluation.score",
 }
 _WITH_TENSORFLOW = {
     **dict.fromkeys(["Constraint", "Step", "Update"], "constraints.base"),

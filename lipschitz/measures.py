@@ -1,7 +1,11 @@
 """What is measured of a run, and under which settings."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
+from typing import Any
+
+DEFAULT_MEASURE = "w1_debiased"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +19,11 @@ class Measure:
         ranks: Whether it measures quality, and so may select settings and rank arms. A diagnostic,
             such as the critic's slope, does not.
         costly: Whether it is taken only at the end of confirming runs, unless it selects.
+        least: The lowest value that it can take, if there is one.
+        most: And the highest.
+        ideal: For a measure that is best at neither end, the value of a perfect generator.
+        headline: Whether a report's first page shows it beside the measure that ranks.
+        meaning: A sentence that explains it to a report's reader.
     """
 
     name: str
@@ -22,6 +31,11 @@ class Measure:
     lower_is_better: bool = True
     ranks: bool = True
     costly: bool = False
+    least: float | None = None
+    most: float | None = None
+    ideal: float | None = None
+    headline: bool = False
+    meaning: str = ""
 
     @property
     def sign(self) -> int:
@@ -32,6 +46,19 @@ class Measure:
     def floor(self) -> str:
         """The column with what real data scores, where there is one."""
         return f"{self.name}_floor"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of its values, which may be infinite."""
+        return (
+            -math.inf if self.least is None else self.least,
+            math.inf if self.most is None else self.most,
+        )
+
+
+def share(name: str, label: str, **fields: Any) -> Measure:
+    """Returns a measure that lies from 0 to 1."""
+    return Measure(name, label, least=0, most=1, **fields)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,34 +7,62 @@ from pathlib import Path
 import numpy as np
 
 from lipschitz.data.space import Space
-from lipschitz.measures import Measure, Scoring
+from lipschitz.evaluation.scorers.copying import Copying
+from lipschitz.evaluation.scorers.dead_critic import DeadCritic
+from lipschitz.evaluation.scorers.debiased import Debiased
+from lipschitz.evaluation.scorers.neighbourhoods import Neighbourhoods
+from lipschitz.evaluation.scorers.reach import Reach
+from lipschitz.measures import Scoring
 from lipschitz.store import format_1
+from lipschitz.store.baselines import BaselineScores
 from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.records import DataFacts, Record
 from lipschitz.store.results import load
 from lipschitz.store.study_folder import StudyFolder
 
+SCORERS = (Debiased, Neighbourhoods, Copying, DeadCritic, Reach)
+MEASURES = (*format_1.MEASURES.values(), *(x for scorer in SCORERS for x in scorer.measures))
 
-def fake_study(finals, columns=("x", "y"), path="study", logged=None, split="test", **changes):
-    """`finals` has each seed's result by arm, or by (condition, arm). Infinity means diverged."""
+
+def fake_study(
+    finals,
+    columns=("x", "y"),
+    path="study",
+    logged=None,
+    split="test",
+    curve=lambda arm, seed, final: {0: 9},
+    settings_of=lambda condition: {},
+    baselines=None,
+    **changes,
+):
+    """Writes a study, and returns its results.
+
+    Args:
+        finals: Each seed's result by arm, or by (condition, arm). Infinity means diverged.
+        logged: More final values: by column, or a function of the arm and the seed that gives them.
+        curve: Gives a run's earlier results, by step. Its last step is 10.
+        settings_of: Gives the settings that a condition's runs record.
+        baselines: Each baseline's draws by measure, by its name.
+        changes: Fields of the manifest.
+    """
     finals = {key if isinstance(key, tuple) else ("", key): x for key, x in finals.items()}
     folder, runs, key = StudyFolder(Path(path)), [], changes.get("select_by", "w1")
     space = Space(kind="table", shape=(len(columns),), columns=columns)
     data = DataFacts(name="made up", digest="", splits={"test": 9}, space=space)
-    measures = (*format_1.MEASURES.values(), Measure("generator_reach", "reach", ranks=False))
-    scoring = Scoring(stamp="made up", measures=measures, split=split, examples=9)
-    facts = {"data": data, "logged": (scoring,)}
+    scoring = Scoring(stamp="made up", measures=MEASURES, split=split, examples=400)
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():
-        for seed, w1 in enumerate(values):
+        facts = {"data": data, "logged": (scoring,), "settings": settings_of(condition)}
+        for seed, w1 in enumerate(map(float, values)):
             name = f"runs/{len(runs)}"
             keys = {"arm": arm, "condition": condition, "seed": seed}
             runs.append(PlannedRun(run=name, phase="confirm", steps=10, swept={}, **keys))
             run, final = folder.run(name), {key: w1, f"{key}_floor": 0.5, "critic_gap": 1.0}
-            final |= logged or {}
+            final |= (logged(arm, seed) if callable(logged) else logged) or {}
             run.prepare("", {})
             log = run.open_log(list(final), 0)
-            log.append({"step": 0, key: 9})
+            for step, value in curve(arm, seed, w1).items():
+                log.append({"step": step, key: value})
             log.append({"step": 10, **final})
             log.close()
             if math.isinf(w1):
@@ -51,10 +79,13 @@ def fake_study(finals, columns=("x", "y"), path="study", logged=None, split="tes
                     "nearest": points,
                     "nearest_distances": np.abs(points.T[[0, -1]]),
                     "slopes": np.ones((3, 9)),
-                    "layer_gradient_norms": np.ones(2),
+                    "layer_gradient_norms": np.array([w1 / 1000, 1]),
                     **histogram,
                 }
             )
+    for name, draws in (baselines or {}).items():
+        values = {measure: float(np.median(x)) for measure, x in draws.items()}
+        folder.baselines("baselines/x").write(name, BaselineScores(values, draws))
     arms = dict.fromkeys(arm for _, arm in finals)
     fields = {
         "name": "fake",
@@ -67,6 +98,7 @@ def fake_study(finals, columns=("x", "y"), path="study", logged=None, split="tes
         "faults": {},
         "runs": runs,
         "complete": True,
+        "baselines": {text: "baselines/x" for text, _ in finals if baselines},
     }
     folder.write_manifest(Manifest(**fields | changes), {})
     return load(path)

@@ -13,8 +13,9 @@ from lipschitz.data.digits import Digits
 from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians, SwissRoll, TwentyFiveGaussians
 from lipschitz.evaluation.scorers.modes import ModeCounts
-from lipschitz.evaluation.scorers.w1 import W1, w1
+from lipschitz.evaluation.scorers.w1 import W1
 from lipschitz.evaluation.settings import Evaluation
+from lipschitz.evaluation.two_sample import w1
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,13 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+from lipschitz.analysis import statistics
 from lipschitz.analysis.statistics import LEVEL, holm, interquartile_mean, paired_difference
+from lipschitz.analysis.verdicts import Verdicts
 
 STUDIES = 2000
 DIVERGING = 0.15
@@ -19,54 +22,122 @@ QUANTILES = {
     "diverging": lambda u: np.where(u < 1 - DIVERGING, stats.norm.ppf(u / (1 - DIVERGING)), np.inf),
 }
 CASES = list(itertools.product(QUANTILES, (5, 10)))
+# The number of conditions, and the correlation of an arm's results on one seed between them.
+DESIGNS = [(1, 0), (8, 0), (8, 0.8), (24, 0), (24, 0.8)]
+PAIRS = list(itertools.combinations(range(3), 2))
 
 
-def findings(costs):
-    tests = [paired_difference(a, b) for a, b in itertools.combinations(costs, 2)]
-    return [p <= LEVEL for p in holm([test.p for test in tests])]
+def simulated(kind, seeds, conditions=1, correlation=0, studies=STUDIES):
+    """Returns the costs of three identical arms: [studies, arms, conditions, seeds]."""
+    random = np.random.RandomState([seeds, conditions])
+    shared, own = (random.normal(size=(studies, 3, n, seeds)) for n in (1, conditions))
+    normal = math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+    return QUANTILES[kind](stats.norm.cdf(normal))
+
+
+def corrected(costs):
+    """Returns the pooled p-values and the others. It is `Verdicts` for many studies at once.
+
+    Here a lead counts in either direction, and there only if the medians agree with it. So these
+    rates of false winners are upper limits.
+    """
+    studies, _, conditions, _ = costs.shape
+
+    def family(test):
+        both = [
+            np.minimum(test(costs[:, a], costs[:, b]), test(costs[:, b], costs[:, a]))
+            for a, b in PAIRS
+        ]
+        return min(conditions, 2) * holm(np.stack(both, axis=1).reshape(studies, -1))
+
+    pooled = family(statistics.pooled_lead_p) if conditions > 1 else np.ones((studies, 0))
+    return pooled, family(statistics.lead_p)
+
+
+def verdicts(costs):
+    arms, conditions, _ = costs.shape
+    cells = {(c, arm): pd.Series(costs[arm, c]) for c in range(conditions) for arm in range(arms)}
+    return Verdicts(cells, PAIRS, [[c] for c in range(conditions)])
+
+
+@pytest.mark.parametrize("conditions", [1, 4])
+def test_the_simulation_decides_as_a_report_does(conditions):
+    studies = simulated("skewed", 6, conditions, studies=12)
+    studies[:, 1] += np.linspace(0, 8, 12)[:, None, None]
+    decided = []
+    for costs, pooled, apart in zip(studies, *corrected(studies), strict=True):
+        found = verdicts(costs)
+        for pairs, p_values in ((found.pooled, pooled), (found.pairs, apart)):
+            decided.append(sorted(pair.p for pair in pairs if pair.decided))
+            assert decided[-1] == pytest.approx(sorted(p_values[p_values <= LEVEL]))
+    assert 0 < sum(map(bool, decided)) < len(decided)
 
 
 @functools.cache
-def rates(kind, seeds):
-    """Returns the share of false winners, and the coverage of each kind of interval."""
-    quantile = QUANTILES[kind]
-    studies = quantile(np.random.RandomState(seeds).uniform(size=(STUDIES, 3, seeds)))
-    fine = quantile((np.arange(2000) + 0.5) / 2000)
+def false_winners(kind, seeds, conditions, correlation):
+    p_values = np.hstack(corrected(simulated(kind, seeds, conditions, correlation)))
+    return (p_values <= LEVEL).any(axis=1).mean()
+
+
+@pytest.mark.parametrize(("kind", "seeds"), CASES)
+def test_identical_arms_seldom_get_a_winner(kind, seeds):
+    assert max(false_winners(kind, seeds, *design) for design in DESIGNS) <= LEVEL
+
+
+@functools.cache
+def coverage(kind, seeds):
+    """Returns the share of each kind of interval that holds the truth."""
+    fine = QUANTILES[kind]((np.arange(2000) + 0.5) / 2000)
     middle = fine[500:1500].mean()
     # Intervals are tried on arms that differ, since equal ones would make differences symmetric.
     worse = 1.5 * fine + 0.5
     lead = (worse[worse < np.inf] - fine[fine < np.inf]).mean()
     chance = (fine[:, None] < worse).mean() + (fine[:, None] == worse).mean() / 2
     outcomes = []
-    for costs in studies:
-        difference = paired_difference(costs[0], 1.5 * costs[1] + 0.5)
-        intervals = (interquartile_mean(costs[0])[1:], difference.interval)
-        intervals += (difference.improvement[1:],)
+    for (first,), (second,), _ in simulated(kind, seeds):
+        difference = paired_difference(first, 1.5 * second + 0.5)
+        intervals = (interquartile_mean(first)[1:], difference.interval, difference.improvement[1:])
         pairs = zip((middle, lead, chance), intervals, strict=True)
-        outcomes.append([any(findings(costs)), *(low <= x <= high for x, (low, high) in pairs)])
+        outcomes.append([low <= x <= high for x, (low, high) in pairs])
     return np.mean(outcomes, axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "seeds"), CASES)
-def test_identical_arms_seldom_get_a_winner_and_intervals_cover(kind, seeds):
-    false_winners, *coverage = rates(kind, seeds)
-    assert false_winners <= LEVEL + 2 * math.sqrt(LEVEL * (1 - LEVEL) / STUDIES)
-    assert min(coverage) >= 0.9
+def test_intervals_cover(kind, seeds):
+    assert min(coverage(kind, seeds)) >= 0.9
 
 
 @functools.cache
-def power():
-    studies = np.random.RandomState(0).normal(size=(STUDIES, 3, 5)) / math.sqrt(2)
-    studies[:, 1] += 3
-    return np.mean([findings(costs)[0] for costs in studies])
+def power(lead, conditions):
+    """Returns how often a report finds that the first arm leads the second, pooled if it can."""
+    studies = simulated("normal", 5, conditions) / math.sqrt(2)
+    studies[:, 1] += lead
+    pooled, apart = corrected(studies)
+    medians = np.median(studies, axis=-1)
+    ahead = (medians[:, 0] < medians[:, 1]).mean(axis=-1) > 0.5
+    return (ahead & ((pooled if conditions > 1 else apart)[:, 0] <= LEVEL)).mean()
 
 
-def test_a_paired_difference_of_three_standard_deviations_is_found():
-    assert power() >= 0.8
+def test_real_leads_are_found():
+    assert power(3, conditions=1) >= 0.9
+    assert power(1.5, conditions=8) >= 0.9
 
 
+def test_arms_that_differ_by_the_margin_are_seldom_called_equivalent():
+    first, second, _ = simulated("normal", 5)[:, :, 0].transpose(1, 0, 2)
+    assert (statistics.equivalence_p(first, second + 4, 4) <= LEVEL).mean() <= LEVEL + 0.01
+    assert (statistics.equivalence_p(first, second, 4) <= LEVEL).mean() > 0.95
+
+
+@pytest.mark.slow
 def test_the_manual_states_the_measured_rates():
+    def table(rates):
+        rows = [[kind, str(n), *(f"{x:.1%}" for x in rates(kind, n))] for kind, n in CASES]
+        return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
     manual = (Path(__file__).parents[1] / "docs" / "reports.md").read_text()
-    rows = [" | ".join([kind, str(n), *(f"{x:.1%}" for x in rates(kind, n))]) for kind, n in CASES]
-    assert "".join(f"| {row} |\n" for row in rows) in manual
-    assert f"in {power():.1%} of studies" in manual
+    assert table(lambda *case: [false_winners(*case, *design) for design in DESIGNS]) in manual
+    assert table(coverage) in manual
+    assert f"in {power(3, 1):.1%} of studies" in manual
+    assert f"in {power(1.5, 8):.1%} of studies" in manual

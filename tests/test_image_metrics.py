@@ -46,7 +46,7 @@ def test_the_classifier_score_counts_confident_classes():
 
 def test_coverage_by_hand():
     cover = np.arange(5.0)[:, np.newaxis]  # the ends have their third neighbour 3 away
-    assert images.coverage(np.array([[-3], [-3.1], [2.5], [7.1]]), cover) == 0.5
+    assert images.share_covered(np.array([[-3], [-3.1], [2.5], [7.1]]), cover) == 0.5
 
 
 def scorer(**options):

@@ -9,8 +9,8 @@ from lipschitz.commands.sample import sample
 from lipschitz.data.known import Blurred, Funnels, PointMasses
 from lipschitz.data.tasks import Estimation
 from lipschitz.evaluation.evaluator import Evaluator
-from lipschitz.evaluation.scorers.w1 import w1
 from lipschitz.evaluation.settings import Evaluation
+from lipschitz.evaluation.two_sample import w1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.trainer import Trainer
 

@@ -63,11 +63,11 @@ def test_links_lead_somewhere():
 
 
 def documented_settings():
-    """Returns each `Name.parameter` in the manual. A bare `.parameter` is of the name before it."""
+    """Returns each `Name.parameter` in the manual. A bare `.parameter` follows its name on a line."""
     found = set()
-    for page in PAGES:
+    for line in (line for page in PAGES for line in page.read_text().splitlines()):
         name = ""
-        for span in re.findall(r"`([^`\n]+)`", page.read_text()):
+        for span in re.findall(r"`([^`]+)`", line):
             for owner, parameter in re.findall(r"(?<![\w.])([A-Z]\w*|)\.([a-z_]\w*)", span):
                 name = owner or name
                 found.add(f"{name}.{parameter}")

@@ -10,7 +10,7 @@ from helpers import pdf_pages, write
 
 from lipschitz import InputError, load
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting import latex, verdict
+from lipschitz.reporting import latex, style, verdict
 from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.document import number
 from lipschitz.reporting.report import write_report
@@ -28,11 +28,11 @@ def answer(finals):
 def test_the_answer_follows_the_data(good, bad):
     # The differences are 1, 1.1, 0.9, 1.1 and 0.9: their mean is 1 +- 2.776 * 0.1 / sqrt(5).
     assert answer(dict(sorted({good: GOOD, bad: BAD}.items()))) == [
-        f"The median final W1 is 1.10 for {good} and 2.00 for {bad} (lower is better), "
-        "where real data scores 0.500.",
+        f"The arm {good} leads. The median final W1 is 1.10 for {good} and 2.00 for {bad} "
+        "(lower is better), where real data scores 0.500.",
         f"The arm {good} beats {bad} by 1.0 (95% interval 0.88 to 1.1), "
         "and is ahead on 5 of 5 seeds.",
-        "No run diverged, out of 10.",
+        "No run diverged or ended with a dead critic, out of 10.",
     ]
 
 
@@ -40,7 +40,7 @@ def test_the_answer_follows_the_data(good, bad):
     ("finals", "reason"),
     [
         ({"a": GOOD, "b": NEAR}, "seeds would show"),
-        ({"a": GOOD, "b": GOOD}, "neither is ahead"),
+        ({"a": GOOD, "b": GOOD}, "neither is steadily ahead"),
         ({"a": [1.0], "b": [9.0]}, "several shared seeds"),
     ],
 )
@@ -53,12 +53,14 @@ def test_no_winner_is_named_without_evidence(finals, reason):
 def test_diverged_runs_rank_last_and_are_never_left_out():
     sentences = answer({"lucky": [0.6, 0.6, math.inf, math.inf, math.inf], "steady": BAD})
     assert "2.00 for steady and that of a diverged run for lucky" in sentences[0]
-    assert sentences[-1] == "Diverged runs rank last: 3 of 5 for lucky."
+    assert sentences[-1].startswith("Diverged runs rank last: 3 of 5 for lucky. ")
 
 
 def test_a_tuning_run_that_diverged_is_counted_and_named():
     results = fake_sweep({"a": {(1, 2): 1.0, (3, 4): math.inf}})
-    said = "No compared run diverged, out of 1. In tuning, 1 run diverged."
+    said = (
+        "No compared run diverged or ended with a dead critic, out of 1. In tuning, 1 run diverged."
+    )
     assert said in write_report(results, results.path)
     assert pd.read_csv(results.path / "tables/mishaps.csv")["Phase"].tolist() == ["tune: x 3, y 4"]
 
@@ -107,7 +109,7 @@ def test_a_fault_is_paired_with_its_own_baseline_and_not_credited_with_its_diver
 
 @pytest.mark.parametrize("finals", [GOOD, [math.inf] * 3])
 def test_a_tie_has_no_leader(finals):
-    assert "no one arm in any of 2" in answer({(c, arm): finals for c in "12" for arm in "ab"})[0]
+    assert "no one arm in any of 2" in answer({(c, arm): finals for c in "12" for arm in "ab"})[1]
 
 
 def test_a_score_that_is_not_a_number_ranks_last_with_a_warning():
@@ -138,13 +140,13 @@ def test_a_fair_and_finished_comparison_gets_no_warning():
 
 
 def test_page_one_has_the_answer_and_users_text_stays_text():
-    finals = {"_a": GOOD, "b": [*BAD[:4], math.inf]}
+    finals = {"gp": GOOD, "_b": [*BAD[:4], math.inf]}
     arms = [Arm(name=name, constraint={"X.y": HOSTILE}, differences={}) for name in finals]
     results = fake_study(finals, ("=1+1", HOSTILE), title=HOSTILE, settings=HOSTILE, arms=arms)
     sentences = write_report(results, results.path)
     pages = pdf_pages(results.report)
     assert pages[0].startswith(HOSTILE)
-    assert all(sentence in pages[0] for sentence in sentences)
+    assert all(sentence.removeprefix("Note: ") in pages[0] for sentence in sentences)
     assert "Table 1" in pages[0]
     assert "Figure 1" in pages[0]
     assert "Figure 2" not in pages[0]
@@ -152,9 +154,9 @@ def test_page_one_has_the_answer_and_users_text_stays_text():
     assert HOSTILE in pdf_pages(results.path / "figures/samples.pdf")[0]
     row = pd.read_csv(results.path / "tables/summary.csv").iloc[1]
     assert row[["Median", "Best", "Worst", "Ratio"]].tolist() == [2.3, 2.0, math.inf, 4.6]
-    for name in ("summary", "quality", "losses", "layer_gradients", "weights"):
+    for name in ("summary", "quality", "layer_gradients", "weights"):
         drawing = (results.path / f"figures/{name}.svg").read_text()
-        assert "#d55e00" in drawing
+        assert style.colour(["_b"], "_b").lower() in drawing
         assert "#0072b2" in drawing
 
 

@@ -9,6 +9,7 @@ from fake_studies import fake_study, fake_sweep
 from helpers import cli, pdf_pages
 
 from lipschitz.analysis import stability
+from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians
@@ -39,14 +40,32 @@ def test_relapse_oscillation_and_spikes_by_hand():
 def test_an_arms_measures_count_a_diverged_run_as_the_worst():
     # Every run starts at 9 and has its final value at step 10, after 2 seconds.
     finals = {"a": [1, 1, 1, 1.5, math.inf], "b": [1, 2, 4, 5, 8], "c": [1, math.inf, math.inf]}
-    study = Comparison(fake_study(finals, logged={"generator_reach": 0.5}))
-    limit = stability.threshold(study, "")
+    study = Comparison(fake_study(finals, logged=HEALTHY))
+    limit = stability.threshold(study, Baselines(study), "")
     assert limit == pytest.approx(1.8)
     a, b, c = (stability.measures(study, "", arm, limit) for arm in "abc")
-    assert [a[key] for key in ("diverged", "collapsed", "spread", "steps")] == [1, 4, 0.5, 10]
+    assert [a[key] for key in ("diverged", "collapsed", "spread", "steps")] == [1, 0, 0.5, 10]
     assert (a["seconds"], b["spread"], b["steps"], b["seconds"]) == (2, 3, math.inf, math.inf)
     assert c["spread"] == c["steps"] == math.inf
-    assert stability.threshold(Comparison(fake_study(finals, threshold=4.0)), "") == 4
+    study = Comparison(fake_study(finals, threshold=4.0))
+    assert stability.threshold(study, Baselines(study), "") == 4
+
+
+def test_the_threshold_comes_from_the_baselines_and_a_failed_arm_is_never_fastest():
+    models = {"one Gaussian": 3, "independent columns": 4, "Gaussian mixture": 1}
+    results = fake_study(
+        {"sound": [2, 2], "bad": [5, 5], "relapsed": [6, 6], "collapsed": [2, 2], "dead": [2, 2]},
+        curve=lambda arm, *_: {0: 9, 5: 8 if arm in ("sound", "bad") else 1},
+        logged=lambda arm, _: {
+            "generator_reach": 0.5 if arm == "collapsed" else 1,
+            "dead_critic_share": float(arm == "dead"),
+        },
+        baselines={name: {"w1": [x] * 3} for name, x in models.items()},
+    )
+    study = Comparison(results)
+    assert stability.threshold(study, Baselines(study), "") == 3
+    steps = [stability.measures(study, "", arm, 3)["steps"] for arm in study.arms]
+    assert steps == [10, *[math.inf] * 4]
 
 
 def test_reach_sees_lost_modes_and_forgives_blur():
@@ -122,7 +141,7 @@ def test_an_arm_need_only_beat_those_of_its_own_condition():
     finals = {("1", "a"): low, ("1", "b"): high, ("2", "a"): low, ("2", "c"): high, ("3", "a"): low}
     sentences = " ".join(verdict.answer(Comparison(fake_study(finals))))
     assert "more than noise for a in 2." in sentences
-    assert "cannot tell" not in sentences
+    assert "cannot tell which arm" not in sentences
 
 
 def test_studies_that_were_scored_on_other_splits_are_never_pooled():

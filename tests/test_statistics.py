@@ -6,11 +6,14 @@ import pytest
 from scipy import stats
 
 from lipschitz.analysis.statistics import (
+    equivalence_p,
     expected_best,
+    falling_p,
     holm,
     interquartile_mean,
     paired_difference,
     seeds_needed,
+    unpaired_lead_p,
 )
 
 
@@ -18,12 +21,38 @@ def test_the_paired_t_test_by_hand():
     # The gains 1, 2 and 3 give t = 2 sqrt(3) on two degrees of freedom, where p has a closed form.
     result = paired_difference(np.array([5.0, 1, 9]), np.array([6.0, 3, 12]))
     assert (result.mean, result.effect, result.wins) == (2, 2, 3)
-    assert result.p == pytest.approx(1 - math.sqrt(12 / 14))
+    assert result.p == pytest.approx(2 * (1 - math.sqrt(12 / 14)))  # doubled, for the rank test
     assert result.interval == pytest.approx((2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-3)
 
 
 def test_a_constant_gain_is_only_as_strong_as_its_signs():
-    assert paired_difference(np.zeros(5), np.ones(5)).p == 0.0625
+    assert paired_difference(10 * np.arange(5.0), 10 * np.arange(5.0) + 1).p == 2 * 0.0625
+
+
+def test_disjoint_ranges_decide_although_one_run_is_far_out():
+    first, second = np.arange(10.0), np.array([*range(10, 19), 1e6])
+    assert stats.ttest_rel(first, second).pvalue > 0.3
+    assert paired_difference(first, second).p == pytest.approx(2 * 2 / math.comb(20, 10))
+    assert paired_difference(second, first).p == 1
+
+
+def test_equivalence_is_two_one_sided_t_tests():
+    first, second = np.random.RandomState(0).normal(size=(2, 8))
+    sides = [stats.ttest_1samp(sign * (second - first), 2, alternative="less") for sign in (1, -1)]
+    assert equivalence_p(first, second, 2) == pytest.approx(max(test.pvalue for test in sides))
+    assert equivalence_p(np.array([1, 1, np.inf]), np.array([1, 1.1, np.inf]), 100) == 1
+
+
+def test_a_lead_over_a_baseline_is_welchs_test():
+    first, second = np.array([1, 2, 2.5, 4]), np.array([5, 5.5, 6.5])
+    expected = stats.ttest_ind(first, second, equal_var=False).pvalue
+    assert unpaired_lead_p(first, second) == pytest.approx(expected)
+
+
+def test_a_falling_curve_is_a_regression():
+    steps, costs = np.arange(5.0), np.array([9, 7, 8, 4, 3.0])
+    line = stats.linregress(steps, costs, alternative="less")
+    assert falling_p(steps, costs[None]) == pytest.approx((-4 * line.slope, line.pvalue))
 
 
 def test_divergence_unbounds_the_interval_but_can_decide():
@@ -37,7 +66,8 @@ def test_holm_by_hand():
 
 
 def test_seeds_needed_matches_cohens_tables():
-    assert [seeds_needed(effect, 1) for effect in (0.5, 0.8, 0.01)] == [34, 15, None]
+    # The t-test has half of the level. With half a comparison, it has the tables' 0.05.
+    assert [seeds_needed(effect, 0.5) for effect in (0.5, 0.8, 0.01)] == [34, 15, None]
 
 
 @pytest.mark.filterwarnings("ignore:Precision loss")

@@ -1,8 +1,6 @@
 """A stored study, seen as a comparison of arms within conditions."""
 
-import dataclasses
 import functools
-import itertools
 import math
 from typing import Any
 
@@ -10,30 +8,11 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import statistics
+from lipschitz.analysis.verdicts import Verdicts, planned_pairs
 from lipschitz.measures import Measure
 from lipschitz.store.records import Record
 from lipschitz.store.results import Results
 from lipschitz.text import assignments, short
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ArmPair:
-    """Two arms in one condition. `leader` has the better result on average."""
-
-    condition: str
-    leader: str
-    other: str
-    difference: statistics.Difference
-    p: float = 1.0  # corrected for all of the study's pairs
-
-    @property
-    def decided(self) -> bool:
-        """Whether the leader's advantage is more than the seeds' noise."""
-        return self.p <= statistics.LEVEL
-
-    def seeds_needed(self, comparisons: int) -> int | None:
-        """Returns the seeds that would show a lead of this size; None if very many."""
-        return statistics.seeds_needed(self.difference.effect, comparisons)
 
 
 class Comparison:
@@ -43,10 +22,13 @@ class Comparison:
         ended: The runs that are done or diverged, of both phases, as in results.csv.
         audit: The audit of the aggregation conventions, if there is one.
         runs: Those of them that confirm, and so are compared.
-        rivals: The arms that are planned in each condition.
+        rivals: The arms that are planned in each condition, unless all their trials diverged.
+        unchosen: The conditions and arms where that happened.
+        planned: The pairs of arms that are compared.
         scorings: Those of every run.
         data: What each run that has begun knows of its data.
-        measures: Those that can rank, by name.
+        scored: Every measure that some run has, by name.
+        measures: Those that can rank.
         log: Gives a run's metrics.csv, by step.
     """
 
@@ -59,8 +41,9 @@ class Comparison:
         self.key = self.manifest.select_by
         self.scorings = [scoring for run in results.runs.values() for scoring in run.scorings]
         self.data = [run.record.data for run in results.runs.values() if run.record.data]
-        self.measures = {self.key: Measure(self.key, self.key)}
-        self.measures |= {m.name: m for x in self.scorings for m in x.measures if m.ranks}
+        self.scored = {self.key: Measure(self.key, self.key)}
+        self.scored |= {m.name: m for x in self.scorings for m in x.measures}
+        self.measures = {name: measure for name, measure in self.scored.items() if measure.ranks}
         self.measure = self.measures[self.key]
         table = results.results
         table = table.reindex(columns=table.columns.union([self.key], sort=False))
@@ -71,8 +54,17 @@ class Comparison:
         self._titles = briefs(self.manifest.conditions)
         self.log = functools.lru_cache(2048)(lambda run: results.runs[run].log().set_index("step"))
         self.rivals: dict[str, set[str]] = {condition: set() for condition in self.conditions}
+        self.unchosen = [
+            cell
+            for cell, runs in table.assign(cost=costs).groupby(["condition", "arm"], sort=False)
+            if (runs["phase"] == "tune").all()
+            and runs["status"].isin(["done", "diverged"]).all()
+            and np.isinf(runs["cost"]).all()
+        ]
         for run in self.manifest.runs:
-            self.rivals[run.condition].add(run.arm)
+            if (run.condition, run.arm) not in self.unchosen:
+                self.rivals[run.condition].add(run.arm)
+        self.planned = planned_pairs(self.arms, self.manifest.focus)
         self._swept = {
             (run.condition, run.arm): run.swept
             for run in self.manifest.runs
@@ -84,22 +76,25 @@ class Comparison:
         return self._cells.get((condition, arm), self.runs.iloc[:0])
 
     def median(self, condition: str, arm: str, key: str | None = None) -> float:
-        """Returns the median of a measure, with diverged runs as the worst; NaN with no runs."""
+        """Returns the median of a measure, or NaN. If it ranks, diverged runs are the worst."""
         key, runs = key or self.key, self.cell(condition, arm)
-        lost = runs[key].isna() if key == self.key else runs["status"] == "diverged"
-        values = runs[key].mask(lost, self.measures[key].sign * math.inf)
-        return float(np.median(values)) if len(values) else math.nan
+        values = runs.reindex(columns=[key])[key].astype(float)
+        lost = values.isna() if key == self.key else runs["status"] == "diverged"
+        if key in self.measures:
+            values = values.mask(lost, self.measures[key].sign * math.inf)
+        return float(np.median(values.dropna())) if values.notna().any() else math.nan
 
     def estimate(self, condition: str, arm: str) -> statistics.Estimate:
         """Returns the interquartile mean of the study's measure, with its interval."""
         cost = statistics.interquartile_mean(self.cell(condition, arm)["cost"].to_numpy())
         value, *ends = (self.measure.sign * x for x in cost)
-        return statistics.Estimate(value, *sorted(ends))
+        return statistics.Estimate(value, *sorted(ends)).within(*self.measure.bounds)
 
     def ranking(self, condition: str) -> list[str]:
         """Returns the arms that have results, from the best median to the worst."""
         arms = [arm for arm in self.arms if (condition, arm) in self._cells]
-        return sorted(arms, key=lambda arm: self.measure.sign * self.median(condition, arm))
+        costs = {arm: self.cell(condition, arm)["cost"].to_numpy() for arm in arms}
+        return sorted(arms, key=lambda arm: (np.median(costs[arm]), costs[arm].mean()))
 
     def floor(self, condition: str, key: str | None = None) -> float:
         """Returns what real data scores, or NaN if that is unknown or not the same for all arms."""
@@ -170,33 +165,42 @@ class Comparison:
         """Drops a table's column Condition if the study has only one."""
         return table if len(self.conditions) > 1 else table.drop(columns="Condition")
 
-    def winner(self, condition: str) -> str | None:
-        """Returns the arm that beats every other one in a condition, if there is one."""
-        pairs = [pair for pair in self.pairs if pair.condition == condition]
-        wins = [pair.leader for pair in pairs if pair.decided]
-        return next(
-            (x for x in set(wins) if wins.count(x) == len(self.rivals[condition]) - 1), None
-        )
+    def diagnostic(self, runs: pd.DataFrame, name: str) -> pd.Series:
+        """Returns a shipped diagnostic of some runs; NaN if a user's metric has taken its name."""
+        known = name in runs and name not in self.measures
+        return runs[name].astype(float) if known else pd.Series(math.nan, runs.index)
+
+    def problem(self, condition: str) -> str:
+        """Returns a key that conditions share if their scores are on one scale."""
+        runs = self.runs.loc[self.runs["condition"] == condition, "run"]
+        return self.results.runs[runs.iloc[0]].problem if len(runs) else ""
 
     @functools.cached_property
-    def pairs(self) -> list[ArmPair]:
-        """Every pair of arms in every condition, paired by seed."""
-        pairs = [
-            self._pair(condition, *arms)
-            for condition in self.conditions
-            for arms in itertools.combinations(self.ranking(condition), 2)
-        ]
-        adjusted = statistics.holm([pair.difference.p for pair in pairs])
-        return [dataclasses.replace(c, p=p) for c, p in zip(pairs, adjusted, strict=True)]
+    def experiments(self) -> list[list[str]]:
+        """The conditions, grouped where they differ only by rounding, as other devices do."""
+        groups: dict[str, list[str]] = {}
+        for condition in self.conditions:
+            cells = {arm: self.cell(condition, arm) for arm in self.arms}
+            runs = {arm: self.results.runs[x["run"].iloc[0]] for arm, x in cells.items() if len(x)}
+            key = repr({arm: (run.deciding_settings, run.problem) for arm, run in runs.items()})
+            known = runs and all(run.record.settings for run in runs.values())
+            groups.setdefault(key if known else condition, []).append(condition)
+        return list(groups.values())
 
-    def _pair(self, condition: str, leader: str, other: str) -> ArmPair:
-        first, second = (self.cell(condition, a).set_index("seed")["cost"] for a in (leader, other))
-        first, second = (costs.to_numpy() for costs in first.align(second, join="inner"))
-        difference = statistics.paired_difference(first, second)
-        if difference.effect < 0 or difference.mean < 0:
-            leader, other = other, leader
-            difference = statistics.paired_difference(second, first)
-        return ArmPair(condition=condition, leader=leader, other=other, difference=difference)
+    @functools.cached_property
+    def verdicts(self) -> Verdicts:
+        """The planned comparisons, with the arms paired by seed."""
+        costs = {
+            (condition, arm): self.cell(condition, arm).set_index("seed")["cost"]
+            for condition in self.conditions
+            for arm in self.ranking(condition)
+        }
+        return Verdicts(costs, self.planned, self.experiments, self.manifest.margin)
+
+    def winner(self, condition: str) -> str | None:
+        """Returns the arm that beats every other one in a condition, if there is one."""
+        wins = [pair.leader for pair in self.verdicts.within(condition) if pair.decided]
+        return next((x for x in wins if wins.count(x) == len(self.rivals[condition]) - 1), None)
 
 
 def briefs(points: dict[str, dict[str, Any]]) -> dict[str, str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.comparison import Comparison, briefs
+from lipschitz.measures import Measure
 
 _KEY = "Training.aggregation"
 
@@ -22,7 +23,7 @@ class FaultEffect:
         arm: The arm.
         right: The final cost by seed without the fault; infinite for a diverged run.
         faulty: The same with it.
-        sign: The factor from a cost to the study's measure.
+        measure: The study's.
         p: Of the paired test, corrected for all effects in the same setting.
     """
 
@@ -31,25 +32,38 @@ class FaultEffect:
     arm: str
     right: pd.Series
     faulty: pd.Series
-    sign: int
+    measure: Measure
     p: float = 1.0
 
     @property
     def change(self) -> pd.Series:
         """The measure's change by seed, for the seeds that do not diverge anyway.
 
-        It is in per cent of the seed's own right value, and infinite if the fault made it diverge.
+        It is infinite if the fault made the run diverge. Where `is_relative`, it is in per cent of
+        the seed's own right value.
         """
         right = self.right[np.isfinite(self.right)]
-        change = self.sign * (self.faulty[right.index] - right)
+        change = self.measure.sign * (self.faulty[right.index] - right)
+        if not is_relative(self.measure):
+            return change
         return 100 * change / right.abs().where(right != 0, right.abs().mean() or 1)
+
+    @property
+    def costs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The right costs and the faulty ones."""
+        return self.right.to_numpy(), self.faulty.to_numpy()
 
     @property
     def verdict(self) -> str:
         """Whether the fault makes the result "worse" or "better", or "cannot tell"."""
         if self.p > statistics.LEVEL:
             return "cannot tell"
-        return "worse" if (self.sign * self.change).median() > 0 else "better"
+        return "worse" if statistics.leads(*self.costs) else "better"
+
+
+def is_relative(measure: Measure) -> bool:
+    """Whether changes are given in per cent. They cannot be for a measure that passes through 0."""
+    return measure.least is not None and measure.least >= 0
 
 
 def effects(study: Comparison) -> list[FaultEffect]:
@@ -71,17 +85,16 @@ def effects(study: Comparison) -> list[FaultEffect]:
     for (condition, values), arm in itertools.product(faulty.items(), study.arms):
         if (key := repr(rest(values))) in sound:
             right, wrong = finals(sound[key], arm).align(finals(condition, arm), join="inner")
-            names = {
-                "setting": titles[key],
-                "fault": values[_KEY],
-                "arm": arm,
-                "sign": study.measure.sign,
-            }
-            found += (
-                [FaultEffect(right=right, faulty=wrong, **names)]
-                if np.isfinite(right).any()
-                else []
-            )
+            if np.isfinite(right).any():
+                effect = FaultEffect(
+                    setting=titles[key],
+                    fault=values[_KEY],
+                    arm=arm,
+                    right=right,
+                    faulty=wrong,
+                    measure=study.measure,
+                )
+                found.append(effect)
     return [effect for group in by_setting(found).values() for effect in _tested(group)]
 
 
@@ -94,9 +107,14 @@ def by_setting(found: list[FaultEffect]) -> dict[str, list[FaultEffect]]:
 
 
 def _tested(group: list[FaultEffect]) -> list[FaultEffect]:
-    tests = [statistics.paired_difference(h.right.to_numpy(), h.faulty.to_numpy()) for h in group]
-    adjusted = statistics.holm([test.p for test in tests])
-    return [dataclasses.replace(effect, p=p) for effect, p in zip(group, adjusted, strict=True)]
+    adjusted = statistics.holm([_either_p(*effect.costs) for effect in group])
+    return [dataclasses.replace(x, p=float(p)) for x, p in zip(group, adjusted, strict=True)]
+
+
+def _either_p(first: np.ndarray, second: np.ndarray) -> float:
+    """Returns the p-value of whichever leads."""
+    ordered = (first, second) if statistics.leads(first, second) else (second, first)
+    return statistics.paired_difference(*ordered).p
 
 
 def who_suffers(harm: pd.Series) -> list[tuple[str, str]]:
@@ -107,9 +125,10 @@ def who_suffers(harm: pd.Series) -> list[tuple[str, str]]:
     means = harm.groupby(["seed", "arm"], sort=False).agg(lambda x: np.mean(x.to_numpy()))
     table = means.unstack().dropna()
     pairs = list(itertools.combinations(table.columns, 2))
-    tests = [statistics.paired_difference(*table[list(pair)].to_numpy().T) for pair in pairs]
+    harms = [table[list(pair)].to_numpy().T for pair in pairs]
+    adjusted = statistics.holm([_either_p(*both) for both in harms])
     return [
-        (b, a) if test.effect > 0 else (a, b)
-        for (a, b), test, p in zip(pairs, tests, statistics.holm([t.p for t in tests]), strict=True)
+        (b, a) if statistics.leads(*both) else (a, b)
+        for (a, b), both, p in zip(pairs, harms, adjusted, strict=True)
         if p <= statistics.LEVEL
     ]

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipschitz.analysis import failures, statistics
+from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.statistics import middle_half
+from lipschitz.store.baselines import COLUMNS, GAUSSIAN
 
-COLLAPSED_REACH = 0.5
 _SHARE_OF_THE_WAY = 0.9
 _FEWEST_EVALUATIONS = 3
+_LATE_SHARE = 1 / 3  # of the steps, in which a run may still be improving
+_NOTABLE_GAIN = 0.1  # as a share of what then separates it from real data
 
 
 def relapse(costs: np.ndarray) -> float:
@@ -37,11 +40,17 @@ def spike(log: pd.DataFrame) -> float:
     return float((peaks[means > 0] / means[means > 0]).max()) if (means > 0).any() else math.nan
 
 
-def threshold(study: Comparison, condition: str) -> float:
-    """Returns the cost that is good enough: the user's, or most of the way to the best arm's."""
+def threshold(study: Comparison, baselines: Baselines, condition: str) -> float:
+    """Returns the cost that is good enough.
+
+    It is the user's, or else the better of two baselines that learn next to nothing. Without
+    baselines, it is most of the way from the untrained networks to the best arm.
+    """
     sign, arms = study.measure.sign, study.ranking(condition)
     if study.manifest.threshold is not None:
         return sign * study.manifest.threshold
+    if name := baselines.best(condition, (GAUSSIAN, COLUMNS)):
+        return sign * baselines.value(condition, name)
     starts = [study.history(run, study.key).get(0) for run in study.cell(condition, arms[0])["run"]]
     untrained = sign * pd.Series(starts, dtype=float).median()
     best = sign * study.median(condition, arms[0])
@@ -57,15 +66,18 @@ def seconds_a_step(runs: pd.DataFrame) -> float:
 def measures(study: Comparison, condition: str, arm: str, limit: float) -> dict[str, float]:
     """Returns an arm's counts of runs and its medians over seeds. `limit` is the threshold."""
     runs = study.cell(condition, arm)
-    each = pd.DataFrame([_of_run(study, run, limit) for run in runs.itertuples()])
-    middle, medians = middle_half(runs["cost"].to_numpy()), each.apply(np.median)
+    ended = failures.outcomes(study, runs)
+    each = pd.DataFrame([_of_run(study, run, limit) for run in runs.itertuples()], dtype=float)
+    if not math.isnan(limit):  # passing the threshold counts only for a run that stays good
+        each.loc[(ended["failed"] | (runs["cost"] > limit)).to_numpy(), "steps"] = math.inf
+    middle, medians = statistics.middle_half(runs["cost"].to_numpy()), each.apply(np.median)
     spread = middle[-1] - middle[0] if math.isfinite(middle[-1]) else math.inf
-    reach = runs.get("generator_reach")
     never = math.isinf(medians["steps"])
     return {
         "runs": len(runs),
-        "diverged": (runs["status"] == "diverged").sum(),
-        "collapsed": math.nan if reach is None else (reach <= COLLAPSED_REACH).sum(),
+        "diverged": ended["diverged"].sum(),
+        "collapsed": ended["collapsed"].sum() if "generator_reach" in runs else math.nan,
+        "dead": ended["dead"].sum(),
         "spread": spread if len(runs) > 1 else math.nan,
         **medians,
         "seconds": math.inf if never else medians["steps"] * seconds_a_step(runs),
@@ -85,3 +97,21 @@ def _of_run(study: Comparison, run: Any, limit: float) -> dict[str, float]:
         "spike": spike(study.log(run.run)),
         "steps": math.nan if math.isnan(limit) else reached,
     }
+
+
+def is_improving(study: Comparison, condition: str, arm: str) -> bool:
+    """Whether an arm's runs gained notably, and beyond noise, in the last third of their steps."""
+    runs = study.cell(condition, arm)
+    curves = [study.history(run, study.key) for run in runs.loc[np.isfinite(runs["cost"]), "run"]]
+    if not curves:
+        return False
+    table = study.measure.sign * pd.concat(curves, axis=1).sort_index().dropna()
+    table = table[table.index > 0]
+    if len(table) < 2:
+        return False
+    late = table.tail(
+        max((table.index >= (1 - _LATE_SHARE) * table.index[-1]).sum(), _FEWEST_EVALUATIONS)
+    )
+    gain, p = statistics.falling_p(late.index.to_numpy(float), late.to_numpy().T)
+    floor = np.nan_to_num(study.measure.sign * study.floor(condition))
+    return p <= statistics.LEVEL / 2 and gain > _NOTABLE_GAIN * abs(late.iloc[-1].median() - floor)

@@ -27,6 +27,7 @@ def preview(path: Path, bindings: Sequence[str], out: str | Path | None) -> None
     folder = output_folder(path, out)
     devices.hide_gpus()
     with read_experiment(path, bindings) as experiment:
+        experiment.keep_measure(folder.stored_measure())
         experiment.announce()
         experiment.load_data()
         for line in _lines(Plan(experiment, folder, lambda place: place.cpu_replicas)):
@@ -34,7 +35,7 @@ def preview(path: Path, bindings: Sequence[str], out: str | Path | None) -> None
 
 
 def _lines(plan: Plan) -> Iterator[str]:
-    known, unsettled = plan.tuning + plan.confirming(), plan.unsettled()
+    known, unsettled = plan.tuning.jobs + plan.confirming(), plan.unsettled()
     # Of the jobs that tuning may choose, one that is still to be trained stands for all.
     jobs = known + [min(choices, key=lambda job: job.stored().is_trained) for choices in unsettled]
     runs = [job.stored() for job in jobs]
@@ -47,6 +48,8 @@ def _lines(plan: Plan) -> Iterator[str]:
             f"Tuning has yet to choose the settings of {count(len(unsettled), 'run')}. "
             "Where the folder holds what it chooses, that is reused."
         )
+    if unsettled and any(sweep.widen for sweep in plan.experiment.sweeps.values()):
+        yield "Sweep.widen may add more tuning runs."
     if len(plan.experiment.conditions) == 1:
         table = table.droplevel("condition")
     yield "\n" + table.reset_index().to_string(index=False)

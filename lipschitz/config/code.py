@@ -6,6 +6,7 @@ Statements are connected by bare names, which errs on the side of counting too m
 """
 
 import ast
+import copy
 from collections.abc import Collection, Iterable, Mapping
 
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -41,16 +42,17 @@ def code_in_use(texts: Mapping[str, str], names: Collection[str]) -> dict[str, s
 
 
 def _statements(text: str) -> list[ast.stmt]:
-    """Returns a module's top-level statements, with one for each imported name."""
-    statements: list[ast.stmt] = []
+    """Returns a module's top-level statements, with one for each distinct imported name."""
+    statements: dict[object, ast.stmt] = {}
     for node in parse(text).body:
-        if isinstance(node, ast.Import):
-            statements += [ast.Import([alias]) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            statements += [ast.ImportFrom(node.module, [x], node.level) for x in node.names]
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                single = copy.copy(node)
+                single.names = [alias]
+                statements.setdefault(ast.unparse(single), single)
         else:
-            statements.append(node)
-    return statements
+            statements[node] = node
+    return list(statements.values())
 
 
 def _metrics(statements: list[ast.stmt]) -> list[ast.stmt]:

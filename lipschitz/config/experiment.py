@@ -1,6 +1,7 @@
 """An experiment file, read, checked and resolved into the settings of each of its runs."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,10 @@ from lipschitz.config.run_settings import Datasets, RunSettings, in_effect
 from lipschitz.config.study_settings import Study, Sweep, require_few_runs
 from lipschitz.config.syntax import Binding, Import, Origin, located, owner, plain_values
 from lipschitz.config.variant import Variant
+from lipschitz.data.tasks import task_for
 from lipschitz.errors import InputError, suggestion
+from lipschitz.evaluation.evaluator import scorers_for
+from lipschitz.evaluation.scorer import Scorer
 from lipschitz.terminal import say
 from lipschitz.text import assignments
 
@@ -31,11 +35,12 @@ def read_experiment(name: str | Path, bindings: Sequence[str] = ()) -> Iterator[
 
 
 class Experiment:
-    """What `read_experiment` yields. Only `load_data` loads the data.
+    """What `read_experiment` yields. Making one does not load the data.
 
     Attributes:
         study: The study's own settings.
         conditions: The bindings of each condition, by its label; {"": {}} if there are none.
+        sweeps: What each arm is tuned over.
         variants: Each arm in each condition, at each point of its sweep.
         bindings: The bindings that hold and that some run uses.
         notices: What the user should know about the others.
@@ -59,6 +64,7 @@ class Experiment:
             self.notices.append(f"{scope} is not in Study.arms, and does not run.")
         self.bindings = [binding for binding in held if binding.scope not in left_out]
 
+        self.sweeps: dict[str, Sweep] = {}
         self.variants: list[Variant] = []
         for arm, points in self._sweeps().items():
             for label in self.conditions:
@@ -70,6 +76,29 @@ class Experiment:
         """Prints the notices."""
         for notice in self.notices:
             say(f"Note: {notice}")
+
+    def keep_measure(self, stored: str | None) -> None:
+        """Goes on with a stored study's measure, if `Study.select_by` is unbound and it applies."""
+        study = self.study
+        if "Study.select_by" in self._bindings_of(""):
+            return
+        if stored and stored != study.select_by and self._all_rank_by(stored):
+            self.study = dataclasses.replace(study, select_by=stored)
+            self.notices.append(
+                f"the stored study selects and ranks by {stored}, and keeps that. For the default "
+                f"of new studies, bind Study.select_by = {study.select_by!r}."
+            )
+        elif study.threshold is not None:
+            self.notices.append(
+                f"Study.threshold is taken as a value of {study.select_by}, since Study.select_by "
+                "is not bound."
+            )
+
+    def scorers(self, variant: Variant) -> dict[str, Scorer]:
+        """Returns the scorers of a variant's runs, by name. It loads the data."""
+        with variant.checking(), variant.settings.applied() as (training, evaluation):
+            task = task_for(training.data, self.datasets.of(variant.settings))
+            return scorers_for(task, evaluation)
 
     def first_variants(self) -> list[Variant]:
         """Returns the first variant of each arm."""
@@ -87,6 +116,12 @@ class Experiment:
         for variant in self.variants:
             with variant.checking():
                 _ = self.datasets.of(variant.settings).splits
+
+    def _all_rank_by(self, name: str) -> bool:
+        return all(
+            any(m.ranks and m.name == name for x in scorers.values() for m in x.measures)
+            for scorers in map(self.scorers, self.distinct_steps())
+        )
 
     def _bindings_of(self, arm: str) -> dict[str, Binding]:
         return {b.key: b for scope in ("", arm) for b in self.bindings if b.scope == scope}
@@ -112,7 +147,7 @@ class Experiment:
 
     def _sweep(self, arm: str) -> list[Point]:
         with self._located(arm):
-            sweep = Sweep(**self._arguments(arm, "Sweep"))
+            sweep = self.sweeps[arm] = Sweep(**self._arguments(arm, "Sweep"))
             points = sweep.points()
             for key in {key for point in points for key in point}:
                 if any({key, f"{arm}/{key}"} & point.keys() for point in self.conditions.values()):

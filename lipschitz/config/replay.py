@@ -16,6 +16,7 @@ def study_file(experiment: Experiment, folder: Path) -> str:
     for variant in experiment.variants:
         shared |= {k: x for k, x in variant.settings.values.items() if k not in variant.origins}
     shared |= {b.key: b.value for b in experiment.bindings if not b.scope}
+    shared["Study.select_by"] = experiment.study.select_by
     order = {"Study": 0, "Sweep": 1, "Training": 2}
     shared = dict(sorted(shared.items(), key=lambda x: (order.get(owner(x[0]), 3), x[0])))
     groups = [list(dict.fromkeys(f"import {line.module}" for line in experiment.plugins.imports))]

@@ -9,11 +9,13 @@ from typing import Any
 
 from scipy.stats import qmc
 
-from lipschitz.errors import InputError, require_at_least
+from lipschitz.errors import InputError, require_at_least, require_choice, require_positive
+from lipschitz.measures import DEFAULT_MEASURE
 
 MOST_RUNS = 100_000
 _FIRST_TUNING_SEED = 1_000_000
 _SEED_LIMIT = 2**31
+_DIAGNOSTICS = ("layer_gradients", "weights", "surfaces", "bracket")
 
 Grid = dict[str, list]
 
@@ -39,9 +41,15 @@ class Study:
         conditions: A grid of bindings, each point of which is reported separately. A list of grids
             gives the points of them all. A key such as "gp/Training.learning_rate" is for one arm.
         tuning_seeds: The seeds on which a sweep's points are tried: a count, or a list.
-        select_by: The measure that selects a sweep's point and ranks the arms.
-        threshold: The value of that measure which counts as good enough, for the report's chapter
-            on stability. By default it follows from the results.
+        select_by: The measure that selects a sweep's point and ranks the arms. If it is not bound,
+            a stored study keeps the one that it has.
+        focus: The arm under study. It is compared with each other arm, in place of all pairs.
+        margin: A difference in that measure which is too small to matter. With one, a report can
+            conclude that two arms are equivalent.
+        diagnostic: What the report's first page leads with, if the study is not about the scores:
+            "layer_gradients", "weights", "surfaces" or "bracket".
+        threshold: The value of the measure which counts as good enough, for the report's chapter
+            on stability. By default it follows from the baselines.
         threads: CPU threads for each run. More threads round sums differently, so this is a
             setting, and does not follow from the number of jobs.
         audit_replicas: Numbers of CPU replicas on which to audit every aggregation convention,
@@ -54,7 +62,10 @@ class Study:
     seeds: int | list[int] = 5
     conditions: Grid | list[Grid] | None = None
     tuning_seeds: int | list[int] = 3
-    select_by: str = "w1"
+    select_by: str = DEFAULT_MEASURE
+    focus: str | None = None
+    margin: float | None = None
+    diagnostic: str | None = None
     threshold: float | None = None
     threads: int = 1
     audit_replicas: list[int] | None = None
@@ -65,10 +76,15 @@ class Study:
         if self.select_by in ("critic_loss", "critic_gap", "generator_loss", "penalty"):
             raise InputError(
                 f"Study.select_by cannot be {self.select_by!r}, whose scale depends on the "
-                f"constraint. Choose a measure of quality, such as 'w1'.",
+                f"constraint. Choose a measure of quality, such as {DEFAULT_MEASURE!r}.",
                 "Study.select_by",
             )
         require_at_least(1, self, "threads")
+        require_positive(self, "margin")
+        if self.diagnostic is not None:
+            require_choice(_DIAGNOSTICS, self, "diagnostic")
+        if self.focus is not None:
+            require_choice(self.arms, self, "focus")
         if not math.isfinite(self.threshold or 0):
             raise InputError("Study.threshold must be a finite number.", "Study.threshold")
         if min(self.audit_replicas or [1]) < 1:
@@ -118,14 +134,17 @@ class Sweep:
         grid: Values to try, by binding, in every combination.
         ranges: (low, high) or (low, high, "log") by binding, searched with a Halton sequence.
         trials: The number of points taken from the ranges, for each point of the grid.
+        widen: For up to so many rounds, more points are tried beyond an edge that the best is at.
     """
 
     grid: Grid | None = None
     ranges: dict[str, list] | None = None
     trials: int = 8
+    widen: int = 0
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "trials")
+        require_at_least(0, self, "widen")
         if self.grid == {}:
             raise InputError("Sweep.grid is empty. Bind None for no grid.", "Sweep.grid")
         for key, values in (self.grid or {}).items():
@@ -186,5 +205,9 @@ def _check_range(key: str, bounds: list) -> None:
 
 def _within(bounds: list, share: float) -> float:
     low, high, *scale = bounds
-    value = low * (high / low) ** share if scale == ["log"] else low + (high - low) * share
+    return rounded(low * (high / low) ** share if scale == ["log"] else low + (high - low) * share)
+
+
+def rounded(value: float) -> float:
+    """Returns a value that a search has computed, in few enough digits to be written down."""
     return float(f"{value:.4g}")

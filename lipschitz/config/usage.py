@@ -8,6 +8,12 @@ from lipschitz.config.variant import Variant
 from lipschitz.effects import Mark
 from lipschitz.errors import InputError, suggestion
 
+# Settings that need a sweep, and why they have no effect without it.
+_OF_A_SWEEP = {
+    "Sweep.trials": "it counts the points of Sweep.ranges, and applies to none",
+    "Sweep.widen": "it extends Sweep.grid or Sweep.ranges, and applies to neither",
+}
+
 
 def _needs_generator(key: str) -> bool:
     return Mark.NEEDS_GENERATOR in catalogue.parameter(key.rpartition("/")[2]).marks
@@ -40,11 +46,11 @@ class Usage:
         """Constructs a variant's settings. `bindings` are those that hold for its arm."""
         with variant.settings.applied() as (training, _):
             keys = set(variant.settings.values)
-            unheeded = set(filter(_needs_generator, keys)) if training.critic_only else set()
-        keys -= unheeded
+            idle = set(filter(_needs_generator, keys)) if training.critic_only else set()
+        keys -= idle
         for key in variant.point.keys() - keys:
             raise InputError(
-                f"The arm {variant.arm} does not use {key if key in unheeded else owner(key)}, so "
+                f"The arm {variant.arm} does not use {key if key in idle else owner(key)}, so "
                 f"sweeping {key} would change nothing. Scope the sweep: ARM/Sweep.grid.",
                 key,
             )
@@ -52,6 +58,8 @@ class Usage:
         self._reached |= keys | {f"{variant.arm}/{key}" for key in keys}
         if "Sweep.ranges" in bindings and bindings["Sweep.ranges"].value:
             keys.add("Sweep.trials")
+        if variant.point:
+            keys.add("Sweep.widen")
         self._used |= {
             (bindings[key].scope, key) for key in (keys - variant.varied.keys()) & bindings.keys()
         }
@@ -66,7 +74,7 @@ class Usage:
 
     def is_idle(self, binding: Binding) -> bool:
         """Whether a binding that holds reaches no run."""
-        planning = owner(binding.key) in ("Study", "Sweep") and binding.key != "Sweep.trials"
+        planning = owner(binding.key) in ("Study", "Sweep") and binding.key not in _OF_A_SWEEP
         return not planning and (binding.scope, binding.key) not in self._used
 
     def why_idle(self, binding: Binding) -> str:
@@ -77,8 +85,8 @@ class Usage:
             return "a sweep or a condition sets it"
         if not scope and key in self._reached:
             return "every arm that uses it has its own value"
-        if key == "Sweep.trials":
-            return "it counts the points of Sweep.ranges, and applies to none"
+        if key in _OF_A_SWEEP:
+            return _OF_A_SWEEP[key]
         if _needs_generator(key):
             return "on a known pair, only the critic trains and no samples are scored"
         why = f"the arm {scope} does not use {name}" if scope else f"no arm uses {name}"

@@ -17,7 +17,8 @@ class Variant:
     """An arm in a condition at a sweep point.
 
     Attributes:
-        number: Its place among the experiment's variants, by which several hosts name it.
+        number: Its place among the experiment's variants, by which several hosts name it. A point
+            that widening adds has the number of the variant that it was moved from.
         arm: The gin scope.
         label: The condition as one line of text, or "".
         point: The sweep point's bindings.
@@ -42,6 +43,20 @@ class Variant:
         return ", ".join(
             filter(None, [self.arm, self.label, assignments(plain_values(self.point))])
         )
+
+    def moved(self, numbers: dict[str, Any]) -> "Variant":
+        """Returns this variant with other values for some of its swept numbers."""
+        return dataclasses.replace(
+            self,
+            point=self.point | numbers,
+            varied=self.varied | numbers,
+            settings=RunSettings(self.settings.values | numbers),
+        )
+
+    @property
+    def swept_numbers(self) -> dict[str, Any]:
+        """The part of its point that `moved` can change."""
+        return {key: x for key, x in self.point.items() if type(x) in (int, float)}
 
     @contextlib.contextmanager
     def checking(self, doing: str = "") -> Iterator[None]:

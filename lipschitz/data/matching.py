@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+_SMALL = 200  # up to this size, guessing the prices takes longer than it saves
 _BLURS = (0.2, 0.05, 0.012, 0.003, 0.0007)  # in standard deviations of the distances
 _SWEEPS = (1, 1, *[1.65] * 12)  # how far each one goes, where 1 is to the exact sums
 
@@ -11,8 +12,13 @@ _SWEEPS = (1, 1, *[1.65] * 12)  # how far each one goes, where 1 is to the exact
 def match(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the partner in `second` of each of `first`, and the Euclidean distance to it."""
     costs = cdist(first.reshape(len(first), -1), second.reshape(len(second), -1))
-    rows, partners = linear_sum_assignment(costs - _prices(costs))
-    return partners, costs[rows, partners]
+    partners = cheapest(costs)
+    return partners, costs[np.arange(len(costs)), partners]
+
+
+def cheapest(costs: np.ndarray) -> np.ndarray:
+    """Returns the column for each row of a square table, such that the total cost is least."""
+    return linear_sum_assignment(costs - _prices(costs) if len(costs) > _SMALL else costs)[1]
 
 
 def _prices(costs: np.ndarray) -> np.ndarray:

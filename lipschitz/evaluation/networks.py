@@ -32,7 +32,7 @@ class Sampler:
     def __init__(self, gan: Gan) -> None:
         self._training = gan.training
         self._generate = tf.function(gan.generate, autograph=False)
-        self._latents = functools.lru_cache(16)(self._draw)
+        self._latents = functools.lru_cache(64)(self._draw)
 
     def __call__(self, seed: int, count: int) -> np.ndarray:
         """Returns the first `count` samples of a seed, in the networks' units."""

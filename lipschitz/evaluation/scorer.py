@@ -58,8 +58,8 @@ class Scorer(abc.ABC):
 class SampleScorer(Scorer):
     """Compares a generator's samples with as many held-out examples.
 
-    Each measure that ranks comes with its floor: its value for as many training examples, which is
-    what a perfect generator would get at this sample size.
+    Each measure comes with its floor: its value for as many training examples, which is what a
+    perfect generator would get at this sample size. The baselines are scored by it too.
     """
 
     settings: tuple[str, ...] = ("split", "samples")
@@ -67,25 +67,36 @@ class SampleScorer(Scorer):
 
     @abc.abstractmethod
     def compare(self, samples: np.ndarray) -> dict[str, float]:
-        """Scores as many samples as `real` has. Both are in the networks' units."""
+        """Scores as many samples as `real` has, or a multiple. Both are in the networks' units."""
+
+    def draws(self) -> int:
+        """Returns how many times as many samples as `real` has are generated for `compare`."""
+        return 1
 
     @functools.cached_property
     def real(self) -> np.ndarray:
         """The held-out examples, which are the same for every run."""
         return self.dataset.splits[self.evaluation.split][: self.evaluation.samples]
 
+    def perfect_sample(self, draw: int) -> np.ndarray:
+        """Returns as many examples as `real` has, which stand in for a perfect generator's."""
+        train, size = self.dataset.splits["train"], len(self.real)
+        if draw == 0:
+            return train[:size]
+        return train[np.random.RandomState(draw).permutation(len(train))[:size]]
+
     @functools.cached_property
     def floors(self) -> dict[Measure, float]:
-        """What training examples score."""
-        scores = self.compare(self.dataset.splits["train"][: len(self.real)])
-        return {m: scores[m.name] for m in self.measures if m.ranks and m.name in scores}
+        """What a perfect generator scores."""
+        scores = self.compare(np.concatenate([*map(self.perfect_sample, range(self.draws()))]))
+        return {m: scores[m.name] for m in self.measures if m.name in scores}
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         floors = {measure.floor: value for measure, value in self.floors.items()}
-        return self.compare(networks.samples(len(self.real))) | floors
+        return self.compare(networks.samples(self.draws() * len(self.real))) | floors
 
     def offered(self) -> list[str]:
-        return [measure.name for measure in self.floors]
+        return [measure.name for measure in self.floors if measure.ranks]
 
     def examples(self) -> int:
         return len(self.real)

@@ -8,12 +8,12 @@ from lipschitz.effects import Affects, Mark
 from lipschitz.errors import InputError, require_at_least, require_choice
 from lipschitz.evaluation.features import Features, RandomFeatures
 from lipschitz.evaluation.metric import Metric
+from lipschitz.evaluation.two_sample import MOST_EXAMPLES
 from lipschitz.store import format_1, results
 
 # A user's metric may not take these names. Measures that later releases add give way to it instead.
 _TAKEN = {*results.RUN_COLUMNS, *format_1.MEASURES, "step", "cost"}
 _PREFIXES = ("train_", "penalty", "critic_", "generator_", "input_gradient_", "lipschitz_")
-_MOST_SAMPLES = 20_000  # the table of distances alone then takes 3 GB
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Evaluation:
         samples: The size of the fixed subsample that is scored. It shrinks to fit a small split.
         split: The held-out split that is scored. Tuning runs always use "validation".
         metrics: Further scores, of your own.
-        features: The network in whose features images are compared; None scores them by W1 alone.
+        features: The network in whose features images are compared; None compares only pixels.
         batch_size: Images that pass through that network at once. It changes no score.
     """
 
@@ -47,9 +47,9 @@ class Evaluation:
                     "Evaluation.metrics",
                 )
         require_choice(("validation", "test"), self, "split")
-        if self.samples > _MOST_SAMPLES:
+        if self.samples > MOST_EXAMPLES:
             raise InputError(
                 f"Evaluation.samples cannot be {self.samples}: exact W1 takes cubic time. "
-                f"Use {_MOST_SAMPLES} or fewer.",
+                f"Use {MOST_EXAMPLES} or fewer.",
                 "Evaluation.samples",
             )

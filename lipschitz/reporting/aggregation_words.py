@@ -37,7 +37,7 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
     for setting, group in faults.by_setting(found).items():
         changes = pd.concat({(x.arm, x.fault): x.change for x in group}, names=["arm", "fault"])
         means = changes[np.isfinite(changes)].groupby("arm", sort=False).mean()
-        sizes = listing(f"{_percent(mean)} for {arm}" for arm, mean in means.items())
+        sizes = listing(f"{_change(mean, measure)} for {arm}" for arm, mean in means.items())
         lost = np.isinf(changes).groupby("arm", sort=False).sum()
         losses = listing(f"{count(n, 'run')} of {arm}" for arm, n in lost.items() if n)
         course = f"make {losses or 'no run'} diverge"
@@ -57,5 +57,6 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
     return sentences
 
 
-def _percent(change: float) -> str:
-    return f"{'+' * (change > 0)}{number(round(change, 2), 2)}%"
+def _change(change: float, measure: Measure) -> str:
+    size = f"{number(round(change, 2), 2)}%" if faults.is_relative(measure) else number(change, 2)
+    return "+" * (change > 0) + size

@@ -2,7 +2,10 @@
 
 import collections
 
+from lipschitz.analysis import baselines, failures, stability
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.measures import DEFAULT_MEASURE
+from lipschitz.reporting.failure_words import shares_of
 from lipschitz.text import count, listing
 
 
@@ -11,14 +14,69 @@ def caveats(study: Comparison) -> list[str]:
     checks = (
         _unfinished,
         _faults,
+        dead_critics,
+        _copying,
         _unequal_arms,
         _unequal_budgets,
         _choices_at_an_edge,
+        _still_improving,
         _unscored,
         _few_samples,
         _missing_curves,
     )
     return [text for check in checks if (text := check(study))]
+
+
+def notes(study: Comparison) -> list[str]:
+    """Returns what a newer way of scoring would add to this study."""
+    found = []
+    if study.key == "w1":
+        found.append(
+            f"This study ranks by plain W1, which rewards blur. Study.select_by = "
+            f"{DEFAULT_MEASURE!r} ranks the stored runs by a measure that does not."
+        )
+    generates = any(data.splits for data in study.data)
+    if generates and len(study.runs) and not baselines.Baselines(study):
+        found.append("This folder has no baselines yet. Running the study again adds them.")
+    return found
+
+
+def dead_critics(study: Comparison) -> str:
+    """Warns of compared runs that ended with a dead critic; until one has ended, of trials."""
+    runs = study.runs if len(study.runs) else study.ended
+    if not (shares := shares_of(failures.counts(study, runs), "dead")):
+        return ""
+    kind = "runs" if len(study.runs) else "tuning runs"
+    return (
+        f"Some {kind} ended with a dead critic: {shares}. "
+        "They stay in the comparison, but show a failure to train more than the constraint's "
+        "merit. Try a lower learning rate, a leaky activation or a higher clipping limit."
+    )
+
+
+def _copying(study: Comparison) -> str:
+    if (runs := baselines.copying(study)).empty:
+        return ""
+    totals, counts = study.runs["arm"].value_counts(), runs["arm"].value_counts()
+    shares = listing(f"{n} of {totals[arm]} for {arm}" for arm, n in counts.items())
+    return (
+        f"Some runs are copying the training set, which no other measure sees: {shares}. Of their "
+        f"samples, {runs['copy_share'].median():.0%} are copies, against "
+        f"{runs['copy_share_floor'].median():.0%} of held-out examples."
+    )
+
+
+def _still_improving(study: Comparison) -> str:
+    cells = [(c, arm) for c in study.conditions for arm in study.ranking(c)]
+    arms = collections.Counter(arm for c, arm in cells if stability.is_improving(study, c, arm))
+    if not arms:
+        return ""
+    many = len(study.conditions) > 1
+    places = (f"{arm} (in {count(n, 'condition')})" if many else arm for arm, n in arms.items())
+    return (
+        f"The runs of {listing(places)} were still improving at their end, so longer training may "
+        "change the order. Raise Training.steps, and they go on from where they are."
+    )
 
 
 def _unfinished(study: Comparison) -> str:
@@ -62,7 +120,8 @@ def _few_samples(study: Comparison) -> str:
 
 
 def _missing_curves(study: Comparison) -> str:
-    late = {m.label: n for key, m in study.measures.items() if (n := study.without_curve(key))}
+    logged = {key: measure for key, measure in study.measures.items() if not measure.costly}
+    late = {m.label: n for key, m in logged.items() if (n := study.without_curve(key))}
     if not late:
         return ""
     return (
@@ -90,22 +149,21 @@ def _unequal_budgets(study: Comparison) -> str:
 
 
 def _choices_at_an_edge(study: Comparison) -> str:
+    """A two-value grid is all edge. Zero is none, since few settings can go below it."""
     tried = collections.defaultdict(set)
     for run in study.manifest.runs:
         for key, value in run.swept.items():
-            if isinstance(value, int | float):
-                tried[run.arm, key].add(value)
-    edges = [
+            if type(value) in (int, float):
+                tried[run.condition, run.arm, key].add(value)
+    edges = dict.fromkeys(
         f"{key} for {arm}"
-        for (arm, key), values in tried.items()
-        if len(values) > 2
-        and any(
-            study.chosen(c, arm).get(key) in (min(values), max(values)) for c in study.conditions
-        )
-    ]
+        for (condition, arm, key), values in tried.items()
+        if len(values) > 1
+        and study.chosen(condition, arm).get(key) in {min(values), max(values)} - {0}
+    )
     if not edges:
         return ""
     return (
         "A chosen value lies at the edge of those tried, so a wider search may do better: "
-        f"{listing(edges)}."
+        f"{listing(edges)}. Raise Sweep.widen to make one."
     )

@@ -31,6 +31,13 @@ class Points:
 
 
 @dataclasses.dataclass(frozen=True)
+class Glossary:
+    """Terms with their meanings, in small print."""
+
+    entries: list[tuple[str, str]]
+
+
+@dataclasses.dataclass(frozen=True)
 class Listing:
     """Text in a fixed-width font."""
 
@@ -56,7 +63,7 @@ class Table:
     most_rows: int = 120
 
 
-Block = Heading | Paragraph | Points | Listing | Figure | Table
+Block = Heading | Paragraph | Points | Glossary | Listing | Figure | Table
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -1,15 +1,18 @@
 """Drawings of runs that several chapters use."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
 
 MOST_SEEDS = 30  # that are drawn a line each
+_WIDE_RANGE = 8  # from a typical value to the largest, beyond which a linear axis hides too much
 _DRAWABLE = 1e30  # a run on its way to infinity would overflow the axis's arithmetic
 
 
@@ -65,22 +68,22 @@ def median_curve(panel: Axes, study: Comparison, condition: str, arm: str, pace:
 
 
 def final_values(
-    panel: Axes, study: Comparison, arm: str, runs: pd.DataFrame, x: np.ndarray
+    panel: Axes, study: Comparison, arm: str, runs: pd.DataFrame, x: np.ndarray, alpha: float = 0.85
 ) -> None:
     """Draws a marker for each run at `x`. A diverged run is a cross on the worse edge."""
     done, colour = (runs["status"] == "done").to_numpy(), style.colour(study.arms, arm)
     marker = style.marker(study.arms, arm)
-    panel.plot(x[done], runs[study.key][done], marker, color=colour, alpha=0.85, mew=0, ms=4.5)
+    panel.plot(x[done], runs[study.key][done], marker, color=colour, alpha=alpha, mew=0, ms=4.5)
     edge = np.full((~done).sum(), float(study.measure.lower_is_better))
     across = panel.get_xaxis_transform()
     (crosses,) = panel.plot(x[~done], edge, "x", color=colour, ms=5, transform=across)
     crosses.set(clip_on=False, in_layout=False)
 
 
-def floor_line(panel: Axes, floor: float) -> None:
-    """Draws what real data scores, if that is known."""
+def floor_line(panel: Axes, floor: float, look: dict[str, Any] = style.REFERENCE) -> None:
+    """Draws what real data scores, or another level, if that is known."""
     if math.isfinite(floor):
-        panel.axhline(floor, **style.REFERENCE)
+        panel.axhline(floor, **look)
         panel.update_datalim([(0, floor)], updatex=False)
 
 
@@ -89,3 +92,24 @@ def scale_for_measure(panel: Axes, study: Comparison) -> None:
     low, high = panel.yaxis.get_data_interval()
     if study.key == "w1" and 0 < 3 * low < high:
         style.logarithmic(panel)
+    elif study.key == "w1_debiased":
+        _linear_near_zero(panel, high)
+
+
+def _linear_near_zero(panel: Axes, high: float) -> None:
+    """A debiased distance may be 0 or less, so its axis is logarithmic only for large values."""
+    drawn = np.concatenate([np.zeros(0), *(np.asarray(x.get_ydata(), float) for x in panel.lines)])
+    drawn = drawn[drawn > 0]
+    if len(drawn) and high > _WIDE_RANGE * (typical := np.median(drawn)):
+        limit = 10 ** math.floor(math.log10(typical))
+        panel.set_yscale("symlog", linthresh=limit, linscale=0.5)
+        panel.yaxis.set_major_formatter(style.plain_tick)
+        panel.yaxis.set_minor_locator(ticker.NullLocator())
+        panel.autoscale_view()
+
+
+def has_curve(study: Comparison, condition: str, column: str) -> bool:
+    """Whether a logged value makes a line in some run, and is not the same everywhere."""
+    runs = study.runs.loc[study.runs["condition"] == condition, "run"]
+    curves = [history(study, run, column) for run in runs]
+    return any(len(curve) > 1 for curve in curves) and pd.concat(curves).nunique() > 1

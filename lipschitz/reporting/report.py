@@ -1,12 +1,13 @@
 """Puts the report together."""
 
-import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
+from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style, verdict
 from lipschitz.reporting.advice import symptoms
-from lipschitz.reporting.caveats import caveats
+from lipschitz.reporting.caveats import caveats, notes
 from lipschitz.reporting.chapters import (
     aggregation,
     critic,
@@ -19,33 +20,48 @@ from lipschitz.reporting.chapters import (
     summary,
     tuning,
 )
+from lipschitz.reporting.document import Block, Heading, Paragraph
 from lipschitz.reporting.typesetting import typeset
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
 
-_CHAPTERS = (
-    summary,
-    aggregation,
-    stability,
-    curves,
-    samples,
-    slopes,
-    critic,
-    tuning,
-    evidence,
-    settings,
+_MAIN_TEXT = (
+    summary.chapter,
+    aggregation.chapter,
+    evidence.chapter,
+    samples.chapter,
+    stability.chapter,
+)
+_APPENDIX = (
+    curves.chapter,
+    slopes.chapter,
+    critic.chapter,
+    tuning.chapter,
+    evidence.appendix,
+    settings.chapter,
 )
 
 
 def write_report(results: Results, path: Path) -> list[str]:
-    """Writes the PDF, its figures and tables, and results.csv. Returns the answer and warnings."""
+    """Writes the PDF, its figures and tables, and the results. Returns the answer and warnings."""
     folder, study = ReportFolder(path, results.path), Comparison(results)
     manifest = results.manifest
     heading = {"name": manifest.name, "title": manifest.title, "subtitle": summary.subtitle(study)}
+    folder.write_baselines(Baselines(study).table())
     with style.applied():
-        typeset(heading, itertools.chain(*(part.chapter(study) for part in _CHAPTERS)), folder)
+        typeset(heading, _blocks(study), folder)
     results.write(path)
     return [
         *verdict.answer(study),
         *(f"Warning: {text}" for text in caveats(study) + symptoms(study)),
+        *(f"Note: {text}" for text in notes(study)),
     ]
+
+
+def _blocks(study: Comparison) -> Iterator[Block]:
+    for chapter in _MAIN_TEXT:
+        yield from chapter(study)
+    yield Heading("Appendix", new_page=True)
+    yield Paragraph("What follows shows how the runs got there. The answer does not depend on it.")
+    for chapter in _APPENDIX:
+        yield from chapter(study)

@@ -15,19 +15,19 @@
 #show raw: set par(leading: 0.5em)
 #show figure: set block(above: 1.4em, below: 1.4em)
 #show figure.where(kind: table): set figure.caption(position: top)
-#show figure.caption: it => block(sticky: it.position == top, width: 100%, align(left, text(9pt)[
+#show figure.caption: it => block(sticky: it.position == top, width: 100%, align(left, text(0.86em)[
   *#it.supplement #context it.counter.display().* #it.body
 ]))
 
 #let tabulate(it) = {
   let wide = it.header.len() > 9
-  set text(size: if wide { 7.5pt } else { 8.5pt }, number-width: "tabular")
+  set text(size: if wide { 0.72em } else { 0.81em }, number-width: "tabular")
   set par(justify: false)
   table(
     columns: it.header.len(),
     align: it.numeric.map(numeric => if numeric { right } else { left }),
     stroke: none,
-    inset: (x: if wide { 3pt } else { 5pt }, y: 3pt),
+    inset: (x: if wide { 3pt } else { 5pt }, y: 0.35em),
     table.hline(stroke: 0.7pt),
     table.header(..it.header.map(strong), table.hline(stroke: 0.4pt)),
     ..it.rows.flatten(),
@@ -35,29 +35,55 @@
   )
 }
 
-#block(below: 0.7em, par(justify: false, text(17pt, weight: "bold", report.title)))
-#block(below: 1.4em, text(9.5pt, fill: luma(70), report.subtitle))
-
-#for (place, it) in report.blocks.enumerate() {
+#let render(place, it, zoom: 1.0) = {
   if it.kind == "Heading" {
     if it.new_page { pagebreak(weak: true) }
     heading(it.text)
   } else if it.kind == "Paragraph" and it.warning {
-    block(width: 100%, inset: 6pt, fill: rgb("#fdf3dc"), stroke: (left: 2pt + rgb("#8a6100")), par(justify: false, it.text))
+    block(
+      width: 100%, inset: (x: 6pt, y: 4.5pt), spacing: 0.5em, fill: rgb("#fdf3dc"),
+      stroke: (left: 2pt + rgb("#8a6100")), par(justify: false, text(0.9em, it.text)),
+    )
   } else if it.kind == "Paragraph" {
     // A chapter's opening words stay with what follows, or they would end a page with the heading.
     block(sticky: place > 0 and report.blocks.at(place - 1).kind == "Heading", par(it.text))
   } else if it.kind == "Points" {
-    list(spacing: 0.8em, ..it.items)
+    block(below: 1em, list(spacing: 0.75em, ..it.items))
+  } else if it.kind == "Glossary" {
+    set text(0.78em, fill: luma(40))
+    block(width: 100%, inset: (top: 5pt), stroke: (top: 0.4pt), par(
+      leading: 0.5em,
+      it.entries.map(((term, meaning)) => [#strong(term + ":") #meaning]).join(h(0.7em)),
+    ))
   } else if it.kind == "Listing" {
     block(width: 100%, inset: 6pt, fill: luma(246), {
       set par(justify: false)
       raw(it.text, block: true)
     })
   } else if it.kind == "Figure" {
-    figure(image(it.file), caption: it.caption)
+    figure(scale(zoom * 100%, reflow: true, image(it.file)), caption: it.caption)
   } else if it.kind == "Table" {
     show figure: set block(breakable: it.rows.len() > 16)
     figure(tabulate(it), caption: it.caption)
   }
 }
+
+// Page one is all that comes before the first heading. It shrinks a little if that makes it fit.
+#let blocks = report.blocks.enumerate()
+#let first-heading = report.blocks.position(it => it.kind == "Heading")
+#let opening = if first-heading == none { blocks.len() } else { first-heading }
+#let page-one(zoom) = {
+  set text(size: zoom * 10.5pt)
+  set par(leading: 0.55em)
+  show figure: set block(above: 1em, below: 1em)
+  block(below: 0.7em, par(justify: false, text(17pt, weight: "bold", report.title)))
+  block(below: 1.3em, text(9.5pt, fill: luma(70), report.subtitle))
+  for (place, it) in blocks.slice(0, opening) { render(place, it, zoom: zoom) }
+}
+#context {
+  let room = (width: page.width - 42mm, height: page.height - 42mm)
+  let fits(zoom) = measure(page-one(zoom), width: room.width).height <= room.height
+  let zoom = (1.0, 0.95, 0.9, 0.85).find(fits)
+  page-one(if zoom == none { 0.85 } else { zoom })
+}
+#for (place, it) in blocks.slice(opening) { render(place, it) }

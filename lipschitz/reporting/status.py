@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.advice import symptoms
+from lipschitz.reporting.caveats import dead_critics
 from lipschitz.reporting.document import number
 from lipschitz.store.results import Results
 from lipschitz.text import count, listing
@@ -46,7 +48,18 @@ def status(results: Results) -> Iterator[str]:
             yield f"{run.run}: {run.status} at step {run.steps:,} ({cause})"
     if len(notable) > _MOST_RUNS:
         yield f"and {len(notable) - _MOST_RUNS:,} more."
-    yield from (f"\nWarning: {text}" for text in symptoms(study))
+    yield from _dead_critics(study)
+    yield from (f"\nWarning: {text}" for text in [dead_critics(study), *symptoms(study)] if text)
+
+
+def _dead_critics(study: Comparison) -> Iterator[str]:
+    dead = study.ended[failures.outcomes(study, study.ended)["dead"]].sort_values("phase")
+    if len(dead):
+        yield ""
+    for run, share in zip(dead["run"][:_MOST_RUNS], failures.dead_share(study, dead), strict=False):
+        yield f"{run}: done, with a dead critic (no gradient at {share:.0%} of the points)"
+    if len(dead) > _MOST_RUNS:
+        yield f"and {len(dead) - _MOST_RUNS:,} more."
 
 
 def _cells(study: Comparison, table: pd.DataFrame) -> pd.DataFrame:

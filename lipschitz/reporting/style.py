@@ -1,9 +1,11 @@
 """The look that all figures share."""
 
 import contextlib
+import functools
 import math
 import textwrap
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,12 +21,19 @@ WIDTH = 6.6  # inches: the report's text width, so that figures are placed at th
 STRIPE = "#f3f3f3"
 REAL = "#555555"
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": (0, (4, 2)), "linewidth": 0.8}
+BASELINE: dict[str, Any] = {"color": "#333333", "linestyle": ":", "linewidth": 1.0}
 
-# Okabe and Ito's colours without the faint yellow, then Paul Tol's, grey and brown.
-# Markers tell more arms apart.
-_COLOURS = (
-    *("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-    *("#332288", "#999933", "#882255", "#888888", "#663300"),
+# The shipped blocks have Okabe and Ito's colours, without the faint yellow, and some of Paul Tol's.
+_BLOCK_COLOURS = {
+    **{"clipping": "#D55E00", "gp": "#0072B2", "one_sided_gp": "#009E73"},
+    **{"spectral_norm": "#CC79A7", "r1": "#E69F00", "dragan": "#56B4E9", "r2": "#999933"},
+    **{"gradient_norm": "#332288", "adaptive_gp": "#882255", "bjorck": "#663300"},
+    **{"chain": "#888888", "unconstrained": "#000000"},
+}
+# Any other arm's name picks one of these. Markers tell arms apart too.
+_OTHER_COLOURS = (
+    *("#CC3311", "#AA3377", "#117733", "#DDAA33", "#7B52D9", "#00B3C7"),
+    *("#8C510A", "#EE6699", "#7FAF1B", "#1B2A6B", "#555555", "#FF8C42"),
 )
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 _MARKERS = "osD^vP<>ph*d"
@@ -58,8 +67,22 @@ def applied() -> Iterator[None]:
 
 
 def colour(arms: Sequence[str], arm: str) -> str:
-    """Returns an arm's colour."""
-    return _COLOURS[arms.index(arm) % len(_COLOURS)]
+    """Returns an arm's colour, which follows from its name and so is the same in every report."""
+    return _BLOCK_COLOURS.get(arm) or _other_colours(tuple(sorted(arms)))[arm]
+
+
+@functools.lru_cache(16)
+def _other_colours(arms: tuple[str, ...]) -> dict[str, str]:
+    """If two names in one report pick the same colour, the later takes the next free one."""
+    total = len(_OTHER_COLOURS)
+    picks = {arm: zlib.crc32(arm.encode()) % total for arm in arms if arm not in _BLOCK_COLOURS}
+    taken, owners = set(picks.values()), {pick: arm for arm, pick in reversed(picks.items())}
+    for arm, pick in picks.items():
+        if owners[pick] != arm:
+            following = ((pick + step) % total for step in range(total))
+            taken.add(free := next((x for x in following if x not in taken), pick))
+            picks[arm] = free
+    return {arm: _OTHER_COLOURS[pick] for arm, pick in picks.items()}
 
 
 def marker(arms: Sequence[str], arm: str) -> str:
@@ -120,13 +143,14 @@ def clipped(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def legend(figure: Figure, arms: Sequence[str], reference: str = "") -> None:
-    """Names the arms, and the dashed line if there is one, above the figure."""
+def legend(figure: Figure, arms: Sequence[str], reference: str = "", baseline: str = "") -> None:
+    """Names the arms, and the dashed and the dotted line if they are drawn, above the figure."""
     handles = [Line2D([], [], color=colour(arms, a), marker=marker(arms, a)) for a in arms]
     names = list(map(wrapped, arms))
-    if reference:
-        handles.append(Line2D([], [], **REFERENCE))
-        names.append(reference)
+    for name, look in ((reference, REFERENCE), (baseline, BASELINE)):
+        if name:
+            handles.append(Line2D([], [], **look))
+            names.append(name)
     inches = [0.55 + 0.06 * min(len(name), 28) for name in names]  # that each entry takes
     width = figure.get_figwidth()
     across = len(names) if sum(inches) < width else max(int(width / max(inches)), 1)

@@ -2,47 +2,93 @@
 
 import collections
 import math
+from collections.abc import Iterator
 
-from lipschitz.analysis import faults
-from lipschitz.analysis.comparison import ArmPair, Comparison
-from lipschitz.reporting import aggregation_words
+from lipschitz.analysis import agreement, faults
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.verdicts import ArmPair, Verdict
+from lipschitz.reporting import aggregation_words, baseline_words, failure_words
 from lipschitz.reporting.document import number
-from lipschitz.text import count, listing
+from lipschitz.text import count, listing, short
 
 _MOST_PAIRS = 3
+_MOST_MEASURES = 3
 
 
 def answer(study: Comparison) -> list[str]:
     """Returns a few sentences, the most important first."""
     audited = [] if study.audit is None else aggregation_words.of_audit(study.audit)
     if effects := faults.effects(study):  # then the question is what the faults do
-        sound = [
-            c
-            for c, values in study.manifest.conditions.items()
-            if not study.manifest.faults.keys() & set(values.values())
+        sentences = [
+            *audited,
+            *aggregation_words.of_training(effects, study.measure),
+            failure_words.without_faults(study),
+            baseline_words.standing(study),
         ]
-        lost = study.runs["condition"].isin(sound) & (study.runs["status"] == "diverged")
-        anyway = f"With the right aggregation, {count(lost.sum(), 'run')} diverged too."
-        return (
-            audited
-            + aggregation_words.of_training(effects, study.measure)
-            + [anyway] * bool(lost.any())
-        )
-    return _ranking(study) + audited
+    else:
+        sentences = [*_ranking(study), *audited]
+    return [sentence for sentence in sentences if sentence]
 
 
-def _ranking(study: Comparison) -> list[str]:
+def lead_interval(study: Comparison, pair: ArmPair) -> tuple[float, float]:
+    """Returns the interval of a pair's mean lead, within what the measure's range allows."""
+    (least, most), (low, high) = study.measure.bounds, pair.difference.interval
+    return max(low, least - most), min(high, most - least)
+
+
+def outcome(study: Comparison, condition: str) -> str:
+    """Returns a condition's winner, or in a word or two why it has none."""
+    pairs, focus = study.verdicts.within(condition), study.manifest.focus
+    if winner := study.winner(condition):
+        return winner
+    if any(pair.decided and pair.other == focus for pair in pairs):
+        return f"not {focus}"
+    if pairs and all(pair.verdict is Verdict.EQUIVALENT for pair in pairs):
+        return Verdict.EQUIVALENT.value
+    return Verdict.UNDECIDED.value
+
+
+def _ranking(study: Comparison) -> Iterator[str]:
+    yield _nothing_chosen(study)
     if study.runs.empty:
-        return ["No run that is compared has ended yet, so there is no answer."]
-    if len(study.conditions) > 1:
-        sentences = _lone_arm(study) if len(study.arms) == 1 else _across_conditions(study)
-        return [*sentences, _divergence(study)]
-    (condition,) = study.conditions
-    pairs = study.pairs
-    if len(pairs) > _MOST_PAIRS:
-        best = study.ranking(condition)[0]
-        pairs = [c for c in pairs if best in (c.leader, c.other)][:_MOST_PAIRS]
-    return [_medians(study, condition), *(_pair(study, c) for c in pairs), _divergence(study)]
+        if not (study.unchosen and study.manifest.complete and not any(study.rivals.values())):
+            yield "No run that is compared has ended yet, so there is no answer."
+        return
+    if len(study.conditions) == 1:
+        yield _medians(study, study.conditions[0])
+        yield from (_pair(study, pair) for pair in _foremost(study, study.verdicts.pairs))
+    elif len(study.arms) == 1:
+        yield _lone_arm(study)
+    else:
+        yield from _across_conditions(study)
+    yield baseline_words.standing(study)
+    yield _disagreement(study)
+    yield failure_words.outcomes(study)
+
+
+def _nothing_chosen(study: Comparison) -> str:
+    if not study.unchosen:
+        return ""
+    lone = len(study.conditions) == 1
+    cells = listing(arm if lone else f"{arm} ({study.title(c)})" for c, arm in study.unchosen)
+    return (
+        f"Every trial of {cells} diverged or has no score, so nothing was chosen and nothing "
+        "confirmed. Search gentler settings."
+    )
+
+
+def _foremost(study: Comparison, pairs: list[ArmPair]) -> list[ArmPair]:
+    """Returns the few pairs that page one has room for: those of the best arm come first."""
+    leads = collections.Counter(pair.leader for pair in pairs)
+    lone = study.ranking(study.conditions[0]) if len(study.conditions) == 1 else None
+    order = lone or sorted(study.arms, key=lambda arm: -leads[arm])
+    return sorted(pairs, key=lambda x: (order.index(x.leader), order.index(x.other)))[:_MOST_PAIRS]
+
+
+def _sole_leader(study: Comparison, condition: str) -> str | None:
+    arms = study.ranking(condition)
+    best, *others = (study.median(condition, arm) for arm in arms)
+    return arms[0] if math.isfinite(best) and best not in others else None
 
 
 def _medians(study: Comparison, condition: str) -> str:
@@ -50,8 +96,9 @@ def _medians(study: Comparison, condition: str) -> str:
         median = study.median(condition, arm)
         return f"{number(median) if math.isfinite(median) else 'that of a diverged run'} for {arm}"
 
-    sentence = f"The median final {study.measure.label} is "
-    sentence += listing(map(result, study.ranking(condition)))
+    arms, leader = study.ranking(condition), _sole_leader(study, condition)
+    sentence = f"The arm {leader} leads. " if leader and len(arms) > 1 else ""
+    sentence += f"The median final {study.measure.label} is {listing(map(result, arms))}"
     sentence += f" ({'lower' if study.measure.lower_is_better else 'higher'} is better)"
     if math.isfinite(floor := study.floor(condition)):
         sentence += f", where real data scores {number(floor)}"
@@ -62,16 +109,15 @@ def _pair(study: Comparison, pair: ArmPair) -> str:
     difference, leader, other = pair.difference, pair.leader, pair.other
     if difference.seeds < 2:
         return f"These runs cannot tell {leader} from {other}: that takes several shared seeds."
-    low, high = difference.interval
-    size = f" by {number(difference.mean, 2)}" if math.isfinite(difference.mean) else ""
-    if math.isfinite(low):
-        size += f" (95% interval {number(low, 2)} to {number(high, 2)})"
-    wins = f"{difference.wins} of {difference.seeds} seeds"
+    size, wins = _size(study, pair), f"{difference.wins} of {difference.seeds} seeds"
+    if pair.verdict is Verdict.EQUIVALENT:
+        margin = short(study.manifest.margin)
+        return f"The arms {leader} and {other} are equivalent: they differ by less than {margin}."
     if pair.decided:
         return f"The arm {leader} beats {other}{size}, and is ahead on {wins}."
-    if difference.effect == 0:
-        return f"These runs cannot tell {leader} from {other}: neither is ahead."
-    needed = pair.seeds_needed(len(study.pairs))
+    if difference.effect <= 0:
+        return f"These runs cannot tell {leader} from {other}: neither is steadily ahead."
+    needed = study.verdicts.seeds_needed(pair)
     outlook = (
         f"about {max(needed, difference.seeds + 1)} seeds would show a lead of that size"
         if needed
@@ -83,51 +129,73 @@ def _pair(study: Comparison, pair: ArmPair) -> str:
     )
 
 
-def _lone_arm(study: Comparison) -> list[str]:
+def _size(study: Comparison, pair: ArmPair) -> str:
+    """Returns the size of a lead, which over several conditions has no unit and is left out."""
+    difference, (low, high) = pair.difference, lead_interval(study, pair)
+    if len(pair.conditions) > 1:
+        return ""
+    if math.isfinite(difference.interval[0]) and (low > 0 or not pair.decided):
+        return (
+            f" by {number(difference.mean, 2)} (95% interval {number(low, 2)} to {number(high, 2)})"
+        )
+    # The ranks decided, or a run diverged. The mean then says little.
+    return f" by a median of {number(difference.median, 2)}" * (0 < difference.median < math.inf)
+
+
+def _lone_arm(study: Comparison) -> str:
     medians = {c: study.median(c, study.arms[0]) for c in study.conditions if study.ranking(c)}
     ordered = sorted(medians, key=medians.__getitem__)
     low, high = (f"{number(medians[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
     total = count(len(medians), "condition")
-    return [f"Over {total}, the median final {study.measure.label} runs from {low} to {high}."]
+    return f"Over {total}, the median final {study.measure.label} runs from {low} to {high}."
 
 
-def _across_conditions(study: Comparison) -> list[str]:
+def _across_conditions(study: Comparison) -> Iterator[str]:
     conditions = [c for c in study.conditions if study.ranking(c) and len(study.rivals[c]) > 1]
     if not conditions:
-        return ["No condition has results of two arms, so there is nothing to compare."]
+        yield "No condition has results of two arms, so there is nothing to compare."
+        return
+    if pooled := _foremost(study, study.verdicts.pooled):
+        text = " ".join(_pair(study, pair) for pair in pooled)
+        yield f"Over all conditions together, {text[0].lower()}{text[1:]}"
+
+    def tally(arms: list[str | None]) -> str:
+        counts = collections.Counter(filter(None, arms))
+        return listing(f"{arm} in {n}" for arm, n in counts.most_common())
+
+    holders = tally([_sole_leader(study, c) for c in conditions]) or "no one arm in any"
     total = count(len(conditions), "condition")
-
-    def tally(arms: list[str]) -> str:
-        return listing(f"{arm} in {n}" for arm, n in collections.Counter(arms).most_common())
-
-    def is_alone(condition: str) -> bool:
-        best, *others = (study.median(condition, arm) for arm in study.ranking(condition))
-        return math.isfinite(best) and best not in others
-
-    leaders = [study.ranking(condition)[0] for condition in conditions if is_alone(condition)]
-    holders = tally(leaders) or "no one arm in any"
     sentences = [f"The best median final {study.measure.label} belongs to {holders} of {total}."]
-    winners = [winner for condition in conditions if (winner := study.winner(condition))]
-    if winners:
-        sentences.append(f"The lead over every other arm is more than noise for {tally(winners)}.")
-    if undecided := len(conditions) - len(winners):
+    if winners := tally([study.winner(condition) for condition in conditions]):
+        sentences.append(f"The lead over every other arm is more than noise for {winners}.")
+    outcomes = collections.Counter(outcome(study, condition) for condition in conditions)
+    if alike := outcomes[Verdict.EQUIVALENT]:
+        sentences.append(f"In {count(alike, 'condition')} the arms are equivalent.")
+    if undecided := outcomes[Verdict.UNDECIDED]:
         sentences.append(
             f"In {count(undecided, 'condition')} these runs cannot tell which arm is best."
         )
-    decided = collections.Counter((c.leader, c.other) for c in study.pairs if c.decided)
+    decided = collections.Counter((x.leader, x.other) for x in study.verdicts.pairs if x.decided)
     if decided and len(study.arms) > 2:
         wins = (f"{a} beats {b} in {n}" for (a, b), n in decided.most_common(_MOST_PAIRS))
         sentences.append(f"Pair by pair, {listing(wins)}.")
-    return sentences
+    for twins in (group for group in study.experiments if len(group) > 1):
+        sentences.append(
+            f"The conditions {listing(repr(study.title(c)) for c in twins)} are one experiment "
+            "with other rounding, so a lead counts only if each shows it."
+        )
+    yield " ".join(sentences)
 
 
-def _divergence(study: Comparison) -> str:
-    lost = study.ended[study.ended["status"] == "diverged"]
-    compared, trials = (lost[lost["phase"] == phase] for phase in ("confirm", "tune"))
-    if compared.empty:
-        sentence = f"No {'compared ' if len(trials) else ''}run diverged, out of {len(study.runs)}."
-    else:
-        totals, counts = study.runs["arm"].value_counts(), compared["arm"].value_counts()
-        shares = (f"{n} of {totals[arm]} for {arm}" for arm, n in counts.items())
-        sentence = f"Diverged runs rank last: {listing(shares)}."
-    return sentence + (f" In tuning, {count(len(trials), 'run')} diverged." if len(trials) else "")
+def _disagreement(study: Comparison) -> str:
+    if not (found := agreement.reversals(study)):
+        return ""
+    (ahead, behind), measures = next(iter(found.items()))
+    labels = [measure.label for measure in measures]
+    if len(labels) > _MOST_MEASURES:
+        labels[_MOST_MEASURES - 1 :] = [f"{len(labels) - _MOST_MEASURES + 1} more"]
+    others = f", and {count(len(found) - 1, 'other pair')} can change places too" * (len(found) > 1)
+    return (
+        f"The measures disagree about the order: by {listing(labels)}, {behind} has a better "
+        f"median than {ahead}{others}."
+    )

@@ -7,11 +7,12 @@ seed by seed, whichever study holds them. Other data, or another split, makes an
 import collections
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from lipschitz.errors import InputError
+from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
@@ -40,33 +41,13 @@ class _Cell:
         self.scored_on = ""
         for run in self.runs:
             if run.planned.phase == "confirm" and run.scorings:
-                self.settings, self.scored_on = _settings(run), _scored_on(run)
+                self.settings, self.scored_on = run.deciding_settings, run.problem
                 break
-
-
-def _settings(run: Run) -> dict[str, str]:
-    settings = run.record.settings | {"Training.steps": str(run.planned.steps)}
-    for scoring in run.scorings:
-        settings |= {k: x for k, x in scoring.settings.items() if not k.startswith("Evaluation.")}
-    if settings.get("Training.aggregation", "@Aggregation()") != "@Aggregation()":
-        settings["replicas"] = str(run.record.replicas)
-    return {key: text for key, text in settings.items() if not key.endswith("path")}
-
-
-def _scored_on(run: Run) -> str:
-    data, settings = run.record.data, run.record.settings
-    assert data is not None
-    # A known pair has no splits. It draws its examples, so only its settings tell it from another.
-    source = settings.get("Training.data", "").strip("@()")
-    pair = [] if data.splits else [x for x in settings.items() if x[0].startswith(f"{source}.")]
-    held_out = {(x.split, x.examples) for x in run.scorings if x.examples}
-    features = {x.features for x in run.scorings if x.features}
-    return repr([data.digest, pair, sorted(held_out), features])
 
 
 def combine(studies: Sequence[Results], out: Path) -> Results:
     """Makes the folder `out`, and returns results whose runs are named relative to it."""
-    _require_comparable(studies)
+    select_by = _shared_measure(studies)
     ReportFolder(out)
     out.mkdir(parents=True, exist_ok=True)
     out, names = out.resolve(), _names(studies)
@@ -78,6 +59,7 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
     conditions: dict[str, dict[str, Any]] = {}
     arms: dict[str, Arm] = {}
     runs: dict[tuple, PlannedRun] = {}
+    baselines: dict[str, str] = {}
     for (label, _), group in groups.items():
         values = dict(group[0].study.manifest.conditions[label])
         if sum(label == other[0] for other in groups) > 1:
@@ -85,11 +67,13 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
             label = ", ".join(filter(None, [label, f"study={values['study']}"]))
         conditions[label] = values
         for cell in group:
+            if folder := cell.study.manifest.baselines.get(cell.label):
+                baselines.setdefault(label, _relative(cell.study.path / folder, out))
             arm = _arm(cell, group)
             arms.setdefault(arm.name, arm)
             for stored in cell.runs:
                 run = stored.planned
-                path = Path(os.path.relpath(cell.study.path.resolve() / run.run, out)).as_posix()
+                path = _relative(cell.study.path / run.run, out)
                 setting = repr(run.swept) if run.phase == "tune" else ""
                 key = label, arm.name, run.phase, run.seed, setting
                 if key not in runs or stored.has_ended:
@@ -101,25 +85,43 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
         description="",
         arms=list(arms.values()),
         conditions=conditions,
-        select_by=manifests[0].select_by,
+        select_by=select_by,
         settings="\n".join(f"# {n}\n{x.settings}" for n, x in zip(names, manifests, strict=True)),
         faults={name: text for manifest in manifests for name, text in manifest.faults.items()},
         runs=list(runs.values()),
         complete=all(manifest.complete for manifest in manifests),
-        threshold=manifests[0].threshold if len({x.threshold for x in manifests}) == 1 else None,
+        threshold=_agreed(x.threshold if x.select_by == select_by else None for x in manifests),
+        margin=_agreed(x.margin if x.select_by == select_by else None for x in manifests),
+        focus=focus if (focus := _agreed(x.focus for x in manifests if x.focus)) in arms else None,
+        baselines=baselines,
     )
     return Results(out, manifest, sum(study.dropped for study in studies))
 
 
-def _require_comparable(studies: Sequence[Results]) -> None:
+def _relative(path: Path, out: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), out)).as_posix()
+
+
+def _agreed(values: Iterable[Any]) -> Any:
+    """Returns the value that all studies give, or None."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _shared_measure(studies: Sequence[Results]) -> str:
+    """Returns the measure that ranks the studies together, if they can be."""
     if len({study.path.resolve() for study in studies}) < len(studies):
         raise InputError("A study is named twice. Name each folder once.")
-    if len({study.manifest.select_by for study in studies}) > 1:
+    names = {study.manifest.select_by for study in studies}
+    if names == {"w1", DEFAULT_MEASURE}:  # a study of format 1 has only the first
+        return "w1"
+    if len(names) > 1:
         measures = listing(f"{x.path.name} by {x.manifest.select_by}" for x in studies)
         raise InputError(
             f"The studies rank by different measures: {measures}. Report on each alone, or run "
             "them again with one Study.select_by, which reuses their runs."
         )
+    return names.pop()
 
 
 def _names(studies: Sequence[Results]) -> list[str]:

@@ -6,22 +6,23 @@ Nothing here may follow later changes to the package: it describes files that ar
 from collections.abc import Mapping
 from typing import Any
 
-from lipschitz.measures import Measure
+from lipschitz.measures import Measure, share
 
+_W1 = "The exact Wasserstein-1 distance between generated and held-out examples."
 MEASURES = {
     measure.name: measure
     for measure in (
-        Measure("w1", "W1"),
-        Measure("frechet_distance", "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance"),
+        Measure("w1", "W1", least=0, meaning=_W1),
+        Measure("frechet_distance", "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance", least=0),
         Measure("kernel_distance", "kernel distance"),
-        Measure("sliced_wasserstein", "sliced Wasserstein"),
-        Measure("classifier_score", "classifier score", lower_is_better=False),
-        Measure("precision", "precision", lower_is_better=False),
-        Measure("recall", "recall", lower_is_better=False),
-        Measure("gradient_cosine", "gradient cosine", lower_is_better=False),
-        Measure("gap_error", "relative error of the gap"),
-        Measure("modes_covered", "modes covered", lower_is_better=False),
-        Measure("high_quality_share", "high-quality share", lower_is_better=False),
+        Measure("sliced_wasserstein", "sliced Wasserstein", least=0),
+        Measure("classifier_score", "classifier score", lower_is_better=False, least=1),
+        share("precision", "precision", lower_is_better=False),
+        share("recall", "recall", lower_is_better=False),
+        Measure("gradient_cosine", "gradient cosine", lower_is_better=False, least=-1, most=1),
+        Measure("gap_error", "relative error of the gap", least=0),
+        Measure("modes_covered", "modes covered", lower_is_better=False, least=0),
+        share("high_quality_share", "high-quality share", lower_is_better=False),
     )
 }
 DIAGNOSTICS = (

@@ -65,6 +65,10 @@ class Manifest:
         runs: The planned runs. Those that confirm a sweep's choice are added once it is made.
         complete: Whether `runs` is the whole plan.
         threshold: The value of the measure that counts as good enough, if the user gave one.
+        focus: The arm under study, which is then compared with each other arm and no more.
+        margin: A difference in the measure that is too small to matter.
+        diagnostic: The figure with which page one leads, in place of the scores.
+        baselines: For each condition with a generator, the folder of its baselines' scores.
     """
 
     format: int = FORMAT
@@ -79,3 +83,7 @@ class Manifest:
     runs: list[PlannedRun]
     complete: bool
     threshold: float | None = None
+    focus: str | None = None
+    margin: float | None = None
+    diagnostic: str | None = None
+    baselines: dict[str, str] = dataclasses.field(default_factory=dict)

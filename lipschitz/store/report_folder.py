@@ -10,6 +10,7 @@ from lipschitz.store.study_folder import AUDIT, require_empty
 
 # Lists the figures and tables, so that the next report removes its own stale files and no others.
 _INDEX = ".report.json"
+_BASELINES = "baselines.csv"
 
 
 class ReportFolder:
@@ -39,6 +40,13 @@ class ReportFolder:
     def write_audit(self, table: pd.DataFrame) -> None:
         """Saves all the figures of an audit."""
         files.write_table(self._claim(AUDIT), table)
+
+    def write_baselines(self, table: pd.DataFrame) -> None:
+        """Saves the baselines' scores, or if there are none, removes those of an earlier plan."""
+        if len(table):
+            files.write_table(self._claim(_BASELINES), table)
+        else:
+            (self.path / _BASELINES).unlink(missing_ok=True)
 
     def finish(self, pdf: bytes) -> None:
         """Saves the PDF, and removes the figures and tables that only an earlier report had."""

@@ -78,6 +78,31 @@ class Run:
         final = values if self.is_trained else {}
         return {name: math.nan if value is None else value for name, value in final.items()}
 
+    @property
+    def deciding_settings(self) -> dict[str, str]:
+        """The settings that decide its results, as gin text. Paths and devices do not."""
+        settings = self.record.settings | {"Training.steps": str(self.planned.steps)}
+        for scoring in self.scorings:
+            settings |= {
+                k: x for k, x in scoring.settings.items() if not k.startswith("Evaluation.")
+            }
+        if settings.get("Training.aggregation", "@Aggregation()") != "@Aggregation()":
+            settings["replicas"] = str(self.record.replicas)
+        return {key: text for key, text in settings.items() if not key.endswith("path")}
+
+    @property
+    def problem(self) -> str:
+        """A key that runs share if they are scored on the same examples; "" until it has begun."""
+        if not (data := self.record.data):
+            return ""
+        # A known pair has no splits. It draws its examples, so its settings identify it.
+        settings = self.record.settings
+        source = settings.get("Training.data", "").strip("@()")
+        pair = [] if data.splits else [x for x in settings.items() if x[0].startswith(f"{source}.")]
+        held_out = {(x.split, x.examples) for x in self.scorings if x.examples}
+        features = {x.features for x in self.scorings if x.features}
+        return repr([data.digest, pair, sorted(held_out), features])
+
     def log(self) -> pd.DataFrame:
         """Returns metrics.csv."""
         return self.folder.metrics().drop(columns=self._hidden, errors="ignore")

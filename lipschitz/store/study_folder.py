@@ -12,6 +12,7 @@ import pandas as pd
 
 from lipschitz.errors import InputError, UnsharedFolderError
 from lipschitz.store import files
+from lipschitz.store.baselines import BaselineFolder
 from lipschitz.store.manifest import FORMAT, Manifest
 from lipschitz.store.run_folder import RunFolder
 
@@ -66,6 +67,10 @@ class StudyFolder:
                 return msgspec.convert(content, Manifest)
         raise InputError(f"{path} was not written by lipschitz. Choose another folder.")
 
+    def stored_measure(self) -> str | None:
+        """Returns the measure by which the folder's study ranks, if it holds a study."""
+        return self.manifest().select_by if (self.path / "study.json").exists() else None
+
     def write_manifest(self, manifest: Manifest, sources: Mapping[str, str]) -> None:
         """Replaces the plan, and the files that replay it. Runs that it drops stay on disk."""
         files.write_json(self.path / "study.json", manifest)
@@ -87,6 +92,10 @@ class StudyFolder:
     def run(self, run: str) -> RunFolder:
         """Returns a run's folder, from `PlannedRun.run`."""
         return RunFolder(self.path / run)
+
+    def baselines(self, folder: str) -> BaselineFolder:
+        """Returns the baselines' folder, from a value of `Manifest.baselines`."""
+        return BaselineFolder(self.path / folder)
 
     def stored_runs(self) -> set[str]:
         """Returns every run on disk, planned or not."""

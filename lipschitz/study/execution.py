@@ -34,16 +34,41 @@ class Execution:
         self.signal: int | None = None
 
     def run(self) -> None:
-        """Tunes, and then confirms what tuning chose."""
+        """Scores the baselines, tunes, and then confirms what tuning chose."""
         plan, runs = self._plan, len(self._plan.lengths())
         workers = min(self._workers.count(), runs)
         say(f"{count(runs, 'run')} on {count(workers, 'worker')}, into {plan.folder.path}")
         with self._catching_signals(), self._progress.bar:
+            plan.save()
+            self._score_baselines()
+            self._tune()
             confirming = plan.save()
-            if plan.tuning:
-                self._finish(plan.tuning)
-                confirming = plan.save()
+            self._progress.expect(plan.lengths())
             self._finish(confirming)
+
+    def _score_baselines(self) -> None:
+        self._watch([])
+        due = (job for job in self._plan.baselines() if not job.is_done)
+        queue = itertools.takewhile(lambda _: not self.stopping, due)
+        for job, future in self._workers.each(
+            tasks.score_baseline, queue, lambda _: self._watch([])
+        ):
+            if (error := future.exception()) and ends_the_study(error):
+                raise error
+            for notice in (
+                [f"the baseline {job.name} failed: {error}"] if error else future.result()
+            ):
+                say(f"Note: {notice}")
+
+    def _tune(self) -> None:
+        tuning = self._plan.tuning
+        self._finish(tuning.jobs)
+        while (known := len(tuning.jobs)) and tuning.widen():
+            more = count(len(tuning.jobs) - known, "more tuning run")
+            say(f"A best setting lies at an edge, so the search widens by {more}.")
+            self._plan.save()
+            self._progress.expect(self._plan.lengths())
+            self._finish(tuning.jobs[known:])
 
     def _finish(self, jobs: list[Job]) -> None:
         self._announce_reuse(jobs)

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from lipschitz.config import catalogue, replay
@@ -10,9 +10,8 @@ from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import RunSettings
 from lipschitz.config.syntax import plain, plain_values
 from lipschitz.config.variant import Variant
-from lipschitz.data.tasks import task_for
-from lipschitz.evaluation.evaluator import scorers_for
-from lipschitz.evaluation.scorer import Scorer
+from lipschitz.evaluation import baselines
+from lipschitz.evaluation.scorer import SampleScorer, Scorer
 from lipschitz.store.manifest import PlannedRun
 from lipschitz.store.run import Run
 from lipschitz.store.study_folder import StudyFolder
@@ -34,7 +33,7 @@ class Jobs:
         """`replicas` counts the replicas of some devices."""
         self._experiment, self._folder, self._replicas = experiment, folder, replicas
         self.identities, self._taken = Identities(experiment), folder.stored_runs()
-        self._owners: dict[str, int] = {}
+        self._owners: dict[str, str] = {}
         self._by_identity: dict[str, list[str]] = collections.defaultdict(list)
         old = {}
         for run in sorted(self._taken):
@@ -92,11 +91,25 @@ class Jobs:
             jobs.append(job)
         return jobs
 
+    def seed_by_seed(self, phase: Phase, variants: Iterable[Variant]) -> list[tuple[Job, ...]]:
+        """Returns, for each of the phase's seeds, the job of each variant."""
+        seeds = self._experiment.study.seeds_for(phase)
+        return list(zip(*(self.make(phase, variant, seeds) for variant in variants), strict=True))
+
+    def baseline_folder(self, variant: Variant) -> str | None:
+        """Returns where the baselines of a variant's data and scoring go; None with no samples."""
+        stamps = [
+            self.identities.scoring(variant.settings, scorer).stamp
+            for scorer in self._experiment.scorers(variant).values()
+            if isinstance(scorer, SampleScorer)
+        ]
+        digest = self._experiment.datasets.of(variant.settings).digest
+        content = {"revision": baselines.REVISION, "data": digest, "stamps": stamps}
+        return f"baselines/{short_hash(content)}" if stamps else None
+
     def _scorers(self, phase: Phase, variant: Variant) -> tuple[dict[str, Scorer], list[str]]:
         """Returns the scorers for the end of a run, and the names of those for every evaluation."""
-        with variant.checking(), variant.settings.applied() as (training, evaluation):
-            task = task_for(training.data, self._experiment.datasets.of(variant.settings))
-            scorers = scorers_for(task, evaluation)
+        scorers = self._experiment.scorers(variant)
         logged = [
             name
             for name, scorer in scorers.items()
@@ -112,7 +125,7 @@ class Jobs:
         training = self.identities.training(variant.settings, varied)
         # Two conditions may come to the same settings, and each still needs folders of its own.
         key = f"{variant.arm}-{short_hash(training)}"
-        if self._owners.setdefault(key, variant.number) != variant.number:
+        if self._owners.setdefault(key, variant.name) != variant.name:
             return self.identities.training(variant.settings, varied | {"as": variant.name})
         return training
 

@@ -1,19 +1,18 @@
 """From an experiment to the runs that it asks for: the tuning runs, and then what they choose."""
 
-import math
-import statistics
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
 from lipschitz.config import replay
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.syntax import plain_values
 from lipschitz.config.variant import Variant
+from lipschitz.store import baselines
 from lipschitz.store.manifest import Arm, Manifest
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study.jobs import Jobs, Phase, faults
+from lipschitz.study.jobs import Jobs, faults
+from lipschitz.study.tuning import Tuning
 from lipschitz.training.devices import Devices
-from lipschitz.workers.job import Job
+from lipschitz.workers.job import BaselineJob, Job
 
 
 class Plan:
@@ -25,66 +24,44 @@ class Plan:
         """`replicas` counts the replicas of some devices."""
         self.experiment, self.folder = experiment, folder
         self.jobs = Jobs(experiment, folder, replicas)
-        # A cell is an arm in a condition, and holds a variant for each sweep point.
-        self._cells: dict[tuple[str, str], list[Variant]] = {
-            (label, arm): [] for label in experiment.conditions for arm in experiment.study.arms
-        }
-        for variant in experiment.variants:
-            self._cells[variant.label, variant.arm].append(variant)
-        swept = (x for variants in self._cells.values() for x in variants if x.point)
-        self.tuning = self._seed_by_seed("tune", swept)
+        self.tuning = Tuning(experiment, self.jobs, replicas)
+        # The baselines of a condition are scored as its first arm is.
+        firsts = (self.tuning.cells[x, experiment.study.arms[0]][0] for x in experiment.conditions)
+        self._baselines = [(x, name) for x in firsts if (name := self.jobs.baseline_folder(x))]
 
     def lengths(self) -> list[int]:
-        """Returns the steps of every run, as far as they are known before tuning."""
-        confirming = [cell[0].settings.values["Training.steps"] for cell in self._cells.values()]
+        """Returns the steps of every run, as far as tuning has decided them."""
+        rankings = self.tuning.rankings()
+        likely = [self.tuning.cells[cell] if x is None else x for cell, x in rankings.items()]
+        confirming = [x[0].settings.values["Training.steps"] for x in likely if x]
         seeds = len(self.experiment.study.seeds_for("confirm"))
-        return [job.planned.steps for job in self.tuning] + confirming * seeds
+        return [job.planned.steps for job in self.tuning.jobs] + confirming * seeds
+
+    def baselines(self) -> list[BaselineJob]:
+        """Returns a job for each baseline of each distinct data set and scoring."""
+        variants = {folder: variant for variant, folder in self._baselines}
+        return [
+            BaselineJob(name=name, variant=variant, folder=folder, study=self.folder)
+            for folder, variant in variants.items()
+            for name in baselines.ALL
+        ]
 
     def confirming(self) -> list[Job]:
-        """Returns the confirming jobs of all cells that tuning has settled."""
-        return self._seed_by_seed("confirm", filter(None, self._choices().values()))
+        """Returns the confirming jobs of all cells for which tuning has chosen."""
+        chosen = [ranked[0] for ranked in self.tuning.rankings().values() if ranked]
+        return [job for jobs in self.jobs.seed_by_seed("confirm", chosen) for job in jobs]
 
     def unsettled(self) -> list[tuple[Job, ...]]:
         """Returns, for each of the other confirming runs, the jobs that it may turn out to be."""
-        cells = [self._cells[cell] for cell, chosen in self._choices().items() if not chosen]
-        return [jobs for variants in cells for jobs in self._by_seed("confirm", variants)]
+        cells = [self.tuning.cells[cell] for cell, x in self.tuning.rankings().items() if x is None]
+        return [jobs for variants in cells for jobs in self.jobs.seed_by_seed("confirm", variants)]
 
     def save(self) -> list[Job]:
         """Writes the plan, and returns its confirming jobs."""
         confirming = self.confirming()
-        manifest = self._manifest(self.tuning + confirming)
+        manifest = self._manifest(self.tuning.jobs + confirming)
         self.folder.write_manifest(manifest, self.experiment.plugins.texts())
         return confirming
-
-    def _by_seed(self, phase: Phase, variants: Iterable[Variant]) -> Iterable[tuple[Job, ...]]:
-        seeds = self.experiment.study.seeds_for(phase)
-        return zip(*(self.jobs.make(phase, variant, seeds) for variant in variants), strict=True)
-
-    def _seed_by_seed(self, phase: Phase, variants: Iterable[Variant]) -> list[Job]:
-        return [job for jobs in self._by_seed(phase, variants) for job in jobs]
-
-    def _choices(self) -> dict[tuple[str, str], Variant | None]:
-        """Returns each cell's variant with the best median, or None while a trial is missing."""
-        costs: dict[int, list[Any]] = {x.number: [] for x in self.experiment.variants}
-        for job in self.tuning:
-            costs[job.variant.number].append(self._cost(job))
-
-        def choice(variants: list[Variant]) -> Variant | None:
-            if any(None in costs[variant.number] for variant in variants):
-                return None
-            return min(variants, key=lambda x: statistics.median(costs[x.number] or [0]))
-
-        return {cell: choice(variants) for cell, variants in self._cells.items()}
-
-    def _cost(self, job: Job) -> float | None:
-        """Returns a trial's cost, which is infinite if it diverged; None if it is not known yet."""
-        run, key = job.stored(), self.experiment.study.select_by
-        if run.status == "diverged":
-            return math.inf
-        if not run.is_trained or key not in run.measures:
-            return None
-        cost = run.measures[key].sign * run.values.get(key, math.nan)
-        return math.inf if math.isnan(cost) else cost
 
     def _manifest(self, jobs: list[Job]) -> Manifest:
         experiment, study = self.experiment, self.experiment.study
@@ -101,6 +78,10 @@ class Plan:
             runs=[job.planned for job in jobs],
             complete=len(jobs) == len(self.lengths()),
             threshold=study.threshold,
+            focus=study.focus,
+            margin=study.margin,
+            diagnostic=study.diagnostic,
+            baselines={variant.label: folder for variant, folder in self._baselines},
         )
 
 

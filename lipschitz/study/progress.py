@@ -18,7 +18,7 @@ class StudyProgress:
 
     def __init__(self, lengths: Sequence[int], measure: str) -> None:
         """`lengths` has the steps of every run in the study."""
-        self._runs, self._total, self._measure = len(lengths), sum(lengths), measure
+        self._measure = measure
         self._ended = 0
         self._stored = 0  # steps that earlier commands did
         self._steps: dict[str, int] = {}
@@ -31,7 +31,13 @@ class StudyProgress:
             transient=True,
             disable=not (console.is_terminal or console.is_jupyter),
         )
-        self._task = self.bar.add_task("", total=self._total, left="")
+        self._task = self.bar.add_task("", left="")
+        self.expect(lengths)
+
+    def expect(self, lengths: Sequence[int]) -> None:
+        """Takes the steps of every run anew, since tuning may add runs or drop them."""
+        self._runs, self._total = len(lengths), sum(lengths)
+        self.bar.update(self._task, total=self._total)
 
     def reuse(self, run: Run) -> None:
         """Counts the work that the folder already holds for a run."""

@@ -12,9 +12,9 @@ def follow(worker: Worker, variants: list[Variant]) -> None:
     with contextlib.ExitStack() as run:
         while True:
             match hosts.listen():
-                case ["prepare", number], _:
+                case ["prepare", number, swept], _:
                     run.close()
-                    settings = variants[number].settings
+                    settings = variants[number].moved(swept).settings
                     training, _ = run.enter_context(settings.applied())
                     run.enter_context(hosts.watching(settings.devices))
                     trainer = worker.trainer(settings, training)

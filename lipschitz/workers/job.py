@@ -1,4 +1,4 @@
-"""A planned run, with all that a worker needs to carry it out."""
+"""Pieces of a study, each with all that a worker needs to carry it out."""
 
 import dataclasses
 
@@ -42,3 +42,26 @@ class Job:
     def stored(self) -> Run:
         """Returns what the folder holds for this job now."""
         return Run(self.planned, self.folder)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BaselineJob:
+    """A baseline to fit to a variant's data, and to score as that variant's runs are.
+
+    Attributes:
+        name: The baseline's.
+        variant: Gives the data and the settings of evaluation.
+        folder: Where the scores go, relative to the study's folder.
+        study: The study's folder.
+    """
+
+    name: str
+    variant: Variant
+    folder: str
+    study: StudyFolder
+
+    @property
+    def is_done(self) -> bool:
+        """Whether all its scores are stored."""
+        scores = self.study.baselines(self.folder).read(self.name)
+        return scores is not None and not scores.failures

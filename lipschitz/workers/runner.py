@@ -37,7 +37,8 @@ def run(worker: Worker, job: Job) -> list[str]:
         final = next(folder.checkpoints(), None) if job.stored().is_trained else None
         if not isinstance(final, Checkpoint) or final.step != job.planned.steps:
             with hosts.watching(settings.devices):
-                hosts.tell(settings.devices, "prepare", job.variant.number)
+                variant = job.variant
+                hosts.tell(settings.devices, "prepare", variant.number, variant.swept_numbers)
                 attempt = _Attempt(job, training, worker.trainer(settings, training), evaluator)
                 final = attempt.train(lambda: worker.terminated or job.study.stop_requested())
                 notices = attempt.notices

@@ -4,12 +4,14 @@ import dataclasses
 
 from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError, ends_the_study, suggestion
+from lipschitz.evaluation import baselines
 from lipschitz.evaluation.evaluator import scorers_for
+from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.training import validation
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.trainer import Trainer
 from lipschitz.workers import runner
-from lipschitz.workers.job import Job
+from lipschitz.workers.job import BaselineJob, Job
 from lipschitz.workers.worker import Worker
 
 _FEW_SAMPLES = 8
@@ -49,3 +51,14 @@ def carry_out(worker: Worker, job: Job) -> list[str]:
         return []
     finally:
         worker.terminated = False
+
+
+def score_baseline(worker: Worker, job: BaselineJob) -> list[str]:
+    """Fits and scores a baseline, and returns notices for the user."""
+    job.study.require_shared()
+    with job.variant.settings.applied() as (training, evaluation):
+        scorers = worker.evaluator(job.variant.settings, training, evaluation).scorers.values()
+        of_samples = [scorer for scorer in scorers if isinstance(scorer, SampleScorer)]
+        scores = baselines.score_baseline(job.name, of_samples)
+    job.study.baselines(job.folder).write(job.name, scores)
+    return [f"the baseline {job.name} has no {x}: {why}" for x, why in scores.failures.items()]

@@ -10,7 +10,7 @@ from sklearn.metrics import euclidean_distances
 from lipschitz.evaluation import tfgan
 from lipschitz.evaluation.features import Activations, Extractor
 from lipschitz.evaluation.scorer import SampleScorer
-from lipschitz.measures import FeatureNetwork, Measure
+from lipschitz.measures import FeatureNetwork, Measure, share
 
 _NEIGHBOURS = 3
 _COARSEST_SIDE = 16
@@ -43,7 +43,7 @@ def classifier_score(logits: np.ndarray) -> float:
     )
 
 
-def coverage(points: np.ndarray, cover: np.ndarray) -> float:
+def share_covered(points: np.ndarray, cover: np.ndarray) -> float:
     """Returns the share of `points` within the third-neighbour radius of some point of `cover`.
 
     Precision covers with real data, and recall with samples (Kynkäänniemi et al. 2019).
@@ -84,12 +84,44 @@ class ImageScores(SampleScorer):
     """Compares images in the features of `Evaluation.features`."""
 
     measures = (
-        Measure("frechet_distance", "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance"),
-        Measure("kernel_distance", "kernel distance"),
-        Measure("precision", "precision", lower_is_better=False),
-        Measure("recall", "recall", lower_is_better=False),
-        Measure("classifier_score", "classifier score", lower_is_better=False),
-        Measure("sliced_wasserstein", "sliced Wasserstein"),
+        Measure(
+            "frechet_distance",
+            "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance",
+            least=0,
+            meaning="The distance between Gaussians that are fitted to a network's features of "
+            "real and of generated images. It is FID only if that network is Inception.",
+        ),
+        Measure(
+            "kernel_distance",
+            "kernel distance",
+            meaning="An unbiased distance between a network's features of real and of generated "
+            "images. It is KID only if that network is Inception.",
+        ),
+        share(
+            "precision",
+            "precision",
+            lower_is_better=False,
+            meaning="The share of samples that lie among real images, in a network's features.",
+        ),
+        share(
+            "recall",
+            "recall",
+            lower_is_better=False,
+            meaning="The share of real images that lie among samples, in a network's features.",
+        ),
+        Measure(
+            "classifier_score",
+            "classifier score",
+            lower_is_better=False,
+            least=1,
+            meaning="How sure a classifier is of each sample, and how varied their classes are.",
+        ),
+        Measure(
+            "sliced_wasserstein",
+            "sliced Wasserstein",
+            least=0,
+            meaning="The distance between patches of real and of generated images, over scales.",
+        ),
     )
     settings = (*SampleScorer.settings, "features")
 
@@ -102,8 +134,8 @@ class ImageScores(SampleScorer):
         scores = {
             "frechet_distance": frechet_distance(real, features),
             "kernel_distance": kernel_distance(real, features),
-            "precision": coverage(features, real),
-            "recall": coverage(real, features),
+            "precision": share_covered(features, real),
+            "recall": share_covered(real, features),
         }
         if logits is not None:
             scores["classifier_score"] = classifier_score(logits)

@@ -4,15 +4,27 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from lipschitz.evaluation.scorer import SampleScorer
-from lipschitz.measures import Measure
+from lipschitz.measures import Measure, share
 
 
 class ModeCounts(SampleScorer):
     """A sample within three sigma of a centre is of high quality, and covers that mode."""
 
     measures = (
-        Measure("modes_covered", "modes covered", lower_is_better=False),
-        Measure("high_quality_share", "high-quality share", lower_is_better=False),
+        Measure(
+            "modes_covered",
+            "modes covered",
+            lower_is_better=False,
+            least=0,
+            headline=True,
+            meaning="The mixture's modes that have a sample within three deviations.",
+        ),
+        share(
+            "high_quality_share",
+            "high-quality share",
+            lower_is_better=False,
+            meaning="The share of samples within three deviations of one of the mixture's modes.",
+        ),
     )
 
     def applies(self) -> bool:

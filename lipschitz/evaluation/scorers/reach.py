@@ -8,7 +8,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from lipschitz.evaluation.scorer import SampleScorer
-from lipschitz.measures import Measure
+from lipschitz.evaluation.two_sample import as_rows
+from lipschitz.measures import share
 
 _MOST_REGIONS = 8
 _FEWEST_A_REGION = 6
@@ -21,7 +22,7 @@ class Reach(SampleScorer):
     The regions come from k-means on the real examples (Richardson and Weiss 2018).
     """
 
-    measures = (Measure("generator_reach", "reach", lower_is_better=False, ranks=False),)
+    measures = (share("generator_reach", "reach", lower_is_better=False, ranks=False),)
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
         due = self._shares(self.real)
@@ -32,12 +33,8 @@ class Reach(SampleScorer):
         count = max(min(_MOST_REGIONS, len(self.real) // _FEWEST_A_REGION), 1)
         # It warns when repeated examples leave it fewer regions than were asked for.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return KMeans(count, n_init=3, random_state=0).fit(_rows(self.real))
+            return KMeans(count, n_init=3, random_state=0).fit(as_rows(self.real))
 
     def _shares(self, examples: np.ndarray) -> np.ndarray:
-        regions = self._regions.predict(_rows(examples))
+        regions = self._regions.predict(as_rows(examples))
         return np.bincount(regions, minlength=self._regions.n_clusters) / len(regions)
-
-
-def _rows(examples: np.ndarray) -> np.ndarray:
-    return examples.reshape(len(examples), -1).astype(np.float64)

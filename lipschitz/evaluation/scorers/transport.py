@@ -17,8 +17,22 @@ class TransportScores(Scorer):
     """The critic's gap relative to W1, and the mean cosine of the gradients at real points."""
 
     measures = (
-        Measure("gradient_cosine", "gradient cosine", lower_is_better=False),
-        Measure("gap_error", "relative error of the gap"),
+        Measure(
+            "gradient_cosine",
+            "gradient cosine",
+            lower_is_better=False,
+            least=-1,
+            most=1,
+            meaning="The mean cosine between the critic's gradient and the true one, at real "
+            "points. At 1, the critic would lead a generator exactly the right way.",
+        ),
+        Measure(
+            "gap_error",
+            "relative error of the gap",
+            least=0,
+            meaning="How far the critic's gap, mean f(real) less mean f(fake), is from the true "
+            "Wasserstein-1 distance, as a share of that distance.",
+        ),
         Measure("gap_ratio", "gap / W1", ranks=False),
         Measure("true_w1", "true W1", ranks=False),
     )

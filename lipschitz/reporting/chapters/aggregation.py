@@ -36,6 +36,7 @@ def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
     names = list(dict.fromkeys(effect.fault for effect in effects))
     axes = style.panels(len(settings), 0.9 + 0.33 * len(names), most_columns=3, sharey=True)
     offsets = dict(zip(study.arms, np.linspace(-0.5, 0.5, len(study.arms) + 2)[1:], strict=False))
+    small, unit = (10, "%") if faults.is_relative(study.measure) else (0.1, "")
     for panel, setting in zip(axes, settings, strict=True):
         panel.axvline(0, **style.REFERENCE)
         for effect in (effect for effect in effects if effect.setting == setting):
@@ -57,20 +58,20 @@ def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
                 cross.set(clip_on=False, in_layout=False)
         for row in range(1, len(names), 2):
             panel.axhspan(row - 0.5, row + 0.5, color=style.STRIPE, zorder=0, lw=0)
-        if max(map(abs, panel.get_xlim())) > 100:
-            panel.set_xscale("symlog", linthresh=10)
+        if max(map(abs, panel.get_xlim())) > 10 * small:
+            panel.set_xscale("symlog", linthresh=small)
             panel.xaxis.set_major_formatter(style.plain_tick)
         panel.set(title=style.wrapped(setting), ylim=(len(names) - 0.5, -0.5))
         panel.set_yticks(range(len(names)), names)
-    style.label(axes, f"change of final {study.measure.label} (%)", "")
+    style.label(axes, f"change of final {study.measure.label}{f' ({unit})' * bool(unit)}", "")
     style.legend(style.figure_of(axes), study.arms, "right aggregation")
     replicas = sorted({study.record(run).replicas for run in study.runs["run"]})
     caption = (
         f"What each fault does to training on {listing(replicas)} replicas. A marker is one seed's "
         f"final {study.measure.label}, relative to the same seed with the right aggregation; to "
         f"the {'right' if study.measure.lower_is_better else 'left'} is worse. A cross on the edge "
-        "means that a run diverged. Each panel has its own scale, which is logarithmic beyond 10% "
-        "where changes are large."
+        "means that a run diverged. Each panel has its own scale, which is logarithmic beyond "
+        f"{small}{unit} where changes are large."
     )
     return Figure("summary", style.figure_of(axes), caption)
 

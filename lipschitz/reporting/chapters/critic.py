@@ -17,12 +17,14 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield from selection_note(study)
     for shown, medians in chosen:
         if all("surface" in median.arrays for median in medians):
-            yield _surfaces(shown, medians)
-        yield _weights(study, shown, medians)
-        yield _layers(study, shown)
+            yield surfaces(shown, medians)
+        yield weights(study, shown, medians)
+        if any(len(median.arrays["layer_gradient_norms"]) > 1 for median in medians):
+            yield layers(study, shown)
 
 
-def _surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
+def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
+    """Draws the values of each arm's median critic over the plane."""
     axes = style.square_panels(len(medians), margin=0.45, sharex=True, sharey=True)
     figure = style.figure_of(axes)
     for panel, median in zip(axes, medians, strict=True):
@@ -42,7 +44,8 @@ def _surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
     return Figure(f"surfaces{shown.suffix}", figure, caption + shown.where)
 
 
-def _weights(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
+def weights(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
+    """Draws a histogram of each arm's median critic."""
     axes = style.panels(len(medians), 1.6)
     for panel, median in zip(axes, medians, strict=True):
         counts, edges = median.arrays["weight_counts"], median.arrays["weight_edges"]
@@ -58,8 +61,9 @@ def _weights(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figur
     return Figure(f"weights{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 
-def _layers(study: Comparison, shown: Shown) -> Figure:
-    figure = style.canvas(2.1, 4.6)
+def layers(study: Comparison, shown: Shown) -> Figure:
+    """Draws the norm of each run's gradient against the layer."""
+    figure = style.canvas(2.4, 5.6)
     panel = figure.subplots()
     for arm in study.arms:
         runs = study.cell(shown.condition, arm)

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+from matplotlib.axes import Axes
+
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import Shown, selection_note, shown_conditions
@@ -78,8 +81,8 @@ def _by_arm(
     study: Comparison, shown: Shown, name: str, rows: dict[str, str], caption: str
 ) -> Iterator[Figure]:
     """Yields figures with a column for each arm, and a row for each of the logged values `rows`."""
-    logged = study.logged_columns(shown.condition)
-    if not (rows := {column: label for column, label in rows.items() if column in logged}):
+    rows = {key: x for key, x in rows.items() if plots.has_curve(study, shown.condition, key)}
+    if not rows:
         return
     loggers = [
         arm
@@ -97,6 +100,7 @@ def _by_arm(
         for row, (column, label) in zip(grid, rows.items(), strict=True):
             for panel, arm in zip(row, arms, strict=True):
                 plots.seed_curves(panel, study, shown.condition, arm, column)
+                _label_if_flat(panel)
                 if column in study.measures:
                     plots.floor_line(panel, study.floor(shown.condition, column))
                 elif column == "input_gradient_norm":
@@ -112,6 +116,16 @@ def _by_arm(
         diverged = (study.runs["status"] == "diverged").any()
         crosses = " A cross ends a run that diverged." if diverged else ""
         yield Figure(name + shown.suffix + part, figure, caption + crosses + shown.where)
+
+
+def _label_if_flat(panel: Axes) -> None:
+    """Puts words in place of a level line, such as the penalty of an arm that has none."""
+    values = {float(y) for line in panel.lines for y in np.asarray(line.get_ydata())}
+    if len(values) == 1 and len(panel.get_shared_y_axes().get_siblings(panel)) == 1:
+        for line in panel.lines:
+            line.set_visible(False)
+        panel.set_yticks([])
+        panel.text(0.5, 0.5, f"always {values.pop():g}", ha="center", transform=panel.transAxes)
 
 
 def _all_conditions(study: Comparison) -> Iterator[Figure]:

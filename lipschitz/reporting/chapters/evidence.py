@@ -1,38 +1,132 @@
 """The numbers behind the answer."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison, brief
-from lipschitz.reporting.chapters.summary import MOST_ROWS
+from lipschitz.reporting import verdict
+from lipschitz.reporting.chapters import score_tables
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
-from lipschitz.text import count
+from lipschitz.text import count, short
 
 _LONGEST = 60
+_LONGEST_IN_MAIN_TEXT = 24
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
-    """Yields the tests, every final measure, and the runs that did not end well."""
-    tables = [
-        table
-        for make in (_estimates, _pairs, _measures, _bad_endings)
-        if len((table := make(study)).rows)
-    ]
-    if tables:
-        yield Heading("The evidence")
-    if study.pairs:
-        yield Paragraph(
-            "One seed gives every arm the same initial weights, batches and latents, so arms are "
-            "compared seed by seed, with Student's paired t-test. A diverged run enters the test "
-            "as worse than all others. The p-values are corrected by Holm's method for "
-            f"the study's {count(len(study.pairs), 'comparison')}, and a lead counts at "
-            f"p \N{LESS-THAN OR EQUAL TO} {study.level}. The intervals are not corrected, and they "
-            "cover the choice of seed, not the choice of held-out examples."
+    """Yields the tests and the final measures, apart from tables that are too long."""
+    if study.runs.empty:
+        return
+    yield Heading("The evidence", new_page=True)
+    if study.verdicts.pairs:
+        yield Paragraph(_method(study))
+    if len(study.conditions) == 1:
+        yield score_tables.by_arm(study)
+    yield from _shown(study, (x for x in _tables(study) if len(x.rows) <= _LONGEST_IN_MAIN_TEXT))
+
+
+def appendix(study: Comparison) -> Iterator[Block]:
+    """Yields the long tables, and the runs that did not end well."""
+    long = [table for table in _tables(study) if len(table.rows) > _LONGEST_IN_MAIN_TEXT]
+    if tables := _shown(study, [*long, _bad_endings(study)]):
+        yield Heading("More tables")
+        yield from tables
+
+
+def _shown(study: Comparison, tables: Iterable[Table]) -> list[Table]:
+    def rows(table: Table) -> pd.DataFrame:
+        return study.without_lone_condition(table.rows) if "Condition" in table.rows else table.rows
+
+    return [Table(x.name, rows(x), x.caption, _LONGEST) for x in tables if len(x.rows)]
+
+
+def _tables(study: Comparison) -> Iterator[Table]:
+    if study.runs.empty:
+        return
+    yield from (_pooled(study), _pairs(study), _failure_rates(study), _estimates(study))
+    caption = (
+        "The median of every measure that can rank, over seeds with diverged runs as the worst, "
+        "and for a baseline over its draws. baselines.csv has every baseline in every condition."
+    )
+    yield score_tables.every_measure(study, "measures", list(study.measures.values()), caption)
+    others = [x for x in study.scored.values() if x.headline and not x.ranks]
+    caption = (
+        "The measures that cannot rank, since they are best where real data is. Both shares of "
+        "neighbours are 0.5 for a perfect generator, and its density is 1."
+    )
+    yield score_tables.every_measure(study, "neighbours", others, caption)
+
+
+def _method(study: Comparison) -> str:
+    verdicts, focus = study.verdicts, study.manifest.focus
+    text = (
+        "Arms are compared seed by seed. Each lead is tested by Student's paired t-test and by "
+        "Mann and Whitney's rank test, and the smaller p-value is doubled. A diverged run enters "
+        "as worse than all others. The planned comparisons are "
+        f"{f'{focus} with each other arm' if focus else 'all pairs of arms'}. "
+    )
+    if verdicts.pooled:
+        text += (
+            f"They make two families: {count(len(verdicts.pooled), 'comparison')} over all "
+            "conditions together, in which a seed counts once, and those within each condition. "
+            "Holm's method corrects each family at half the level"
         )
-    for table in tables:
-        yield Table(table.name, study.without_lone_condition(table.rows), table.caption, _LONGEST)
+    else:
+        text += (
+            f"Holm's method corrects for that family of {count(len(verdicts.pairs), 'comparison')}"
+        )
+    text += f", and a lead counts if the p shown is at most {study.level}. "
+    if study.manifest.margin:
+        text += (
+            "Two arms are equivalent if two one-sided t-tests, corrected likewise, put their mean "
+            f"difference within {short(study.manifest.margin)}. "
+        )
+    return text + (
+        "The arms' failure rates, and their leads over the best baseline, are families of their "
+        "own. Intervals are not corrected, and cover the choice of seed, not of held-out examples."
+    )
+
+
+def _pooled(study: Comparison) -> Table:
+    rows = [
+        {
+            "Ahead": pair.leader,
+            "Behind": pair.other,
+            "Conditions": len(pair.conditions),
+            "Won": f"{pair.difference.wins} of {pair.difference.seeds}",
+            "p": pair.p,
+            "Verdict": pair.verdict.value,
+        }
+        for pair in study.verdicts.pooled
+    ]
+    caption = (
+        "The planned pairs over all conditions together. Each condition weighs the same, and a "
+        "seed is won on its mean over them."
+    )
+    return Table("pooled", pd.DataFrame(rows), caption)
+
+
+def _failure_rates(study: Comparison) -> Table:
+    counts = failures.counts(study, study.runs)
+    failed = {arm: f"{row['failed']} of {row['runs']}" for arm, row in counts.iterrows()}
+    rows = [
+        {
+            "Steadier": pair.steadier,
+            "Its failed runs": failed[pair.steadier],
+            "Other": pair.other,
+            "Other's failed runs": failed[pair.other],
+            "p": pair.p,
+            "Verdict": "fails less" if pair.decided else "cannot tell",
+        }
+        for pair in (failures.compared(study) if counts["failed"].any() else ())
+    ]
+    caption = (
+        "Runs that diverged, collapsed or ended with a dead critic. The rank test compares each "
+        "seed's share of such runs."
+    )
+    return Table("failure_rates", pd.DataFrame(rows), caption)
 
 
 def _estimates(study: Comparison) -> Table:
@@ -52,7 +146,7 @@ def _estimates(study: Comparison) -> Table:
             )
     caption = (
         f"The mean final {study.measure.label} without the best and the worst quarter of the "
-        "seeds. Two arms can differ although these intervals overlap: the next table pairs them."
+        "seeds. Two arms can differ although these intervals overlap, since the tests pair them."
     )
     return Table("estimates", pd.DataFrame(rows), caption)
 
@@ -60,40 +154,25 @@ def _estimates(study: Comparison) -> Table:
 def _pairs(study: Comparison) -> Table:
     rows = [
         {
-            "Condition": study.title(pair.condition),
+            "Condition": study.title(pair.conditions[0]),
             "Ahead": pair.leader,
             "Behind": pair.other,
             "Lead": pair.difference.mean,
-            "95% from": pair.difference.interval[0],
-            "to": pair.difference.interval[1],
+            "95% from": verdict.lead_interval(study, pair)[0],
+            "to": verdict.lead_interval(study, pair)[1],
             "Won": f"{pair.difference.wins} of {pair.difference.seeds}",
             "Chance": "{:.2f} ({:.2f}\N{EN DASH}{:.2f})".format(*pair.difference.improvement),
             "p": pair.p,
-            "Verdict": "better" if pair.decided else "cannot tell",
+            "Verdict": pair.verdict.value,
         }
-        for pair in study.pairs
+        for pair in study.verdicts.pairs
     ]
     caption = (
-        f"Each pair of arms. The lead is the mean difference in final {study.measure.label}. The "
+        f"Each planned pair. The lead is the mean difference in final {study.measure.label}. The "
         "chance, with its 95% interval, is the probability of improvement: that the arm which is "
         "ahead wins on one more seed."
     )
     return Table("comparisons", pd.DataFrame(rows), caption)
-
-
-def _measures(study: Comparison) -> Table:
-    keys = [key for key in study.measures if key in study.runs and study.runs[key].notna().any()]
-    rows = []
-    for condition in study.conditions if keys else []:
-        for arm in study.ranking(condition):
-            medians = {study.measures[key].label: study.median(condition, arm, key) for key in keys}
-            rows.append({"Condition": study.title(condition), "Arm": arm, **medians})
-        floors = {study.measures[key].label: study.floor(condition, key) for key in keys}
-        if any(map(math.isfinite, floors.values())):
-            rows.append({"Condition": study.title(condition), "Arm": "(real data)", **floors})
-    worthwhile = len(keys) > 1 or len(study.conditions) > MOST_ROWS  # else page one has it all
-    caption = "The median of every final measure over seeds, with diverged runs as the worst."
-    return Table("measures", pd.DataFrame(rows if worthwhile else []), caption)
 
 
 def _bad_endings(study: Comparison) -> Table:

@@ -9,7 +9,7 @@ from lipschitz.text import count, listing
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the last chapter."""
-    yield Heading("Settings", new_page=True)
+    yield Heading("Settings")
     records = [run.record for run in study.results.runs.values() if run.record.data]
     sentences = []
     for name, sizes in {data.name: data.splits for data in study.data}.items():

@@ -31,7 +31,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield _known_pairs(study)
     yield from selection_note(study)
     for shown, medians in chosen:
-        yield _brackets(study, shown)
+        if plots.has_curve(study, shown.condition, "lipschitz_lower"):
+            yield brackets(study, shown)
         yield _slopes(study, shown, medians)
 
 
@@ -53,7 +54,8 @@ def _known_pairs(study: Comparison) -> Table:
     return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
 
 
-def _brackets(study: Comparison, shown: Shown) -> Figure:
+def brackets(study: Comparison, shown: Shown) -> Figure:
+    """Draws both ends of each run's bracket over training."""
     axes = style.panels(len(study.arms), 1.6, sharey=True)
     reasons: list[str] = []
     for panel, arm in zip(axes, study.arms, strict=True):

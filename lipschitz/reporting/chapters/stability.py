@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lipschitz.analysis import stability
+from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.advice import symptoms
@@ -19,13 +20,15 @@ def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the chapter, if there is a result or a warning."""
     warnings = symptoms(study)
     if warnings or len(study.runs):
-        yield Heading("Stability and time", new_page=True)
+        yield Heading("Stability and time")
     yield from (Paragraph(text, warning=True) for text in warnings)
     if conditions := [condition for condition in study.conditions if study.ranking(condition)]:
-        limits = {condition: stability.threshold(study, condition) for condition in conditions}
+        baselines = Baselines(study)
+        limits = {c: stability.threshold(study, baselines, c) for c in conditions}
         yield from _tables(study, limits)
-        if not study.without_curve(study.key):
-            yield _against_time(study, dict(list(limits.items())[:_MOST_PANELS]))
+        curved = [(c, x) for c, x in limits.items() if plots.has_curve(study, c, study.key)]
+        if curved and not study.without_curve(study.key):
+            yield _against_time(study, dict(curved[:_MOST_PANELS]))
 
 
 def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
@@ -37,7 +40,7 @@ def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
             place = {"Condition": study.title(condition), "Arm": arm}
             shares = {
                 name.title(): f"{found[name]} of {found['runs']}"
-                for name in ("diverged", "collapsed")
+                for name in ("diverged", "collapsed", "dead")
                 if not math.isnan(found[name])
             }
             names = ("spread", "relapse", "oscillation", "spike")
@@ -61,20 +64,19 @@ def _stability_caption(study: Comparison) -> str:
         "move between late evaluations, beyond the trend; and the largest critic gradient, as a "
         "multiple of those around it. Less is steadier, and a diverged run counts as infinite."
     )
-    if "generator_reach" in study.runs:
-        return f"A run has collapsed if its samples reach half of the data or less. {caption}"
-    return caption
+    return f"First the runs that failed, in each way; dead means a dead critic. {caption}"
 
 
 def _time_caption(study: Comparison) -> str:
-    rule = (
-        "nine tenths of the way from the untrained networks to the best arm's median"
-        if study.manifest.threshold is None
-        else "Study.threshold"
-    )
+    rule = "nine tenths of the way from the untrained networks to the best arm's median"
+    if study.manifest.threshold is not None:
+        rule = "Study.threshold"
+    elif Baselines(study):
+        rule = "the better score of one Gaussian and of independent columns"
     caption = (
         f"The median steps and training seconds until the {study.measure.label} first passes the "
-        f"threshold, which is {rule}; \N{INFINITY} means that it did not."
+        f"threshold, which is {rule}. A run that failed, or that ended short of it, counts as "
+        "\N{INFINITY}."
     )
     if len(study.trials):
         caption += " A setting of the sweep works if its validation median passes it too."

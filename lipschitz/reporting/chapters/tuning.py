@@ -58,8 +58,7 @@ def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figur
     for panel, (arm, key) in zip(axes, pairs, strict=True):
         rows = groups[arm]
         _draw_trials(panel, study, arm, key, rows[[key in swept for swept in rows["swept"]]])
-    if study.key == "w1":
-        style.logarithmic(*axes)
+    plots.scale_for_measure(axes[0], study)
     style.label(axes, "", study.measure.label)
     for panel, (arm, key) in zip(axes, pairs, strict=True):
         panel.set(title=style.wrapped(arm), xlabel=style.wrapped(key, 34))

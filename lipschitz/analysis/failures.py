@@ -1,0 +1,68 @@
+"""Runs that failed: they diverged, collapsed, or ended with a dead critic."""
+
+import dataclasses
+
+import pandas as pd
+
+from lipschitz.analysis import statistics
+from lipschitz.analysis.comparison import Comparison
+
+COLLAPSED_SHARE = 0.5  # of the data, or of its modes, that the samples reach at most
+DEAD_SHARE = 0.5  # of the points, beyond which the critic's gradient is zero
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FailurePair:
+    """Two arms' numbers of failed runs, over all conditions. `steadier` has the smaller share."""
+
+    steadier: str
+    other: str
+    p: float  # corrected for all planned pairs
+
+    @property
+    def decided(self) -> bool:
+        """Whether the rates differ by more than the seeds' noise."""
+        return self.p <= statistics.LEVEL
+
+
+def outcomes(study: Comparison, runs: pd.DataFrame) -> pd.DataFrame:
+    """Returns whether each run has "diverged", "collapsed", a "dead" critic, or "failed" at all."""
+    values = runs.reindex(columns=["modes_covered", "modes_covered_floor"])
+    found = pd.DataFrame(
+        {
+            "diverged": runs["status"] == "diverged",
+            "collapsed": (study.diagnostic(runs, "generator_reach") <= COLLAPSED_SHARE)
+            | (values["modes_covered"] <= COLLAPSED_SHARE * values["modes_covered_floor"]),
+            "dead": dead_share(study, runs) > DEAD_SHARE,
+        }
+    )
+    return found.assign(failed=found.any(axis=1))
+
+
+def dead_share(study: Comparison, runs: pd.DataFrame) -> pd.Series:
+    """Returns `dead_critic_share`. Where a run lacks it, a largest slope of 0 says as much."""
+    flat = study.diagnostic(runs, "input_gradient_norm_max") == 0
+    return study.diagnostic(runs, "dead_critic_share").fillna(flat.astype(float))
+
+
+def counts(study: Comparison, runs: pd.DataFrame) -> pd.DataFrame:
+    """Returns, for each arm among some runs, the number of "runs" and of each of `outcomes`."""
+    table = outcomes(study, runs).assign(runs=1).groupby(runs["arm"]).sum()
+    return table.reindex([arm for arm in study.arms if arm in table.index])
+
+
+def compared(study: Comparison) -> list[FailurePair]:
+    """Tests each planned pair. The seed is the unit, with its share of failed conditions."""
+    failed = study.runs[["seed", "condition", "arm"]].assign(
+        failed=outcomes(study, study.runs)["failed"].astype(float)
+    )
+    table = failed.pivot(index=["seed", "condition"], columns="arm", values="failed")
+    pairs = []
+    for arms in study.planned:
+        shares = table.reindex(columns=list(arms)).dropna().groupby("seed").mean()
+        if len(shares):
+            steadier, other = sorted(arms, key=lambda arm: shares[arm].mean())
+            p = statistics.fewer_p(shares[steadier].to_numpy(), shares[other].to_numpy())
+            pairs.append(FailurePair(steadier=steadier, other=other, p=p))
+    adjusted = statistics.holm([pair.p for pair in pairs])
+    return [dataclasses.replace(x, p=float(p)) for x, p in zip(pairs, adjusted, strict=True)]

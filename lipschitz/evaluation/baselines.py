@@ -1,0 +1,104 @@
+"""Simple models of the training split, which a generator has to beat to be worth its training."""
+
+import functools
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from lipschitz.data.base import Split
+from lipschitz.evaluation.scorer import SampleScorer
+from lipschitz.evaluation.two_sample import as_rows
+from lipschitz.store import baselines as names
+from lipschitz.store.baselines import BaselineScores
+
+REVISION = 1  # raise it when a release changes a baseline, and they are all fitted again
+
+_COMPONENTS = 10
+_CENTROIDS = 20
+_MOST_DIMENSIONS = 128
+_MOST_ROWS, _MOST_VALUES = 10_000, 2**24  # that a model is fitted to
+_REAL_DRAWS, _FITTED_DRAWS = 10, 3
+
+Sample = Callable[[np.random.RandomState, int], np.ndarray]
+
+
+def gaussian_mixture(rows: np.ndarray, components: int) -> Sample:
+    """Fits full covariances. Data of many dimensions is first cut to its principal components."""
+    if rows.shape[1] > _MOST_DIMENSIONS and len(rows) > _MOST_DIMENSIONS:
+        principal = PCA(_MOST_DIMENSIONS, random_state=0)
+    else:
+        principal = PCA(svd_solver="full")
+    with np.errstate(invalid="ignore"):  # constant data has no variance to share out
+        reduced = principal.fit_transform(rows)
+    mixture = GaussianMixture(min(components, len(rows) // 2), random_state=0).fit(reduced)
+
+    def sample(random: np.random.RandomState, count: int) -> np.ndarray:
+        by_component, _ = mixture.set_params(random_state=random).sample(count)
+        return principal.inverse_transform(random.permutation(by_component))
+
+    return sample
+
+
+def independent_columns(rows: np.ndarray) -> Sample:
+    """Draws each value from its own column, so every column is right and no relation is."""
+
+    def sample(random: np.random.RandomState, count: int) -> np.ndarray:
+        return np.stack([random.choice(column, count) for column in rows.T], axis=1)
+
+    return sample
+
+
+def centroids(rows: np.ndarray) -> Sample:
+    """Draws k-means centroids, each as often as its cluster has examples: blur at its utmost."""
+    clusters = KMeans(min(_CENTROIDS, len(rows) // 2), random_state=0).fit(rows)
+    return lambda random, count: clusters.cluster_centers_[random.choice(clusters.labels_, count)]
+
+
+_MODELS: dict[str, Callable[[np.ndarray], Sample]] = {
+    names.GAUSSIAN: functools.partial(gaussian_mixture, components=1),
+    names.MIXTURE: functools.partial(gaussian_mixture, components=_COMPONENTS),
+    names.COLUMNS: independent_columns,
+    names.CENTROIDS: centroids,
+}
+
+
+def fitted(name: str, train: Split) -> Sample:
+    """Returns a baseline's sampler, whose samples have the networks' shape and units."""
+    examples = train[: min(_MOST_ROWS, max(_MOST_VALUES // train[:1].size, 2 * _CENTROIDS))]
+    # Repeated examples leave fewer clusters than were asked for, which does no harm.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        sample = _MODELS[name](as_rows(examples))
+    shape = (-1, *examples.shape[1:])
+    return lambda random, count: sample(random, count).astype(np.float32).reshape(shape)
+
+
+def score_baseline(name: str, scorers: list[SampleScorer]) -> BaselineScores:
+    """Scores a baseline as a run is scored, on several draws. A scorer that fails is left out."""
+    sample = None if name == names.REAL else fitted(name, scorers[0].dataset.splits["train"])
+    scores = BaselineScores()
+    for scorer in scorers:
+        try:
+            draws = _fitted_draws(scorer, sample) if sample else _real_draws(scorer)
+        except Exception as error:  # a user's metric may not cope with, say, 20 distinct samples
+            scores.failures[scorer.name] = f"{type(error).__name__}: {error}"
+            continue
+        for measure, floor in scorer.floors.items():
+            values = [float(draw[measure.name]) for draw in draws]
+            scores.draws[measure.name] = list(values)
+            scores.values[measure.name] = float(np.median(values) if sample else floor)
+    return scores
+
+
+def _fitted_draws(scorer: SampleScorer, sample: Sample) -> list[dict[str, float]]:
+    count, seeds = scorer.draws() * len(scorer.real), range(_FITTED_DRAWS)
+    return [scorer.compare(sample(np.random.RandomState(seed), count)) for seed in seeds]
+
+
+def _real_draws(scorer: SampleScorer) -> list[dict[str, float]]:
+    """Scores one sample at a time. Averages would share most of a small training split."""
+    return [scorer.compare(scorer.perfect_sample(draw)) for draw in range(_REAL_DRAWS)]

@@ -1,0 +1,48 @@
+"""Sentences on how the arms stand to the baselines and to real data."""
+
+import collections
+
+from lipschitz.analysis.baselines import Baselines, Standing
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.reporting.document import number
+from lipschitz.text import count, listing
+
+
+def standing(study: Comparison) -> str:
+    """Says which arms beat the best fitted baseline, or plainly that none does."""
+    baselines = Baselines(study)
+    if not (found := baselines.standings()):
+        return ""
+    if len(study.conditions) > 1:
+        return _across_conditions(found)
+    (condition,), name = study.conditions, found[0].baseline
+    best = f"the best fitted baseline ({name}, {number(baselines.value(condition, name))})"
+    winners = [x.arm for x in found if x.beats]
+    close = [x.arm for x in found if x.ahead and not x.beats]
+    if winners:
+        sentence = f"{_subject(winners, 'beat')} {best}."
+    else:
+        sentence = f"No arm beats {best}{'' if close else ': it scores better than all of them'}."
+    if close:
+        sentence += f" {_subject(close, 'lead')} it, but by no more than noise."
+    leader = found[0].arm
+    if unlike := [study.scored[key].label for key in baselines.unlike_real(condition, leader)]:
+        sentence += (
+            f" The samples of {leader} lie outside real data's interval in {listing(unlike)}."
+        )
+    return sentence
+
+
+def _subject(arms: list[str], verb: str) -> str:
+    return f"The arm {arms[0]} {verb}s" if len(arms) == 1 else f"The arms {listing(arms)} {verb}"
+
+
+def _across_conditions(found: list[Standing]) -> str:
+    total = count(len({x.condition for x in found}), "condition")
+    best = f"the best fitted baseline ({listing(dict.fromkeys(x.baseline for x in found))})"
+    if not (wins := collections.Counter(x.arm for x in found if x.beats)):
+        ahead = len({x.condition for x in found if x.ahead})
+        close = f" In {ahead}, an arm leads it by no more than noise." if ahead else ""
+        return f"No arm beats {best} in any of {total}.{close}"
+    tally = listing(f"{arm} in {n}" for arm, n in wins.most_common())
+    return f"Of {total}, {best} is beaten by {tally}."

@@ -1,0 +1,61 @@
+"""Sentences on the runs that diverged, collapsed or ended with a dead critic."""
+
+import pandas as pd
+
+from lipschitz.analysis import failures
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.text import count, listing
+
+_MOST_PAIRS = 3
+
+
+def outcomes(study: Comparison) -> str:
+    """Counts each kind of failure by arm, and compares the arms' rates."""
+    table, tuning = failures.counts(study, study.runs), _in_tuning(study)
+    if not table["failed"].any():
+        collapse = ", collapsed" if "generator_reach" in study.runs else ""
+        return (
+            f"No {'compared ' * bool(tuning)}run diverged{collapse} or ended with a dead critic, "
+            f"out of {len(study.runs)}.{tuning}"
+        )
+    sentences = [
+        f"Diverged runs rank last: {shares}."
+        if (shares := shares_of(table, "diverged"))
+        else f"No {'compared ' * bool(tuning)}run diverged."
+    ]
+    if shares := shares_of(table, "collapsed"):
+        sentences.append(f"Runs that collapsed: {shares}.")
+    if shares := shares_of(table, "dead"):
+        sentences.append(f"Runs that ended with a dead critic: {shares}.")
+    pairs = failures.compared(study)
+    if decided := [f"{x.other} fails more often than {x.steadier}" for x in pairs if x.decided]:
+        sentences.append(f"Beyond noise, {listing(decided[:_MOST_PAIRS])}.")
+    elif pairs:
+        sentences.append("These runs are too few to tell the arms' failure rates apart.")
+    return " ".join(sentences) + tuning
+
+
+def without_faults(study: Comparison) -> str:
+    """Counts the failures that a study of faulty aggregation has with the right one."""
+    conditions, faults = study.manifest.conditions, study.manifest.faults.keys()
+    sound = [c for c, values in conditions.items() if not faults & set(map(str, values.values()))]
+    runs = study.runs[study.runs["condition"].isin(sound)]
+    kinds = _kinds(failures.outcomes(study, runs))
+    return f"With the right aggregation, {kinds} too." if kinds else ""
+
+
+def shares_of(table: pd.DataFrame, kind: str) -> str:
+    """Returns "2 of 5 for clipping", for each arm of `failures.counts` that has such runs."""
+    hit = table[table[kind] > 0]
+    return listing(f"{row[kind]} of {row['runs']} for {arm}" for arm, row in hit.iterrows())
+
+
+def _in_tuning(study: Comparison) -> str:
+    kinds = _kinds(failures.outcomes(study, study.ended[study.ended["phase"] == "tune"]))
+    return f" In tuning, {kinds}." if kinds else ""
+
+
+def _kinds(ended: pd.DataFrame) -> str:
+    words = {"diverged": "diverged", "collapsed": "collapsed", "dead": "ended with a dead critic"}
+    totals = {text: ended[kind].sum() for kind, text in words.items()}
+    return listing(f"{count(total, 'run')} {text}" for text, total in totals.items() if total)

@@ -1,0 +1,139 @@
+"""The tuning runs of a study: what they choose, and where they search further."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+
+from lipschitz.config import widening
+from lipschitz.config.experiment import Experiment
+from lipschitz.config.syntax import render
+from lipschitz.config.variant import Variant
+from lipschitz.errors import InputError
+from lipschitz.study.jobs import Jobs
+from lipschitz.training.devices import Devices
+from lipschitz.training.validation import require_fit
+from lipschitz.workers.job import Job
+
+Cell = tuple[str, str]  # a condition and an arm
+
+
+class Tuning:
+    """Everything here follows from the stored results, so a resumed study searches just the same.
+
+    Attributes:
+        cells: The variants of each arm in each condition, one for each point that is tried.
+        jobs: The tuning runs so far.
+    """
+
+    def __init__(
+        self, experiment: Experiment, jobs: Jobs, replicas: Callable[[Devices], int]
+    ) -> None:
+        """Begins with as many rounds of widening as the stored runs decide."""
+        self._experiment, self._maker, self._replicas = experiment, jobs, replicas
+        cells = itertools.product(experiment.conditions, experiment.study.arms)
+        self.cells: dict[Cell, list[Variant]] = {cell: [] for cell in cells}
+        self.jobs: list[Job] = []
+        self._trials: dict[int, list[Job]] = {}  # by the id of their variant
+        self._rounds = 0
+        order = {cell: place for place, cell in enumerate(self.cells)}
+        self._add(sorted(experiment.variants, key=lambda x: order[x.label, x.arm]))
+        while self.widen():
+            pass
+
+    def rankings(self) -> dict[Cell, list[Variant] | None]:
+        """Returns each cell's variants from the best on, or None while its choice is open.
+
+        The median cost decides, and then the number of runs that diverged. If every run of the cell
+        diverged, there is nothing to rank.
+        """
+        rankings = {cell: self._ranked(variants) for cell, variants in self.cells.items()}
+        if self._may_widen() and None in rankings.values():  # then any sweep may get more trials
+            return {cell: None if x[0].point else x for cell, x in self.cells.items()}
+        return rankings
+
+    def widen(self) -> bool:
+        """Adds a round of jobs if all trials have ended and a best one lies at an edge."""
+        if not self._may_widen() or None in (rankings := self.rankings()).values():
+            return False
+        added: list[Variant] = []
+        for condition in self._experiment.conditions:
+            swept = [x for (c, _), x in rankings.items() if c == condition and x and x[0].point]
+            added += self._round(swept)
+        self._rounds += bool(added)
+        self._add(added)
+        return bool(added)
+
+    def _may_widen(self) -> bool:
+        return any(sweep.widen > self._rounds for sweep in self._experiment.sweeps.values())
+
+    def _ranked(self, variants: list[Variant]) -> list[Variant] | None:
+        if not variants[0].point:
+            return variants
+        standings = []
+        for variant in variants:
+            costs = [self._cost(job) for job in self._trials[id(variant)]]
+            if len(known := [cost for cost in costs if cost is not None]) < len(costs):
+                return None
+            standings.append((statistics.median(known), known.count(math.inf), min(known)))
+        if min(best for *_, best in standings) == math.inf:
+            return []
+        return [variants[n] for n in sorted(range(len(variants)), key=standings.__getitem__)]
+
+    def _round(self, rankings: list[list[Variant]]) -> Iterator[Variant]:
+        """Yields equally many new variants for each arm: beyond its edges, then around its best."""
+        sweeps, outer = self._experiment.sweeps, []
+        for ranked in rankings:
+            sweep, points = sweeps[ranked[0].arm], [variant.point for variant in ranked]
+            beyond = widening.beyond_the_edges(sweep, points, points[0])
+            outer.append(beyond if sweep.widen > self._rounds else [])
+        budget = max((len([*self._new(*x)]) for x in zip(rankings, outer, strict=True)), default=0)
+        for ranked, beyond in zip(rankings, outer, strict=True):
+            inner = widening.between(sweeps[ranked[0].arm], [variant.point for variant in ranked])
+            yield from itertools.islice(self._new(ranked, itertools.chain(beyond, inner)), budget)
+
+    def _new(self, tried: list[Variant], points: Iterable[widening.Point]) -> Iterator[Variant]:
+        """Yields the variants at those of `points` that are valid and have not been tried."""
+        seen = {_key(variant.point) for variant in tried}
+        for point in points:
+            if _key(point) not in seen:
+                seen.add(_key(point))
+                numbers = {key: x for key, x in point.items() if type(x) in (int, float)}
+                moved = (variant.moved(numbers) for variant in tried)
+                variant = next(x for x in moved if _key(x.point) == _key(point))
+                if self._is_valid(variant):
+                    yield variant
+
+    def _is_valid(self, variant: Variant) -> bool:
+        """A step may leave a setting's range, as a beta of 1.3 or a depth of 0 does."""
+        devices = variant.settings.devices
+        try:
+            with variant.checking(), variant.settings.applied() as (training, _):
+                require_fit(training, devices.kind, self._replicas(devices))
+        except InputError:
+            return False
+        return True
+
+    def _add(self, variants: list[Variant]) -> None:
+        for variant in variants:
+            self.cells[variant.label, variant.arm].append(variant)
+        swept = [variant for variant in variants if variant.point]
+        for jobs in self._maker.seed_by_seed("tune", swept):
+            self.jobs += jobs
+            for variant, job in zip(swept, jobs, strict=True):
+                self._trials.setdefault(id(variant), []).append(job)
+
+    def _cost(self, job: Job) -> float | None:
+        """Returns a trial's cost, which is infinite if it diverged; None if it is not known yet."""
+        run, key = job.stored(), self._experiment.study.select_by
+        if run.status == "diverged":
+            return math.inf
+        if not run.is_trained or key not in run.measures:
+            return None
+        cost = run.measures[key].sign * run.values.get(key, math.nan)
+        return math.inf if math.isnan(cost) else cost
+
+
+def _key(point: widening.Point) -> str:
+    """Returns a text that two points share if they are equal, as 10 and 10.0 are."""
+    return render({key: float(x) if type(x) is int else x for key, x in point.items()})
