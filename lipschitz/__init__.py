@@ -11,7 +11,8 @@ from lipschitz import runtime
 
 if TYPE_CHECKING:
     from lipschitz.checks.own_constraint import check_constraint as check_constraint
-    from lipschitz.checks.own_step import audit_step as audit_step
+    from lipschitz.checks.own_step.interface import audit_model as audit_model
+    from lipschitz.checks.own_step.interface import audit_step as audit_step
     from lipschitz.commands.run import run as run
     from lipschitz.constraints.base import Constraint as Constraint
     from lipschitz.constraints.base import Step as Step
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from lipschitz.store.results import load as load
 
 _LIGHT = {
-    "audit_step": "checks.own_step",
+    **dict.fromkeys(["audit_model", "audit_step"], "checks.own_step.interface"),
     "DataSource": "data.base",
     "InputError": "errors",
     "load": "store.results",

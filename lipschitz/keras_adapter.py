@@ -67,6 +67,11 @@ def stop_summing_gradients(optimizer: keras.Optimizer) -> None:
     optimizer._all_reduce_sum_gradients = list
 
 
+def optimized_variables(optimizer: keras.Optimizer) -> list[keras.Variable]:
+    """Returns the variables that an optimizer was built for."""
+    return optimizer._trainable_variables
+
+
 def backend_variable(weight: Any) -> Any:
     """Returns the TensorFlow variable of a Keras one, without the cast that `value` may make."""
     return getattr(weight, "_value", weight)

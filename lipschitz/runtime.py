@@ -8,9 +8,13 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from lipschitz import tpu_host
+from lipschitz.errors import InputError
+from lipschitz.text import listing
 
+_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-tpu")  # which all own one import name
 _X86 = ("x86_64", "AMD64")
 # Without these, XLA multiplies by a transposed matrix, as in a kernel's gradient, a third slower.
 _XLA_ON_ONEDNN = "--xla_cpu_use_onednn=true --xla_cpu_experimental_onednn_custom_call=true"
@@ -22,14 +26,14 @@ def is_verbose() -> bool:
 
 
 @contextlib.contextmanager
-def muted_stderr() -> Iterator[None]:
-    """Discards what C++ libraries write to standard error, unless LIPSCHITZ_VERBOSE is set."""
+def muted_stderr(log: Path | None = None) -> Iterator[None]:
+    """Discards what C++ libraries print, or adds it to `log`, unless LIPSCHITZ_VERBOSE is set."""
     if is_verbose():
         yield
         return
     sys.stderr.flush()
     original = os.dup(2)
-    sink = os.open(os.devnull, os.O_WRONLY)
+    sink = os.open(log or os.devnull, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         os.dup2(sink, 2)
         yield
@@ -45,10 +49,11 @@ def collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def worker_environment(threads: int) -> dict[str, str]:
+def worker_environment(threads: int, *, tpu: bool = False) -> dict[str, str]:
     """Returns the variables for a process that trains on so many threads, or with 0 on all."""
     libraries = ("OMP", "OPENBLAS", "MKL") if threads else ()
     variables = {f"{name}_NUM_THREADS": str(threads) for name in libraries}
+    variables |= {} if tpu else tpu_host.WITHOUT_TPU
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         # XLA ends the process at a flag that it does not know. The user's flags come last, and win.
         release = importlib.metadata.version("tensorflow").split(".")[:2]
@@ -63,13 +68,29 @@ def import_tensorflow() -> None:
         os.environ.setdefault(name, value)
     if "keras" in sys.modules:
         return
+    _require_one_build()
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU's memory
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if platform.machine() in _X86:  # twice as fast on convolutions, and off on some processors
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if not is_verbose():
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    with muted_stderr():
+    with muted_stderr(
+        tpu_host.log() if os.environ.get("TF_PLUGGABLE_DEVICE_LIBRARY_PATH") else None
+    ):
         import keras  # noqa: F401
         import tensorflow as tf
     if not is_verbose():
         tf.get_logger().setLevel("ERROR")
+
+
+def _require_one_build() -> None:
+    found = [name for name in _BUILDS if any(importlib.metadata.distributions(name=name))]
+    if len(found) > 1:
+        reinstall = (
+            "sh scripts/use-tpu-wheel.sh" if _BUILDS[-1] in found else "pip install tensorflow"
+        )
+        raise InputError(
+            f"{listing(found)} are installed together, and have overwritten each other's files. "
+            f"Run: pip uninstall --yes {' '.join(found)} && {reinstall}"
+        )

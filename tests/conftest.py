@@ -10,7 +10,7 @@ runtime.import_tensorflow()
 
 from lipschitz.config.experiment import read_experiment  # noqa: E402
 from lipschitz.reporting import report  # noqa: E402
-from lipschitz.training import devices  # noqa: E402
+from lipschitz.training import devices, tpu  # noqa: E402
 from lipschitz.workers import pool  # noqa: E402
 
 devices.configure_process(threads=1, cpu_replicas=8)
@@ -49,3 +49,4 @@ def no_report(monkeypatch):
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TF_CONFIG", raising=False)
+    monkeypatch.setattr(tpu, "_started", set())

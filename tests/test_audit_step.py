@@ -8,7 +8,10 @@ import pytest
 import tensorflow as tf
 
 import lipschitz
-from lipschitz.checks.own_step_probe import UserStep, audit
+from lipschitz.checks.own_step.interface import UserStep
+from lipschitz.checks.own_step.judging import judge
+
+pytestmark = pytest.mark.slow
 
 R, B = 4, 24
 REAL = np.random.RandomState(0).normal(size=(B, 3)).astype("float32")
@@ -63,8 +66,8 @@ def step(
 
 
 def rows(build=build, **options):
-    subject = UserStep(build, functools.partial(step, **options), REAL, None, None, "sum")
-    return audit(subject, [1, R])
+    subject = UserStep(build=build, step=functools.partial(step, **options), real=REAL)
+    return judge(subject, [1, R]).table.to_dict("records")
 
 
 def last_row(build=build, **options):
@@ -128,7 +131,7 @@ def test_shared_noise_and_local_batch_norm_are_named():
 )
 def test_steps_that_cannot_be_audited_are_refused(own_build, own_step, message):
     with pytest.raises(lipschitz.InputError, match=message):
-        audit(UserStep(own_build, own_step, REAL, None, None, "sum"), [1, 2])
+        judge(UserStep(build=own_build, step=own_step, real=REAL), [1, 2])
 
 
 def test_a_batch_that_the_replicas_cannot_share_is_refused():

@@ -1,16 +1,20 @@
 """Choosing devices. A TPU is reached only through stand-ins."""
 
 import json
+import os
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, write
+from helpers import TINY, advanced, assert_same_state, cli, noise, settings, spawned, write
 
 import lipschitz
-from lipschitz import InputError, tpu_host
+from lipschitz import InputError, keras_adapter, runtime, tpu_host
 from lipschitz.training import cluster, devices, tpu
 from lipschitz.training.devices import Devices
+from lipschitz.training.trainer import Trainer
 
 
 def tf_config(workers=("localhost:1", "localhost:2"), job="worker", index=0, **jobs):
@@ -75,12 +79,95 @@ def test_a_named_tpu_is_resolved_connected_and_initialised_in_turn(monkeypatch):
 
 def test_a_tpu_that_does_not_start_is_bad_input(monkeypatch, pci):
     def refuse(*_, **__):
+        os.write(2, b"libtpu: /dev/accel0 is busy\n")
         raise ValueError("it is in use")
 
     pci("chip", "0x005e")
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", refuse)
-    with pytest.raises(InputError, match="did not start: it is in use"):
+    monkeypatch.setattr(tempfile, "tempdir", ".")
+    with pytest.raises(InputError, match=r"(?s)did not start: it is in use.*/dev/accel0 is busy"):
         tpu.strategy(None)
+    assert tpu_host.log().read_text() == "libtpu: /dev/accel0 is busy\n"
+
+
+@pytest.mark.parametrize(
+    ("device", "chips", "kind", "bounds"),
+    [
+        ("0x0063", 1, "v5litepod-1", "1,1,1"),
+        ("0x0063", 8, "v5litepod-8", "2,4,1"),
+        ("0x006f", 4, "v6e-4", "2,2,1"),
+        ("0x005e", 4, "v4-8", "2,2,1"),
+        ("0x0027", 4, "v3-8", "2,2,1"),
+    ],
+)
+def test_the_tpu_is_described_from_its_chips(pci, monkeypatch, device, chips, kind, bounds):
+    assert tpu_host.environment() == {"TPU_SKIP_MDS_QUERY": "1"}
+    for chip in range(chips):
+        pci(f"chip{chip}", device)
+    assert tpu_host.environment() == {
+        "TPU_SKIP_MDS_QUERY": "1",
+        "TPU_ACCELERATOR_TYPE": kind,
+        "TPU_CHIPS_PER_HOST_BOUNDS": bounds,
+        "TPU_HOST_BOUNDS": "1,1,1",
+        "TPU_WORKER_ID": "0",
+        "TPU_WORKER_HOSTNAMES": "localhost",
+    }
+    slots = devices.environments(Devices("tpu"))
+    assert [slot["TPU_VISIBLE_CHIPS"] for slot in slots] == list(map(str, range(chips)))
+    assert {slot["TPU_CHIPS_PER_HOST_BOUNDS"] for slot in slots} == {"1,1,1"}
+    monkeypatch.setenv("TPU_SKIP_MDS_QUERY", "0")  # then libtpu finds out for itself
+    assert "TPU_ACCELERATOR_TYPE" not in tpu_host.environment()
+
+
+def test_each_visible_gpu_is_a_slot_and_one_alone_gets_the_compiled_loop(monkeypatch):
+    monkeypatch.setattr(devices, "_gpus", lambda: ["first", "second"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-ab")
+    slots = devices.environments(Devices("gpu"))
+    assert [slot["CUDA_VISIBLE_DEVICES"] for slot in slots] == ["5", "GPU-ab"]
+    assert devices.sole_accelerator(Devices("gpu")) is None
+    monkeypatch.setattr(devices, "_gpus", lambda: ["first"])
+    assert devices.sole_accelerator(Devices("gpu")) == "GPU:0"
+    assert devices.strategy_for.__wrapped__(Devices("gpu")) is tf.distribute.get_strategy()
+
+
+def test_a_trainer_on_one_accelerator_keeps_its_variables_there_and_computes_the_same():
+    training = settings(lipschitz.GradientPenalty(), xla=None)
+    plain, placed = (Trainer(training, noise(), None, x) for x in (None, "CPU:3"))
+    for trainer in (plain, placed):
+        trainer.start(0)
+    assert_same_state(advanced(plain, 3), advanced(placed, 3))
+    held = map(keras_adapter.backend_variable, placed.variables.values())
+    assert ({variable.device[-5:] for variable in held}, placed.uses_xla) == ({"CPU:3"}, True)
+
+
+def test_a_worker_for_the_cpu_never_loads_libtpu():
+    assert runtime.worker_environment(1).items() >= tpu_host.WITHOUT_TPU.items()
+    assert not runtime.worker_environment(1, tpu=True).keys() & tpu_host.WITHOUT_TPU.keys()
+
+
+@pytest.mark.slow
+def test_two_builds_of_tensorflow_are_refused_with_the_remedy(monkeypatch):
+    write(
+        "more/tensorflow_tpu-2.20.0.dist-info/METADATA", "Name: tensorflow_tpu\nVersion: 2.20.0\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", "more", prepend=os.pathsep)
+    done = spawned("run", "quickstart")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "pip uninstall --yes tensorflow tensorflow-tpu && sh scripts/use-tpu" in done.stderr
+
+
+@pytest.mark.parametrize(("failing", "removes"), [("-c", 0), ("download", 0), ("nothing", 1)])
+def test_the_install_script_checks_before_it_removes(failing, removes, monkeypatch):
+    stand_in = f'#!/bin/sh\necho "$@" >> calls\ncase " $* " in *" {failing} "*) exit 1;; esac\n'
+    write("bin/python", stand_in).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
+    script = Path(__file__).parents[1] / "scripts" / "use-tpu-wheel.sh"
+    done = subprocess.run(["sh", script], capture_output=True, text=True)
+    assert (
+        Path("calls").read_text().count("uninstall --quiet --yes tensorflow tensorflow-cpu")
+        == removes
+    )
+    assert (done.returncode, "Nothing was changed" in done.stderr) == (1 - removes, not removes)
 
 
 def test_runs_on_a_tpu_stay_in_this_process_which_starts_it_once(monkeypatch, capsys):

@@ -63,7 +63,7 @@ def test_links_lead_somewhere():
 
 
 def documented_settings():
-    """Returns each `Name.parameter` in the manual. A bare `.parameter` follows its name on a line."""
+    """Returns each `Name.parameter` in the manual. A bare `.parameter` is of the name before it."""
     found = set()
     for line in (line for page in PAGES for line in page.read_text().splitlines()):
         name = ""

@@ -5,13 +5,18 @@ import subprocess
 import keras
 import pytest
 import tensorflow as tf
-from helpers import TINY, command, noise, settings, write
+from helpers import TINY, cli, command, noise, settings, write
 from isolation import isolated
 
 from lipschitz import GradientPenalty, OneSidedGradientPenalty, WeightClipping
 from lipschitz.checks import tpu_trace
+from lipschitz.checks.tpu_compiler import Program, Topology
+from lipschitz.commands import tpu_check
 from lipschitz.networks.mlp import Mlp
 
+needs_libtpu = pytest.mark.skipif(
+    not importlib.util.find_spec("libtpu"), reason="needs the extra tpu-check"
+)
 HOST_ONLY = """
 import gin, keras, tensorflow as tf
 
@@ -30,8 +35,9 @@ def critic(shape):
     "constraint", [WeightClipping(), GradientPenalty(), OneSidedGradientPenalty()]
 )
 def test_the_loop_traces_under_tpu_strategy(constraint):
-    nodes = tpu_trace.trace(settings(constraint, precision="bfloat16"), noise(), cores=4)
-    ops = tpu_trace.count_ops(nodes)
+    traced = tpu_trace.trace(settings(constraint, precision="bfloat16"), noise(), cores=4)
+    ops = tpu_trace.count_ops(traced)
+    assert tpu_trace.cluster(traced) == 2
     # Each network has six variables, whose gradients are summed once, as are its logs.
     assert (ops["TPUReplicateMetadata"], ops["CrossReplicaSum"]) == (2, 2 * (6 + 1))
     assert not [op for op in ops if "Random" in op]
@@ -47,6 +53,50 @@ def test_the_lowered_programs_hold_the_all_reduces_and_static_shapes():
         assert "tensor<?" not in text
 
 
+class LoweredOnly:
+    """Stands in for the TPU compiler, and counts the collectives in what it is given."""
+
+    def __init__(self, topology):
+        self.close = list
+
+    def topology(self):
+        return Topology(kind="stand-in", cores=4, chips=4, memory=2**34)
+
+    def compile(self, text, one_core=False):
+        assert ("stablehlo.while" in text, "replica_id" in text) == (one_core, not one_core)
+        return Program(memory=2**20, flops=1e6, collectives=text.count('"stablehlo.all_'))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("binding", "alone"),
+    [
+        ("Training.devices = 'auto'", True),
+        ("Training.devices = 'tpu'", False),
+        ("Training.aggregation = @LocalMean()", False),
+    ],
+)
+def test_the_arrangement_that_would_be_used_is_the_one_checked(binding, alone, monkeypatch):
+    monkeypatch.setattr(tpu_check, "Compiler", LoweredOnly)
+    done = cli("tpu-check", write("e.gin", TINY + "Study.arms = ['gp']"), "-b", binding)
+    assert done.returncode == 0
+    assert ("the whole loop as one program: 1.0 MiB, 0 collectives." in done.stdout) == alone
+    assert ("rewrite for a TPU forms 2 programs." in done.stdout) != alone
+
+
+@needs_libtpu
+@pytest.mark.slow
+@pytest.mark.parametrize("topology", ["v4:2x2x1", "v5e:2x2", "v6e:2x2"])
+def test_the_loop_of_one_chip_compiles_with_no_collective(topology):
+    line = command(
+        "tpu-check", write("e.gin", TINY + "Study.arms = ['gp']"), "--topology", topology
+    )
+    with isolated() as enter:
+        done = subprocess.run([*enter, *line], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.search(r"the whole loop as one program: [\d.]+ MiB, 0 collectives", done.stdout)
+
+
 def test_an_op_without_an_xla_kernel_is_named():
     class Textual(keras.Layer):
         def call(self, x):
@@ -59,10 +109,15 @@ def test_an_op_without_an_xla_kernel_is_named():
         tpu_trace.lower(settings(WeightClipping(), critic=critic), noise(), cores=4)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="needs the extra tpu-check")
+@needs_libtpu
+@pytest.mark.slow
 def test_the_command_compiles_with_no_network_and_fails_a_host_op_by_name():
     write("host_only.py", HOST_ONLY)
-    write("e.gin", TINY + "import host_only\nclipping/Training.critic = @critic")
+    write(
+        "e.gin",
+        TINY
+        + "Study.devices_per_run = 'all'\nimport host_only\nclipping/Training.critic = @critic",
+    )
     with isolated() as enter:
         done, sound, unknown = (
             subprocess.run(
@@ -80,7 +135,7 @@ def test_the_command_compiles_with_no_network_and_fails_a_host_op_by_name():
     clipping, gp = done.stdout, sound.stdout
     assert re.search(r"FAILED. The op PyFunc \(.*chatty.*\) runs only on the host", clipping)
     assert re.search(
-        r"Compiled the critic update: [\d.]+ MiB and .*FLOP a chip, [1-9]\d* all-reduce", gp
+        r"Compiled the critic update: [\d.]+ MiB and .*FLOP a chip, [1-9]\d* collective", gp
     )
     assert (unknown.returncode, unknown.stderr.count("\n")) == (2, 1)
     assert "knows no topology 'v9:2x2'" in unknown.stderr

@@ -1,15 +1,14 @@
 """Takes the same weights and global batch through one device and through several replicas."""
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.checks import diagnosis
+from lipschitz.checks import diagnosis, precision
 from lipschitz.checks.diagnosis import Cause, relative_error
 from lipschitz.data.base import Dataset
 from lipschitz.data.tasks import Batch
@@ -17,7 +16,7 @@ from lipschitz.training import state
 from lipschitz.training.adaptation import has_local_batch_norm
 from lipschitz.training.aggregation import Aggregation, shard
 from lipschitz.training.conventions import describe
-from lipschitz.training.devices import Devices, strategy_for
+from lipschitz.training.devices import Devices
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Trainer
 from lipschitz.training.validation import penalty_reaches_weights
@@ -25,6 +24,9 @@ from lipschitz.training.validation import penalty_reaches_weights
 CPU_TOLERANCE = 1e-4
 HARDWARE_TOLERANCE = 2e-3  # other kernels round otherwise, and may put a ReLU on its other side
 _WEIGHT_ALLOWANCE = 100  # an update is far smaller than the weights in which it is rounded
+# An error in the products moves ReLUs to their other side, and so grows on its way to a gradient.
+_AMPLIFICATION = 60
+_MOST_TOLERANCE = 0.2  # beyond which a fault could hide, whatever the hardware is like
 _WARM_UP = range(5, 301, 5)
 
 
@@ -88,17 +90,6 @@ def _updates(trainer: Trainer, role: str, start: state.State) -> np.ndarray:
     return np.stack([flat(copy) - before for copy in zip(*copies, strict=True)])
 
 
-@contextlib.contextmanager
-def _without_tensor_float() -> Iterator[None]:
-    """Makes a recent GPU multiply in true float32, where by default it keeps ten bits."""
-    before = tf.config.experimental.tensor_float_32_execution_enabled()
-    tf.config.experimental.enable_tensor_float_32_execution(False)
-    try:
-        yield
-    finally:
-        tf.config.experimental.enable_tensor_float_32_execution(before)
-
-
 class _WithoutPenalty(Aggregation):
     def share(self, term: str, values: tf.Tensor) -> tf.Tensor:
         return super().share(term, tf.zeros_like(values) if term == "penalty" else values)
@@ -108,9 +99,8 @@ class Audit:
     """The truth for some settings, from one CPU device, and comparisons with it."""
 
     def __init__(self, training: Training, dataset: Dataset) -> None:
-        precision = "float64" if training.precision == "float64" else "float32"
-        self._training = dataclasses.replace(training, precision=precision, xla=False)
-        self._dataset = dataset
+        self._training = dataclasses.replace(training, precision=training.dtype, xla=False)
+        self._dataset, self._product_error = dataset, functools.cache(precision.product_error)
         with tf.device("CPU:0"):
             trainer = self._trainer(Aggregation())
             trainer.start(0)
@@ -130,12 +120,15 @@ class Audit:
     def compare(self, aggregation: Aggregation, devices: Devices) -> dict[str, Any]:
         """Returns a row of audit.csv."""
         on_cpu = devices.kind == "cpu"
-        tolerance = CPU_TOLERANCE if on_cpu else HARDWARE_TOLERANCE
-        with _without_tensor_float():
+        with precision.full_precision():
+            measured = self._product_error(devices, self._training.dtype)
+            least = CPU_TOLERANCE if on_cpu else HARDWARE_TOLERANCE
+            tolerance = min(max(least, _AMPLIFICATION * measured), _MOST_TOLERANCE)
             row = self._compare(aggregation, devices, tolerance)
+        row |= {"product_error": measured, "tolerance": tolerance}
         # In float32, one ReLU that rounds to its other side can look like a small fault.
         doubtful = not row["passed"] and max(row["loss_error"], row["gradient_error"]) < 0.03
-        if doubtful and on_cpu and self._training.precision == "float32":
+        if doubtful and tolerance == CPU_TOLERANCE and self._training.precision == "float32":
             return self._exact.compare(aggregation, devices)
         return row
 
@@ -145,7 +138,7 @@ class Audit:
 
     def _trainer(self, aggregation: Aggregation, devices: Devices | None = None) -> Trainer:
         training = dataclasses.replace(self._training, aggregation=aggregation)
-        return Trainer(training, self._dataset, devices and strategy_for(devices))
+        return Trainer.on(devices or Devices("cpu"), training, self._dataset)
 
     def _compare(self, aggregation: Aggregation, devices: Devices, limit: float) -> dict[str, Any]:
         trainer, truth = self._trainer(aggregation, devices), self._truth
@@ -163,14 +156,15 @@ class Audit:
         }
         weights = {f"{role} weights": self._weight_error(seen, role) for role in truth.updates}
         terms = [term for term, error in (losses | gradients).items() if not error <= limit]
-        terms += [term for term, error in weights.items() if not error <= _WEIGHT_ALLOWANCE * limit]
+        allowed = min(_WEIGHT_ALLOWANCE * limit, max(_MOST_TOLERANCE, 3 * limit))
+        terms += [term for term, error in weights.items() if not error <= allowed]
         factors = diagnosis.factors(
             seen.gradients["critic"],
             wasserstein=self._wasserstein,
             penalty=truth.gradients["critic"] - self._wasserstein,
             logged_factor=diagnosis.ratio(seen.logs["critic_loss"], truth.logs["critic_loss"]),
         )
-        cause = self._cause(trainer, seen, factors, terms) if terms else Cause("", "", "")
+        cause = self._cause(trainer, seen, factors, terms, limit) if terms else Cause("", "", "")
         return {
             "aggregation": type(aggregation).__name__,
             "description": describe(type(aggregation)),
@@ -196,7 +190,12 @@ class Audit:
         return np.max([relative_error(update[driven], truth) for update in seen.updates[role]])
 
     def _cause(
-        self, trainer: Trainer, seen: Observation, factors: diagnosis.Factors, terms: list[str]
+        self,
+        trainer: Trainer,
+        seen: Observation,
+        factors: diagnosis.Factors,
+        terms: list[str],
+        limit: float,
     ) -> Cause:
         replicas, gan = trainer.strategy.num_replicas_in_sync, trainer.gan
         if not np.isfinite(list(self._truth.logs.values())).all():
@@ -205,7 +204,7 @@ class Audit:
             return diagnosis.SHARED_NOISE
         if has_local_batch_norm(*gan.models.values()):
             return diagnosis.LOCAL_BATCH_NORM
-        if cause := diagnosis.scaling_cause(factors, replicas, self._training.batch_size):
+        if cause := diagnosis.scaling_cause(factors, replicas, self._training.batch_size, limit):
             return cause
         if "logged critic_gap" in terms or "logged generator_loss" in terms:
             return Cause(

@@ -1,6 +1,7 @@
 """From how a step on several replicas differs from the truth, to the likely cause and its fix."""
 
 import dataclasses
+import functools
 import math
 from typing import NamedTuple
 
@@ -84,14 +85,20 @@ LOCAL_BATCH_NORM = Cause(
 )
 
 
-def scaling_cause(found: Factors, replicas: int, batch_size: int) -> Cause | None:
-    """Returns the fault of scale that the factors show; None if they show none, or another kind."""
-    if not found.residual < 1e-3:
+def scaling_cause(
+    found: Factors, replicas: int, batch_size: int, tolerance: float = 0.0
+) -> Cause | None:
+    """Returns the fault of scale that the factors show; None if they show none, or another kind.
+
+    `tolerance` is the relative error that the hardware's rounding may cause.
+    """
+    if not found.residual < max(1e-3, tolerance):
         return None
+    near = functools.partial(is_near, tolerance=max(_CLOSE, 2 * tolerance))
     r, b = replicas, batch_size
     logged, scale, weight = found.logged_factor, found.gradient_scale, found.lambda_factor
-    if not math.isnan(weight) and not _near(weight, 1):
-        if _near(weight, r) and _near(scale, 1):
+    if not math.isnan(weight) and not near(weight, 1):
+        if near(weight, r) and near(scale, 1):
             return Cause(
                 "PenaltyLocalMean",
                 f"the penalty is a mean over one replica's examples, so lambda is {r} times larger",
@@ -102,7 +109,7 @@ def scaling_cause(found: Factors, replicas: int, batch_size: int) -> Cause | Non
     local = f"each replica takes its own mean, so their summed gradient is {r} times too large"
 
     def shows(log_factor: float, gradient_factor: float) -> bool:
-        return (math.isnan(logged) or _near(logged, log_factor)) and _near(scale, gradient_factor)
+        return (math.isnan(logged) or near(logged, log_factor)) and near(scale, gradient_factor)
 
     if shows(1, 1):  # first, since on one replica most faults have these factors too
         return None
@@ -136,5 +143,6 @@ def scaling_cause(found: Factors, replicas: int, batch_size: int) -> Cause | Non
     return Cause("", problem, f"{_SUM_OVER_B}, and reduce the result by SUM.")
 
 
-def _near(value: float, target: float) -> bool:
-    return abs(value / target - 1) < _CLOSE
+def is_near(value: float, target: float, tolerance: float = _CLOSE) -> bool:
+    """Whether a factor is the target, up to a relative error."""
+    return abs(value / target - 1) < tolerance

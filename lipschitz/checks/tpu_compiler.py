@@ -25,6 +25,7 @@ _ENVIRONMENT = {
     "TPU_LOG_DIR": "disabled",
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
 }
+_COLLECTIVE = r" (?:all-(?:reduce|gather|to-all)|reduce-scatter|collective-permute)(?:-start)?\("
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Program:
 
     memory: int
     flops: float
-    all_reduces: int
+    collectives: int
 
 
 class CompileError(Exception):
@@ -70,11 +71,11 @@ class Compiler:
         """Describes the slice."""
         return self._call(_describe)
 
-    def compile(self, stablehlo: str) -> Program:
-        """Compiles a program with a replica on each core."""
-        return self._call(_compile, stablehlo)
+    def compile(self, stablehlo: str, *, one_core: bool = False) -> Program:
+        """Compiles a program with a replica on each core, or for one core alone."""
+        return self._call(_compile, stablehlo, one_core)
 
-    def _call(self, function: Callable, *arguments: str) -> Any:
+    def _call(self, function: Callable, *arguments: object) -> Any:
         try:
             return self._executor.submit(function, self._name, *arguments).result()
         except loky.BrokenProcessPool:
@@ -106,8 +107,8 @@ def _describe(topology: str) -> Topology:
     )
 
 
-def _compile(topology: str, stablehlo: str) -> Program:
-    devices = _devices(topology)
+def _compile(topology: str, stablehlo: str, one_core: bool) -> Program:
+    devices = _devices(topology)[: 1 if one_core else None]
     import numpy as np
     from jax._src import compiler
     from jax._src.interpreters import mlir
@@ -128,5 +129,5 @@ def _compile(topology: str, stablehlo: str) -> Program:
     return Program(
         memory=held + sizes.temp_size_in_bytes + sizes.generated_code_size_in_bytes,
         flops=program.cost_analysis()["flops"],
-        all_reduces=len(re.findall(r" all-reduce(?:-start)?\(", text)),
+        collectives=len(re.findall(_COLLECTIVE, text)),
     )

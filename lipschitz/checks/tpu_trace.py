@@ -1,6 +1,7 @@
 """Traces the trainer's step for a TPU that is not there."""
 
 import collections
+import dataclasses
 import re
 import types
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from lipschitz.training.trainer import Trainer
 
 # Ops that call back into the host. XLA knows some of them, and then drops them without a word.
 _HOST_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "Print", "WriteScalarSummary"}
+_FIRST_PHASE = "tf-replicated-clustering-bridge-v2"  # the later ones are only in the TPU build
 
 
 class NotForTpuError(Exception):
@@ -41,20 +43,33 @@ class _AbsentTpu(tf.distribute.cluster_resolver.SimpleClusterResolver):
         )
 
 
-def trace(training: Training, dataset: Dataset, cores: int) -> list[tf.compat.v1.NodeDef]:
-    """Traces the whole loop under TPUStrategy, and returns its ops."""
+def trace(training: Training, dataset: Dataset, cores: int) -> Trainer:
+    """Returns a trainer whose loop has been traced under TPUStrategy."""
     before = tf.config.get_soft_device_placement()
     tf.config.set_soft_device_placement(True)  # the variables fall back to the CPU
     try:
         strategy = tf.distribute.TPUStrategy(_AbsentTpu(cores))
         strategy._enable_packed_variable_in_eager_mode = False
-        return list(validation.nodes(Trainer(training, dataset, strategy)))
+        trainer = Trainer(training, dataset, strategy)
+        trainer.loop.get_concrete_function()
+        return trainer
     finally:
         tf.config.set_soft_device_placement(before)
 
 
-def count_ops(nodes: list[tf.compat.v1.NodeDef]) -> collections.Counter[str]:
+def cluster(traced: Trainer) -> int:
+    """Runs the first phase of TensorFlow's rewrite for a TPU, and returns the programs it forms."""
+    module = tf.mlir.experimental.convert_function(traced.loop.get_concrete_function(), "")
+    try:
+        rewritten = tf.mlir.experimental.run_pass_pipeline(module, _FIRST_PHASE)
+    except tf.errors.OpError as error:
+        raise NotForTpuError(f"The rewrite for a TPU failed: {_cause(error.message)}") from None
+    return rewritten.count("tf_device.cluster_func")
+
+
+def count_ops(traced: Trainer) -> collections.Counter[str]:
     """Counts ops by type, unless one of them cannot run on a TPU."""
+    nodes = list(validation.nodes(traced))
     for node in nodes:
         if node.op in _HOST_OPS or "_xla_outside_compilation" in node.attr:
             raise NotForTpuError(f"The op {node.op} ({node.name}) runs only on the host.")
@@ -78,8 +93,8 @@ class _Replica(tf.distribute.ReplicaContext):
 class _OneOfMany(OneDeviceExtended):
     """Traces one replica's program with XLA's own collectives.
 
-    TPUStrategy's CrossReplicaSum can be lowered only by TensorFlow's TPU build. XlaAllReduce
-    lowers to the same all-reduce on any host.
+    The stock build's compiler for the CPU has no kernel for TPUStrategy's CrossReplicaSum.
+    XlaAllReduce lowers to the same all-reduce on any host.
     """
 
     def __init__(self, strategy: tf.distribute.Strategy, replicas: int) -> None:
@@ -110,18 +125,29 @@ def lower(training: Training, dataset: Dataset, cores: int) -> dict[str, str]:
         def run(*arguments: Any) -> None:
             strategy.run(update, arguments)
 
-        function = tf.function(run, jit_compile=True, autograph=False)
-        try:
-            text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
-        except (ValueError, tf.errors.OpError) as error:
-            raise NotForTpuError(_cause(str(error))) from None
-        # TensorFlow leaves copies in, which StableHLO has no op for. A conversion is an identity.
-        return re.sub(r"\bmhlo\.copy\b", "stablehlo.convert", text)
+        return _stablehlo(tf.function(run, jit_compile=True, autograph=False), *arguments)
 
     texts = {"critic": program(trainer.update_critic, share, tf.constant(0))}
     if trainer.gan.generator:
         texts["generator"] = program(trainer.update_generator)
     return texts
+
+
+def lower_loop(training: Training, dataset: Dataset) -> str:
+    """Returns the StableHLO of the one program that a chip runs alone: a whole call of the loop."""
+    trainer = Trainer(dataclasses.replace(training, xla=True), dataset)
+    feed, *counts = trainer.loop.input_signature
+    arguments = {name: tf.zeros(spec.shape, spec.dtype) for name, spec in feed.items()}
+    return _stablehlo(trainer.loop, arguments, *(tf.ones([], spec.dtype) for spec in counts))
+
+
+def _stablehlo(function: Any, *arguments: Any) -> str:
+    try:
+        text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
+    except (ValueError, tf.errors.OpError) as error:
+        raise NotForTpuError(_cause(str(error))) from None
+    # TensorFlow leaves copies in, which StableHLO has no op for. A conversion is an identity.
+    return re.sub(r"\bmhlo\.copy\b", "stablehlo.convert", text)
 
 
 def _cause(message: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from lipschitz import shipped_files
+from lipschitz import shipped_files, tpu_host
 from lipschitz.errors import InputError, Stopped
 
 app = typer.Typer(
@@ -114,6 +114,7 @@ def audit(
         raise InputError(f"--replicas cannot be {replicas!r}. Write counts such as 1,2,4,8.")
     counts = sorted({int(number) for number in replicas.split(",")})
     path = shipped_files.find_experiment(experiment)
+    tpu_host.ask_for_full_precision()  # before TensorFlow is imported
     from lipschitz.commands.audit import audit
 
     if not audit(path, bindings or [], counts, out):

@@ -35,6 +35,7 @@ def audit(path: Path, bindings: Sequence[str], counts: Sequence[int], out: Path 
     """
     folder, requests = out and ReportFolder(out), []
     with read_experiment(path, bindings) as experiment:
+        experiment.give_each_run_all_devices()
         for variant in experiment.distinct_steps():
             own = variant.settings.devices
             devices = cpu_devices(variant, counts) if own.kind == "cpu" else [own]

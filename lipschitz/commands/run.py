@@ -63,7 +63,9 @@ def run(
         replicas = read.study.audit_replicas or [1]
         for variant in read.first_variants():
             audit.cpu_devices(variant, replicas)
-        resources = Resources(jobs=jobs, scheduler=scheduler, cpu_replicas=max(replicas))
+        resources = Resources(
+            jobs=jobs, scheduler=scheduler, cpu_replicas=max(replicas), for_runs=True
+        )
         with launched(read, resources) as launch:
             if launch.is_follower:
                 say("Following the chief, which writes the study.")

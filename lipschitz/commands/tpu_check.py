@@ -8,9 +8,11 @@ from lipschitz.checks import tpu_trace
 from lipschitz.checks.tpu_compiler import CompileError, Compiler, Topology
 from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.variant import Variant
+from lipschitz.study import arrangement
 from lipschitz.terminal import say
 from lipschitz.text import count, size
 from lipschitz.training import devices, validation
+from lipschitz.training.trainer import Trainer
 from lipschitz.workers import tasks
 from lipschitz.workers.worker import Worker
 
@@ -25,18 +27,23 @@ def check(path: Path, bindings: Sequence[str], topology_name: str) -> bool:
         experiment.announce()
         topology, variants = compiler.topology(), experiment.distinct_steps()
         experiment.load_data()
+        alone = experiment.study.devices_per_run == 1 or (
+            arrangement.is_automatic(experiment)
+            and arrangement.are_small(Worker(experiment.datasets), variants)
+        )
         for variant in variants:
             with variant.checking(), variant.settings.applied() as (training, _):
-                validation.require_fit(training, "tpu", topology.cores)
+                validation.require_fit(training, "tpu", 1 if alone else topology.cores)
         say(
             f"{topology_name}: {count(topology.chips, 'chip')} of {topology.kind}, "
-            f"{count(topology.cores, 'replica')}, {size(topology.memory)} a chip."
+            f"{count(topology.cores, 'core')}, {size(topology.memory)} a chip."
         )
-        passed = True
+        say("Each chip would take runs of its own." if alone else "A run would use every core.")
+        passed, steps = True, _alone if alone else _replicated
         for variant in variants:
             say(f"\n{variant.name}")
             try:
-                for line in _steps(experiment, variant, compiler, topology):
+                for line in steps(experiment, variant, compiler, topology):
                     say(f"  {line}")
             except (tpu_trace.NotForTpuError, CompileError) as error:
                 say(f"  FAILED. {error}")
@@ -46,19 +53,39 @@ def check(path: Path, bindings: Sequence[str], topology_name: str) -> bool:
     return passed
 
 
-def _steps(
+def _alone(
     experiment: Experiment, variant: Variant, compiler: Compiler, topology: Topology
 ) -> Iterator[str]:
     dataset = experiment.datasets.of(variant.settings)
     with variant.settings.applied() as (training, _):
         with variant.checking():
-            nodes = tpu_trace.trace(training, dataset, topology.cores)
-        ops = tpu_trace.count_ops(nodes)  # before the preflight, since it names a host op better
+            validation.trace(trainer := Trainer(training, dataset))
+        tpu_trace.count_ops(trainer)  # before the preflight, since it names a host op better
+        tasks.preflight(Worker(experiment.datasets), variant, experiment.study.select_by)
+        yield "Traced for one chip: no host call."
+        text = tpu_trace.lower_loop(training, dataset)
+    program = compiler.compile(text, one_core=True)
+    yield (
+        f"Compiled the whole loop as one program: {size(program.memory)}, "
+        f"{count(program.collectives, 'collective')}."
+    )
+
+
+def _replicated(
+    experiment: Experiment, variant: Variant, compiler: Compiler, topology: Topology
+) -> Iterator[str]:
+    dataset = experiment.datasets.of(variant.settings)
+    with variant.settings.applied() as (training, _):
+        with variant.checking():
+            traced = tpu_trace.trace(training, dataset, topology.cores)
+        ops = tpu_trace.count_ops(traced)  # before the preflight, since it names a host op better
         tasks.preflight(Worker(experiment.datasets), variant, experiment.study.select_by)
         yield (
             f"Traced under TPUStrategy: {count(ops['TPUReplicateMetadata'], 'program')}, "
             f"{count(ops['CrossReplicaSum'], 'cross-replica sum')}, no host call."
         )
+        formed = count(tpu_trace.cluster(traced), "program")
+        yield f"The first phase of TensorFlow's rewrite for a TPU forms {formed}."
         texts = tpu_trace.lower(training, dataset, topology.cores)
     cores, flops = topology.cores // topology.chips, 0.0
     for role, text in texts.items():
@@ -67,6 +94,6 @@ def _steps(
         yield (
             f"Compiled the {role} update: {size(program.memory * cores)} and "
             f"{program.flops * cores / 1e6:,.1f} MFLOP a chip, "
-            f"{count(program.all_reduces, 'all-reduce')}."
+            f"{count(program.collectives, 'all-reduce')}."
         )
     yield f"A step takes {flops / 1e6:,.1f} MFLOP a chip."

@@ -71,6 +71,37 @@ class Experiment:
                 for point in points or [{}]:
                     self.variants.append(self._variant(arm, label, point))
         self._drop_idle_bindings(left_out)
+        if self.study.devices_per_run == 1:
+            self.give_each_run_one_device()
+
+    def why_not_one_device(self) -> str:
+        """Returns why the runs cannot have one device each, or ""."""
+        for variant in self.variants:
+            if fault := variant.settings.fault:
+                return f"{fault.__name__} is a fault of several replicas, which one would erase"
+            if not (devices := variant.settings.all_devices).can_be_shared_out:
+                return f"the devices {str(devices)!r} are not all in this machine"
+        return ""
+
+    def give_each_run_one_device(self) -> None:
+        """Changes the variants so that each device can take runs of its own."""
+        with self._located(""):
+            if reason := self.why_not_one_device():
+                raise InputError(
+                    f"Study.devices_per_run cannot be 1, since {reason}. Bind 'all'.",
+                    "Study.devices_per_run",
+                )
+        self._arrange(one_device=True)
+
+    def give_each_run_all_devices(self) -> None:
+        """Undoes that."""
+        self._arrange(one_device=False)
+
+    def _arrange(self, *, one_device: bool) -> None:
+        self.variants = [
+            dataclasses.replace(x, settings=dataclasses.replace(x.settings, one_device=one_device))
+            for x in self.variants
+        ]
 
     def announce(self) -> None:
         """Prints the notices."""

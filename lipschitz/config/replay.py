@@ -32,13 +32,15 @@ def run_file(
 ) -> str:
     """Returns a file, to lie in `folder`, that replays one run."""
     plugins = experiment.plugins
-    study = {
+    study: dict[str, Any] = {
         "Study.arms": [arm],
         "Study.seeds": [seed],
         "Study.tuning_seeds": [seed ^ 1],  # unused, but it may not be the same seed
         "Study.select_by": experiment.study.select_by,
         "Study.threads": experiment.study.threads,
     }
+    if settings.one_device:
+        study["Study.devices_per_run"] = 1
     installed = [line.module for line in plugins.imports if line.module not in plugins.sources]
     modules = dict.fromkeys([*installed, *plugins.used_by(settings.values)])
     lines = _lines(experiment, study | settings.values, folder)

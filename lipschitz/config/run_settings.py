@@ -50,9 +50,19 @@ def own_names(values: Mapping[str, Any]) -> set[str]:
 
 @dataclasses.dataclass(frozen=True)
 class RunSettings:
-    """The values in effect, by "Configurable.parameter"."""
+    """A run's settings.
+
+    Attributes:
+        values: Those in effect, by "Configurable.parameter".
+        one_device: Whether the run has just one of `Training.devices`.
+    """
 
     values: dict[str, Any]
+    one_device: bool = False
+
+    def changed(self, values: Mapping[str, Any]) -> "RunSettings":
+        """Returns these settings with some other values."""
+        return dataclasses.replace(self, values={**self.values, **values})
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[tuple[Training, Evaluation]]:
@@ -90,7 +100,18 @@ class RunSettings:
     @property
     def devices(self) -> Devices:
         """Where the run trains."""
+        return Devices(self.all_devices.kind, alone=True) if self.one_device else self.all_devices
+
+    @property
+    def all_devices(self) -> Devices:
+        """What `Training.devices` names."""
         return Devices.resolve(self.values["Training.devices"])
+
+    @property
+    def fault(self) -> Any:
+        """The class of its aggregation, if that is a faulty one."""
+        kind = catalogue.target(self.values["Training.aggregation"].name)
+        return kind if getattr(kind, "faulty", False) else None
 
     @property
     def structure(self) -> str:

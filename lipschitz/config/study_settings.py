@@ -50,6 +50,9 @@ class Study:
             "layer_gradients", "weights", "surfaces" or "bracket".
         threshold: The value of the measure which counts as good enough, for the report's chapter
             on stability. By default it follows from the baselines.
+        devices_per_run: 1 gives each chip, GPU or logical CPU device runs of its own, and "all"
+            spreads each run over all of them. None is "all", but for small networks on devices that
+            "auto" chose.
         threads: CPU threads for each run. More threads round sums differently, so this is a
             setting, and does not follow from the number of jobs.
         audit_replicas: Numbers of CPU replicas on which to audit every aggregation convention,
@@ -67,6 +70,7 @@ class Study:
     margin: float | None = None
     diagnostic: str | None = None
     threshold: float | None = None
+    devices_per_run: int | str | None = None
     threads: int = 1
     audit_replicas: list[int] | None = None
     title: str | None = None
@@ -81,6 +85,8 @@ class Study:
             )
         require_at_least(1, self, "threads")
         require_positive(self, "margin")
+        if self.devices_per_run is not None:
+            require_choice((1, "all"), self, "devices_per_run")
         if self.diagnostic is not None:
             require_choice(_DIAGNOSTICS, self, "diagnostic")
         if self.focus is not None:

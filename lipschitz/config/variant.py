@@ -50,7 +50,7 @@ class Variant:
             self,
             point=self.point | numbers,
             varied=self.varied | numbers,
-            settings=RunSettings(self.settings.values | numbers),
+            settings=self.settings.changed(numbers),
         )
 
     @property

@@ -1,7 +1,9 @@
 """Networks in whose features images are compared."""
 
 import abc
+import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -102,7 +104,9 @@ class ModelFeatures(Features):
             raise InputError(
                 f"{path} is neither a .keras file nor a SavedModel's folder.", "ModelFeatures.path"
             )
-        call, (height, width, channels) = self._saved_model() if path.is_dir() else self._keras()
+        call, (height, width, channels) = (
+            self._saved_model(shape) if path.is_dir() else self._keras()
+        )
         if channels not in (None, shape[2]) and {channels, shape[2]} != {1, 3}:
             raise InputError(f"{path} takes {channels} channels, and the images have {shape[2]}.")
 
@@ -123,23 +127,39 @@ class ModelFeatures(Features):
         probe = keras.Model(model.inputs[0], [outputs[name] for name in self._names(outputs, only)])
         return lambda x: keras.tree.flatten(probe(x, training=False)), model.inputs[0].shape[1:]
 
-    def _saved_model(self) -> tuple[Callable, tuple]:
+    def _saved_model(self, shape: tuple[int, ...]) -> tuple[Callable, tuple]:
         model = tf.saved_model.load(str(self.path))
-        signature = model.signatures.get("serving_default") or model.signatures.get("default")
-        if signature is None:
-            raise InputError(f"{self.path} has no default signature.", "ModelFeatures.path")
-        outputs = signature.structured_outputs
+        function = model.signatures.get("serving_default") or model.signatures.get("default")
+        if function is not None:
+            outputs, spec = function.structured_outputs, function.inputs[0].shape
+            takes = tuple(spec[1:]) if spec.rank else (None,) * 3
+        elif callable(model):  # as TF-GAN's Inception is
+            function = functools.partial(_named_outputs, model)
+            takes, outputs = self._try_sizes(function, shape)
+        else:
+            raise InputError(
+                f"{self.path} has no default signature, and cannot be called.", "ModelFeatures.path"
+            )
         names = self._names(outputs, next(iter(outputs)) if len(outputs) == 1 else None)
-        takes = (
-            tuple(signature.inputs[0].shape[1:]) if signature.inputs[0].shape.rank else (None,) * 3
-        )
         if "pool_3" in outputs:  # TF-GAN's Inception leaves the resizing to its caller
-            takes = (takes[0] or 299, takes[1] or 299, takes[2] or 3)
+            declared = takes if function in model.signatures.values() else (None,) * 3
+            takes = (declared[0] or 299, declared[1] or 299, declared[2] or 3)
 
         def call(x: tf.Tensor, _owner: object = model) -> list[tf.Tensor]:  # it holds the variables
-            return list(map(signature(x).get, names))
+            return list(map(function(x).get, names))
 
         return call, takes
+
+    def _try_sizes(self, function: Callable, shape: tuple[int, ...]) -> tuple[tuple, dict]:
+        """Returns the shape that a model with no signature takes, and its outputs for one image."""
+        for takes in (shape, (*shape[:2], 3), (299, 299, 3), (224, 224, 3)):
+            with contextlib.suppress(ValueError, TypeError, tf.errors.OpError):
+                return takes, function(tf.zeros([1, *takes]))
+        raise InputError(
+            f"{self.path} takes neither the images' own shape nor colour images of side 299 or "
+            "224. Save it with a signature.",
+            "ModelFeatures.path",
+        )
 
     def _names(self, outputs: dict, only: str | None) -> list[str]:
         features = self.features or ("pool_3" if "pool_3" in outputs else only) or ""
@@ -152,3 +172,8 @@ class ModelFeatures(Features):
                     f"ModelFeatures.{setting}",
                 )
         return [features, logits] if logits else [features]
+
+
+def _named_outputs(model: Callable, images: tf.Tensor) -> dict[str, tf.Tensor]:
+    outputs = model(images)
+    return outputs if isinstance(outputs, dict) else {"output": outputs}

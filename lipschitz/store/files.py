@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -75,7 +75,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Writes an .npz file."""
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **cast(Any, arrays))
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -5,9 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from lipschitz.config import catalogue, replay
+from lipschitz.config import replay
 from lipschitz.config.experiment import Experiment
-from lipschitz.config.run_settings import RunSettings
 from lipschitz.config.syntax import plain, plain_values
 from lipschitz.config.variant import Variant
 from lipschitz.evaluation import baselines
@@ -48,7 +47,7 @@ class Jobs:
         """Returns a variant's job for each seed."""
         experiment, settings = self._experiment, variant.settings
         if phase == "tune":
-            settings = RunSettings(settings.values | {"Evaluation.split": "validation"})
+            settings = settings.changed({"Evaluation.split": "validation"})
             variant = dataclasses.replace(variant, settings=settings)
         scorers, logged = self._scorers(phase, variant)
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
@@ -149,6 +148,5 @@ class Jobs:
 
 def faults(variant: Variant) -> dict[str, str]:
     """Returns the name and the description of a variant's aggregation, if that is a faulty one."""
-    reference = variant.settings.values["Training.aggregation"]
-    kind: Any = catalogue.target(reference.name)
-    return {plain(reference): describe(kind)} if getattr(kind, "faulty", False) else {}
+    kind, reference = variant.settings.fault, variant.settings.values["Training.aggregation"]
+    return {plain(reference): describe(kind)} if kind else {}

@@ -5,13 +5,16 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+from lipschitz import tpu_host
 from lipschitz.config.experiment import Experiment
 from lipschitz.errors import InputError
+from lipschitz.study import arrangement
 from lipschitz.study.identity import Identities, short_hash
 from lipschitz.terminal import say
-from lipschitz.training.devices import SETTING, Devices, automatic_choice
+from lipschitz.training import tpu
+from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments
 from lipschitz.training.validation import require_fit
-from lipschitz.workers import hosts, pool, tasks
+from lipschitz.workers import hosts, machine, pool, tasks
 from lipschitz.workers.dask import DaskWorkers
 
 
@@ -23,11 +26,13 @@ class Resources:
         jobs: The most runs at once; by default as many as the machine or the cluster allows.
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         cpu_replicas: The fewest CPU devices that a worker gets.
+        for_runs: Whether the workers will train a study's runs, and so may share out the devices.
     """
 
     jobs: int | None = None
     scheduler: str | None = None
     cpu_replicas: int = 1
+    for_runs: bool = False
 
 
 class Launch:
@@ -46,6 +51,8 @@ class Launch:
                 say(f"Note on {dataset.name}: {note}")
         if any(variant.settings.values[SETTING] == "auto" for variant in experiment.variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))
+        if resources.for_runs and not resources.scheduler:
+            arrangement.choose(experiment)
         self.devices = {variant.settings.devices for variant in experiment.variants}
         self.is_follower = False
         self.workers = self._workers(resources)
@@ -77,33 +84,52 @@ class Launch:
     def _count_replicas(self, devices: Devices) -> int:
         if devices.kind == "cpu":
             return devices.cpu_replicas
+        if devices.kind == "tpu":  # a crash in libtpu leaves no other trace
+            say(f"Starting the TPU. Its messages go to {tpu_host.log().with_name(tpu_host.LOGS)}")
         return self.workers.call(tasks.count_replicas, devices)
 
     def _workers(self, resources: Resources) -> pool.Workers:
-        study, kinds = self._experiment.study, {devices.kind for devices in self.devices}
-        owned, jobs = any(x.owned_by_one_process for x in self.devices), resources.jobs
-        if (owned or "gpu" in kinds) and not resources.scheduler:
-            if jobs not in (None, 1):
-                say("One process owns these devices, so runs go one after another.")
-            jobs = 1
-        if owned:
-            if len(self.devices) > 1 or study.audit_replicas or resources.scheduler:
-                raise InputError(
-                    f"{self._experiment.path}: a study on a TPU or on several hosts cannot use "
-                    f"other devices as well. Give {SETTING} one value, and use neither "
-                    "Study.audit_replicas nor --scheduler."
-                )
-            return pool.ThisProcess(self._experiment.datasets)
+        experiment, kinds = self._experiment, {devices.kind for devices in self.devices}
+        study, alone = experiment.study, all(devices.alone for devices in self.devices)
+        exclusive = kinds & {"tpu", "multi_worker"}
+        if exclusive and (len(self.devices) > 1 or study.audit_replicas or resources.scheduler):
+            raise InputError(
+                f"{experiment.path}: a study on a TPU or on several hosts cannot use "
+                f"other devices as well. Give {SETTING} one value, and use neither "
+                "Study.audit_replicas nor --scheduler."
+            )
         setup = pool.Setup(
-            plugins=self._experiment.plugins,
-            datasets=self._experiment.datasets,
-            threads=0 if kinds == {"gpu"} else study.threads,
+            plugins=experiment.plugins,
+            datasets=experiment.datasets,
+            threads=0 if kinds == {"gpu"} and not alone else study.threads,
             cpu_replicas=max(resources.cpu_replicas, *(x.cpu_replicas for x in self.devices)),
-            gpus="gpu" in kinds,
+            kinds=frozenset(kinds),
+            overlapping=alone,
         )
         if resources.scheduler:
-            return DaskWorkers(resources.scheduler, setup, jobs)
-        return pool.LocalWorkers(setup, jobs)
+            return DaskWorkers(resources.scheduler, setup, resources.jobs)
+        if alone:
+            return self._a_worker_a_device(setup, resources.jobs)
+        if kinds == {"cpu"}:
+            return pool.LocalWorkers(setup, resources.jobs)
+        if resources.jobs not in (None, 1):
+            say("One process owns these devices, so runs go one after another.")
+        return pool.ThisProcess(experiment.datasets) if exclusive else pool.LocalWorkers(setup, 1)
+
+    def _a_worker_a_device(self, setup: pool.Setup, jobs: int | None) -> pool.Workers:
+        named = {variant.settings.all_devices for variant in self._experiment.variants}
+        most = max(named, key=lambda devices: (devices.kind != "cpu", devices.cpu_replicas))
+        if most == Devices("cpu"):
+            return pool.LocalWorkers(setup, jobs)
+        if most.kind == "tpu" and tpu.is_owned():
+            raise InputError(
+                "This process has already claimed the whole TPU, so no worker can have a chip. "
+                "Start a new one, or bind Study.devices_per_run = 'all'."
+            )
+        with self._experiment.variants[0].checking():
+            slots = environments(most)
+        count = min(len(slots), jobs or machine.workers_in_memory(setup.datasets))
+        return pool.LocalWorkers(setup, count, slots)
 
 
 @contextlib.contextmanager
@@ -113,4 +139,7 @@ def launched(experiment: Experiment, resources: Resources) -> Iterator[Launch]:
     launch = Launch(experiment, resources)
     with contextlib.closing(launch.workers):
         launch.preflight()
+        if resources.for_runs and hosts.DEVICES not in launch.devices:
+            replicas = max(map(launch.replicas, launch.devices))
+            arrangement.suggest(experiment, launch.workers, replicas)
         yield launch

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import random
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -62,6 +63,17 @@ class Gan:
     def takes_joined_batches(self) -> bool:
         """Whether real and fake examples may be scored in one pass."""
         return not self.is_wrapped and takes_joined_batches(self.critic)
+
+    @property
+    def multiplications(self) -> int:
+        """Roughly those that both networks take for one example: each weight, at each position."""
+        graphs = filter(None, map(keras_adapter.graph, self.models.values()))
+        return sum(
+            math.prod(weight.shape) * math.prod(node.outputs[0].shape[1:-1])
+            for graph in graphs
+            for node in keras_adapter.nodes(graph)
+            for weight in getattr(node.operation, "trainable_weights", ())
+        )
 
     def generate(self, latents: tf.Tensor, draws: Draws | None = None) -> tf.Tensor:
         """Returns examples, [batch, *shape]."""

@@ -9,27 +9,44 @@ from lipschitz.errors import InputError
 from lipschitz.runtime import muted_stderr
 
 _PLACE = {"project": "CLOUDSDK_CORE_PROJECT", "zone": "CLOUDSDK_COMPUTE_ZONE"}
+_LINES_SHOWN = 12
+_started: set[str | None] = set()  # a process keeps a TPU until it ends
 
 
-def strategy(name: str | None) -> tf.distribute.TPUStrategy:
-    """Returns a strategy over all cores of the named TPU, or else of this machine's."""
-    if name is None and not tpu_host.is_attached():
+def is_owned() -> bool:
+    """Whether this process has started this machine's TPU, which no other can then use."""
+    return bool(_started & {None, "local"})
+
+
+def require_attached() -> None:
+    """Checks that this machine has a TPU."""
+    if not tpu_host.is_attached():
         raise _refusal(
             "'tpu' asks for this machine's TPU, and it has none. Run on a TPU VM, name a remote "
             "one with 'tpu:NAME', or bind 'cpu:8' to rehearse with eight replicas."
         )
-    place = _place(name)
+
+
+def strategy(name: str | None) -> tf.distribute.TPUStrategy:
+    """Starts the named TPU, or else this machine's, and returns a strategy over all its cores."""
+    if name is None:
+        require_attached()
+    place, log = _place(name), tpu_host.log()
     try:
-        with muted_stderr():
+        with muted_stderr(log):
             resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or "local", **place)
             tf.config.experimental_connect_to_cluster(resolver)
             tf.tpu.experimental.initialize_tpu_system(resolver)
+            _started.add(name)
             return tf.distribute.TPUStrategy(resolver)
     except (tf.errors.OpError, ValueError, RuntimeError, ImportError, OSError) as error:
+        lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+        messages = "".join(f"  {line}\n" for line in lines[-_LINES_SHOWN:])
         raise _refusal(
             f"The TPU {name or 'of this machine'} did not start: {str(error).strip()[:400]}\n"
-            "A TPU needs tensorflow-tpu in place of tensorflow, and serves one process at a time. "
-            "docs/devices.md has the steps."
+            + f"The last of libtpu's messages in {log} are:\n{messages}" * bool(lines)
+            + "A TPU needs tensorflow-tpu in place of tensorflow, and serves one process at a "
+            "time. docs/devices.md has the steps."
         ) from None
 
 

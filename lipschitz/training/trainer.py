@@ -1,5 +1,6 @@
 """Runs the algorithm on a strategy's replicas, many steps to one call."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from lipschitz.training import randomness, state
 from lipschitz.training.adaptation import contains
 from lipschitz.training.aggregation import once, shard
 from lipschitz.training.algorithm import Algorithm, Descent
+from lipschitz.training.devices import Devices, sole_accelerator, strategy_for
 from lipschitz.training.gan import Gan
 from lipschitz.training.settings import Training
 from lipschitz.training.tally import Tally
@@ -37,12 +39,18 @@ class Trainer:
     """The variables and the traced loop of a run. `start` begins a run, and can begin another."""
 
     def __init__(
-        self, training: Training, dataset: Dataset, strategy: tf.distribute.Strategy | None = None
+        self,
+        training: Training,
+        dataset: Dataset,
+        strategy: tf.distribute.Strategy | None = None,
+        accelerator: str | None = None,
     ) -> None:
+        """Trains on a strategy's replicas, or else on one device: `accelerator`, or the CPU."""
+        self._accelerator = accelerator
         self.training, self.task = training, task_for(training.data, dataset)
         self.strategy = strategy or tf.distribute.get_strategy()
         self._replica_batch = training.batch_size // self.strategy.num_replicas_in_sync
-        with self.strategy.scope():
+        with self.strategy.scope(), self._placed():
             self.gan = Gan(training, dataset.space.network_shape)
             self._seed, self._step, self._iteration = clocks = [
                 tf.Variable(0, dtype=tf.int64, trainable=False) for _ in range(3)
@@ -63,6 +71,11 @@ class Trainer:
         self.loop = tf.function(
             self._loop, input_signature=signature, jit_compile=self.uses_xla, autograph=False
         )
+
+    @classmethod
+    def on(cls, devices: Devices, training: Training, dataset: Dataset) -> "Trainer":
+        """Starts some devices, and returns a trainer on them."""
+        return cls(training, dataset, strategy_for(devices), sole_accelerator(devices))
 
     # On the devices.
 
@@ -165,7 +178,8 @@ class Trainer:
 
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""
-        self.loop(self._feed, 0, 1)
+        with self._placed():
+            self.loop(self._feed, 0, 1)
 
     @property
     def step(self) -> int:
@@ -180,7 +194,8 @@ class Trainer:
         steps = len(list(itertools.takewhile(lambda step: updates_in(step) == updates, coming)))
         for name, batches in self.next_batches(steps * updates).items():
             self._feed[name][: steps * updates] = batches
-        self.loop(self._feed, steps, updates)
+        with self._placed():
+            self.loop(self._feed, steps, updates)
 
     def logs(self) -> dict[str, float]:
         """Returns the logged values' means, and the largest gradient norms, since `clear_logs`."""
@@ -209,6 +224,9 @@ class Trainer:
         done = itertools.accumulate(map(self.training.updates_in, itertools.count()))
         return Divergence(next(n for n, updates in enumerate(done, 1) if updates > clock), term)
 
+    def _placed(self) -> contextlib.AbstractContextManager:
+        return tf.device(self._accelerator) if self._accelerator else contextlib.nullcontext()
+
     def _empty_feed(self) -> dict[str, np.ndarray]:
         """Returns room for the batches of one call of the loop, which holds at least one step."""
         training, one = self.training, self.next_batches(1)
@@ -230,6 +248,8 @@ class Trainer:
         """XLA cannot compile across mirrored variables, and is slow on a CPU's convolutions."""
         if type(self.strategy) is not type(tf.distribute.get_strategy()):
             return False
+        if self._accelerator:  # a TPU runs nothing else
+            return self.training.xla is not False or self._accelerator.startswith("TPU")
         if self.training.xla is not None:
             return self.training.xla
         convolves = any(contains(x, keras_adapter.CONVOLUTIONS) for x in self.gan.models.values())

@@ -9,7 +9,7 @@ import io
 import json
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -37,7 +37,7 @@ def tell(devices: Devices, *order: Any, state: State | None = None) -> None:
     """Sends an order from the chief to the other hosts, if there are any."""
     if devices == DEVICES:
         buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, order=json.dumps(order), **state or {})
+        np.savez(buffer, order=json.dumps(order), **cast(Any, state or {}))
         _from_chief(buffer.getvalue())
 
 

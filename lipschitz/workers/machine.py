@@ -64,6 +64,10 @@ def free_disk(path: Path) -> int:
 
 def worker_count(threads: int, datasets: Mapping[str, Dataset]) -> int:
     """Returns as many workers as the cores and the free memory allow, and at least one."""
+    return max(1, min(loky.cpu_count() // threads, workers_in_memory(datasets)))
+
+
+def workers_in_memory(datasets: Mapping[str, Dataset]) -> int:
+    """Returns as many workers as the free memory allows, and at least one."""
     data_bytes = sum(getattr(dataset.examples, "nbytes", 0) for dataset in datasets.values())
-    by_memory = free_memory() // (_WORKER_BYTES + 2 * data_bytes)
-    return max(1, min(loky.cpu_count() // threads, by_memory))
+    return max(1, free_memory() // (_WORKER_BYTES + 2 * data_bytes))

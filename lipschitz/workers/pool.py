@@ -3,7 +3,7 @@
 import concurrent.futures as futures
 import dataclasses
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from lipschitz import runtime
@@ -29,15 +29,18 @@ class Setup:
     datasets: Datasets
     cpu_replicas: int
     threads: int = 1
-    gpus: bool = False
+    kinds: frozenset[str] = frozenset({"cpu"})  # of the devices that it trains on
+    overlapping: bool = False  # whether it evaluates while it trains
 
     def __call__(self) -> Worker:
         """Makes this process a worker, for the rest of its life."""
         worker = Worker(self.datasets)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and stops us
         signal.signal(signal.SIGTERM, lambda *_: setattr(worker, "terminated", True))
-        devices.configure_process(threads=self.threads, cpu_replicas=self.cpu_replicas)
-        if not self.gpus:
+        devices.configure_process(
+            threads=self.threads, cpu_replicas=self.cpu_replicas, overlapping=self.overlapping
+        )
+        if "gpu" not in self.kinds:
             devices.hide_gpus()
         self.plugins.install()
         return worker
@@ -110,9 +113,14 @@ class ThisProcess(Workers):
 class LocalWorkers(Workers):
     """A process for each slot, on this machine."""
 
-    def __init__(self, setup: Setup, count: int | None = None) -> None:
-        """By default there are as many as the cores and the memory allow."""
-        self._setup = setup
+    def __init__(
+        self, setup: Setup, count: int | None = None, slots: Sequence[dict[str, str]] = ()
+    ) -> None:
+        """By default there are as many as the cores and the memory allow.
+
+        `slots` has the variables that give each its own device, if it is to have one.
+        """
+        self._setup, self._slots = setup, slots
         self._count = count or machine.worker_count(setup.threads, setup.datasets)
         self._children: dict[int, processes.Child] = {}
         # A new process has to trace again, so each may keep as many steps as memory allows.
@@ -123,7 +131,10 @@ class LocalWorkers(Workers):
 
     def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
         if slot not in self._children:
-            environment = runtime.worker_environment(self._setup.threads)
+            environment = runtime.worker_environment(
+                self._setup.threads, tpu="tpu" in self._setup.kinds
+            )
+            environment |= self._slots[slot] if self._slots else {}
             self._children[slot] = processes.Child(self._setup, environment, room=self._room)
         return self._children[slot].submit(processes.with_state, task, item)
 

@@ -2,11 +2,8 @@
 
 import contextlib
 import dataclasses
-import time
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from lipschitz.config.syntax import portable
 from lipschitz.effects import Affects
@@ -18,10 +15,10 @@ from lipschitz.store.metrics_log import MetricsLog
 from lipschitz.store.records import DataFacts, Record, Scores
 from lipschitz.store.run_folder import Checkpoint, settings_in
 from lipschitz.training.settings import Training
-from lipschitz.training.state import State
 from lipschitz.training.trainer import Divergence, Trainer
 from lipschitz.workers import hosts, machine
 from lipschitz.workers.job import Job
+from lipschitz.workers.pauses import Pause, Pauses, pauses, running_ahead
 from lipschitz.workers.worker import Worker
 
 _FIRST_COLUMNS = ("critic_loss", "critic_gap", "penalty", "generator_loss")
@@ -74,50 +71,53 @@ class _Attempt:
     ) -> None:
         self._job, self._folder, self._training = job, job.folder, training
         self._trainer, self._evaluator = trainer, evaluator
-        self._devices, self._seconds = job.variant.settings.devices, 0.0
+        self._devices, self._step, self._seconds = job.variant.settings.devices, 0, 0.0
         self.notices: list[str] = []
 
     def train(self, should_stop: Callable[[], bool]) -> Checkpoint | None:
         """Leaves a record of how training ended, and returns the last step's checkpoint, if any."""
-        training, trainer = self._training, self._trainer
-        intervals = (training.log_every, training.evaluate_every, training.checkpoint_every)
-        finite: Checkpoint | None = None
         with contextlib.closing(self._begin()) as log:
-            while True:
-                step, stopping = trainer.step, should_stop()
-                last, saved = step == training.steps, trainer.read_state()
-                divergence = trainer.divergence() or _broken_variables(saved, step)
-                try:
-                    row = {} if divergence else self._observe(saved, step, last)
-                except NotFiniteError:
-                    divergence = Divergence(step, "samples")
-                if divergence:
-                    log.append({"step": divergence.step})
-                    log.sync()
-                    self._write_record("diverged", step=divergence.step, cause=divergence.term)
-                    if finite:
-                        self._folder.save_checkpoint(finite, keep=1)
-                    return None
-                # The checkpoint is saved before its step's row is logged and the means are cleared,
-                # so a run that goes on from it logs just what an uninterrupted one would.
-                finite = Checkpoint(step, saved, self._seconds)
-                if last or stopping or step % training.checkpoint_every == 0:
-                    log.sync()
-                    self._folder.save_checkpoint(finite, keep=1 if last else 2)
-                if row:
-                    log.append({"step": step, **row})
-                if last:
-                    log.sync()
-                    self._folder.write_snapshot(self._evaluator.snapshot())
-                    as_logged = {name: float(f"{value:.9g}") for name, value in row.items()}
-                    self._write_record("done", metrics=as_logged)
-                    return finite
-                if stopping:
-                    self._write_record("interrupted")
-                    return None
-                if step % training.log_every == 0:
-                    trainer.clear_logs()
-                self._advance(min(training.steps, *(step + n - step % n for n in intervals)))
+            coming = pauses(
+                self._trainer, self._training, self._devices, self._seconds, should_stop
+            )
+            coming = running_ahead(coming) if self._devices.alone else coming
+            with contextlib.closing(coming):
+                return self._keep(coming, log)
+
+    def _keep(self, coming: Pauses, log: MetricsLog) -> Checkpoint | None:
+        """Logs, evaluates and saves at each pause."""
+        finite: Checkpoint | None = None
+        for pause in coming:
+            step = self._step = pause.step
+            self._seconds = pause.seconds
+            last, divergence = step == self._training.steps, pause.divergence
+            try:
+                row = {} if divergence else self._observe(pause, last)
+            except NotFiniteError:
+                divergence = Divergence(step, "samples")
+            if divergence:
+                log.append({"step": divergence.step})
+                log.sync()
+                self._write_record("diverged", step=divergence.step, cause=divergence.term)
+                if finite:
+                    self._folder.save_checkpoint(finite, keep=1)
+                return None
+            # The checkpoint is saved before its step's row is logged and the means are cleared,
+            # so a run that goes on from it logs just what an uninterrupted one would.
+            finite = Checkpoint(step, pause.state, pause.seconds)
+            if last or pause.stopping or step % self._training.checkpoint_every == 0:
+                log.sync()
+                self._folder.save_checkpoint(finite, keep=1 if last else 2)
+            if row:
+                log.append({"step": step, **row})
+            if last:
+                log.sync()
+                self._folder.write_snapshot(self._evaluator.snapshot())
+                as_logged = {name: float(f"{value:.9g}") for name, value in row.items()}
+                self._write_record("done", metrics=as_logged)
+                return finite
+        self._write_record("interrupted")
+        return None
 
     def _begin(self) -> MetricsLog:
         """Goes to the newest usable checkpoint, and readies the folder to go on from it."""
@@ -144,24 +144,18 @@ class _Attempt:
         known = [x for x in scorings if x.stamp in stored.logged_stamps or same_file]
         return columns_of(measure for scoring in known for measure in scoring.measures)
 
-    def _advance(self, limit: int) -> None:
-        began = time.perf_counter()
-        hosts.tell(self._devices, "advance", limit)
-        self._trainer.advance(limit)
-        _ = self._trainer.step  # waits for the device
-        self._seconds += time.perf_counter() - began
-
-    def _observe(self, saved: State, step: int, last: bool) -> dict[str, float]:
+    def _observe(self, pause: Pause, last: bool) -> dict[str, float]:
         """Returns the row that is due at a step, which may be empty."""
         row: dict[str, float] = {}
+        step = pause.step
         logging = step > 0 and (last or step % self._training.log_every == 0)
         evaluating = last or step % self._training.evaluate_every == 0
         if logging or evaluating:
-            self._evaluator.load(saved, self._job.planned.seed)
+            self._evaluator.load(pause.state, self._job.planned.seed)
         if evaluating:
             row |= self._evaluator.scores(self._job.logged)
         if logging:
-            row |= self._trainer.logs() | self._evaluator.slopes()
+            row |= pause.logs | self._evaluator.slopes()
         return row
 
     def _resume(self) -> None:
@@ -175,7 +169,7 @@ class _Attempt:
                 )
             else:
                 self._trainer.restore(checkpoint.state)
-                self._seconds = checkpoint.train_seconds
+                self._step, self._seconds = checkpoint.step, checkpoint.train_seconds
                 return
 
     def _write_record(self, status: Any, **fields: Any) -> None:
@@ -184,7 +178,7 @@ class _Attempt:
         record = Record(
             identity=job.identity,
             status=status,
-            step=self._trainer.step,
+            step=self._step,
             devices=str(self._devices),
             replicas=self._trainer.strategy.num_replicas_in_sync,
             train_seconds=self._seconds,
@@ -202,9 +196,3 @@ class _Attempt:
             hardware=machine.hardware(self._devices.kind),
         )
         self._folder.write_record(dataclasses.replace(record, **fields))
-
-
-def _broken_variables(saved: State, step: int) -> Divergence | None:
-    """Finds what the losses have not shown yet: the last update may have broken a weight."""
-    broken = (name for name, array in saved.items() if not np.isfinite(array).all())
-    return next((Divergence(step, f"{name.partition('/')[0]}_variables") for name in broken), None)

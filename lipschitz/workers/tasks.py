@@ -26,7 +26,7 @@ def preflight(worker: Worker, variant: Variant, select_by: str) -> None:
     """Raises InputError for all that can be found wrong with a variant without training."""
     settings, dataset = variant.settings, worker.datasets.of(variant.settings)
     with variant.checking("Tracing the training step"), settings.applied() as (training, scoring):
-        plain = settings.devices == Devices("cpu")  # then the runs take this trace over
+        plain = str(settings.devices) == "cpu"  # then the runs take this trace over
         trainer = worker.trainer(settings, training) if plain else Trainer(training, dataset)
         validation.preflight(trainer)
         scorers = scorers_for(trainer.task, dataclasses.replace(scoring, samples=_FEW_SAMPLES))

@@ -12,7 +12,6 @@ from lipschitz.data.tasks import task_for
 from lipschitz.effects import Affects, Mark
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.training.devices import strategy_for
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Trainer
 
@@ -34,7 +33,7 @@ class Worker:
         """Returns a trainer that fits the settings, once it has been started."""
         return self._reuse(
             _trace_key(settings, training),
-            lambda: Trainer(training, self.datasets.of(settings), strategy_for(settings.devices)),
+            lambda: Trainer.on(settings.devices, training, self.datasets.of(settings)),
         )
 
     def evaluator(

@@ -1,0 +1,1 @@
+"""Audits a training step that uses nothing of this package."""
