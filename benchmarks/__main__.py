@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-NAMES = ("throughput", "convnet", "overheads", "cpu_costs", "tpu_costs", "large_reports", "loading")
+NAMES = (
+    *("throughput", "convnet", "arrangements", "overheads"),
+    *("cpu_costs", "tpu_costs", "large_reports", "loading"),
+)
 RESULTS = Path(__file__).resolve().with_name("results")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

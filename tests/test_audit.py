@@ -16,6 +16,8 @@ from lipschitz.training import conventions as c
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.devices import Devices, strategy_for
 
+pytestmark = pytest.mark.slow
+
 R, B = 4, 24
 REPLICAS = Devices("cpu", R)
 

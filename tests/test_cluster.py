@@ -18,6 +18,8 @@ from lipschitz.errors import UnsharedFolderError
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.workers import dask as scheduler
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 import gin, lipschitz
 

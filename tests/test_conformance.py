@@ -15,6 +15,8 @@ from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
 from lipschitz.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 SMALL = Mlp(width=4, depth=1, leak=0.2)
 ARMS = [Path(name).stem for name in shipped_files.blocks() if name.startswith("constraints/")]
 EXAMPLES = Path(__file__).parents[1] / "examples" / "plugins.gin"

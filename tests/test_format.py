@@ -11,6 +11,8 @@ from helpers import cli, pdf_pages
 import lipschitz
 from lipschitz.store.manifest import FORMAT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_study_opens_reports_and_resumes(version):

@@ -107,8 +107,12 @@ def test_a_users_keras_model_or_saved_model_plugs_in_by_path():
         return {"pool_3": pool, "logits": pool[:, 0, 0] @ module.weights}
 
     tf.saved_model.save(module, "inception", signatures=serve)
+    module.__call__ = tf.function(serve.python_function)
+    module.__call__.get_concrete_function(tf.TensorSpec([None, None, None, 3]))
+    tf.saved_model.save(module, "callable", signatures={})
     own = ModelFeatures(path=Path("m.keras"), features="pool", logits="classes", black=0, white=255)
-    for features, grey in ((own, 191.25), (ModelFeatures(path=Path("inception")), 0.5)):
+    saved = [(ModelFeatures(path=Path(name)), 0.5) for name in ("inception", "callable")]
+    for features, grey in ((own, 191.25), *saved):
         result = features.load((8, 8, 1))(np.full((2, 8, 8, 1), 0.5))
         np.testing.assert_allclose(result.features.reshape(2, 3), grey, rtol=1e-3)
         assert "classifier_score" in scorer(features=features, samples=9).offered()

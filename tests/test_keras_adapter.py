@@ -68,6 +68,12 @@ def test_stop_summing_gradients():
     assert weight.numpy() == -1
 
 
+def test_optimized_variables():
+    weight, optimizer = keras.Variable(0.0), keras.optimizers.SGD(1.0)
+    optimizer.build([weight])
+    assert [x is weight for x in keras_adapter.optimized_variables(optimizer)] == [True]
+
+
 def test_backend_variable():
     weight = keras.Variable(1.0)
     assert keras_adapter.backend_variable(weight) is weight.value

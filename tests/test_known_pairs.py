@@ -14,6 +14,8 @@ from lipschitz.evaluation.two_sample import w1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("dimension", "count"), [(1, 3), (2, 16), (16, 4)])
 def test_the_funnels_plan_is_optimal_and_its_critic_attains_it(dimension, count):

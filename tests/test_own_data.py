@@ -18,6 +18,8 @@ from lipschitz.data import storage
 from lipschitz.evaluation.networks import evaluation_draws
 from lipschitz.store.samples import write_samples
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["=1+1", r"$\x$ #let", "constant"]
 TABLE = pd.DataFrame(
     np.random.RandomState(0).normal([1e4, 0, 7], [100, 1e-3, 0], (60, 3)), columns=NAMES

@@ -13,6 +13,8 @@ from lipschitz.commands.sample import stored_networks
 from lipschitz.networks.saved import KerasFiles
 from lipschitz.training.gan import Gan
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 import gin, keras, numpy as np, lipschitz
 
@@ -58,6 +60,7 @@ Training.generator = @generator
 Training.critic = @KerasFiles()
 KerasFiles.critic_path = 'critic.keras'
 Training.steps = 2
+Training.log_every = 1
 Training.batch_size = 4
 Training.devices = 'cpu:2'
 """

@@ -13,6 +13,8 @@ from lipschitz.checks.diagnosis import relative_error
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.optimizers import SGD
 
+pytestmark = pytest.mark.slow
+
 CONSTRAINTS = [WeightClipping(0.1), GradientPenalty(), OneSidedGradientPenalty()]
 
 

@@ -97,7 +97,8 @@ def test_another_sample_size_is_never_mixed_with_the_first_and_loses_nothing(no_
     assert longer.metrics.dropna(subset="lipschitz_lower")["step"].tolist() == [0, 4, 8]
     folder = longer.path / finals["run"][0]
     np.testing.assert_array_equal(pd.read_csv(folder / "metrics-1.csv")["w1"], curves["w1"])
-    assert {entry["step"] for entry in json.loads((folder / "scores.json").read_text())} == {6}
+    scored = json.loads((folder / "scores.json").read_text())
+    assert [x["step"] for x in scored if x["scoring"]["measures"][0]["name"] == "w1"] == [6]
 
 
 def test_a_new_select_by_trains_only_the_confirming_runs_that_it_chooses(no_report):

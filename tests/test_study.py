@@ -26,6 +26,8 @@ from lipschitz.training.trainer import Trainer
 from lipschitz.workers.pool import ThisProcess
 from lipschitz.workers.worker import Worker
 
+pytestmark = pytest.mark.slow
+
 TROUBLE = """
 import os
 import gin

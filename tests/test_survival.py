@@ -15,6 +15,8 @@ from helpers import TINY, cli, command, logs, pdf_pages, run, wait_until, write
 import lipschitz
 from lipschitz.study import execution
 
+pytestmark = pytest.mark.slow
+
 LONGER = TINY + (
     "Training.log_every = 20\nTraining.evaluate_every = 100\nTraining.checkpoint_every = 30\n"
 )
@@ -40,7 +42,7 @@ def test_a_live_study_has_a_status_refuses_a_second_writer_and_stops_on_sigterm(
     with training(LONGER + "Training.steps = 10000000", "--jobs", 1) as process:
         shown = cli("status", "out").stdout
         assert "e is running. Of 4 runs: 3 waiting and 1 begun." in shown
-        assert " of 10,000,000, W1 " in shown
+        assert " of 10,000,000, debiased W1 " in shown
         with pytest.raises(lipschitz.InputError, match="Another `lipschitz run`"):
             run("out")
         process.terminate()

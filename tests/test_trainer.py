@@ -15,6 +15,8 @@ from lipschitz.training.optimizers import SGD, LinearDecay
 from lipschitz.training.trainer import Trainer
 from lipschitz.training.warmup import CriticWarmup
 
+pytestmark = pytest.mark.slow
+
 
 class Recorder(Constraint):
     """Keeps what each critic update was given."""

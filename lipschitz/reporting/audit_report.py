@@ -19,6 +19,7 @@ FACTORS = {
 }
 _ERRORS = {"loss_error": "loss", "gradient_error": "gradient", "weight_error": "update"}
 _MOST_ROWS = 10
+_FLOAT32_ERROR = 1e-5  # of a matrix product, at the most
 METHOD = (
     "The audit trains a few steps on one CPU device. From that state it makes one critic update "
     "and one generator update on the same global batch, once on that device and once on the "
@@ -36,7 +37,7 @@ def as_text(table: pd.DataFrame) -> str:
 def findings(table: pd.DataFrame) -> list[str]:
     """Returns each mismatch in words, on the most replicas that show it; or that there is none."""
     failed = table[~table["passed"]].groupby(["arm", "condition"], sort=False).tail(1)
-    return [
+    outcomes = [
         f"Mismatch in {', '.join(filter(None, [row.arm, row.condition]))} on {row.devices}: "
         f"{row.terms}.\n  Likely cause: {row.problem}.\n  Fix: {row.fix}"
         for row in failed.itertuples()
@@ -45,6 +46,12 @@ def findings(table: pd.DataFrame) -> list[str]:
         f"weights match one device. "
         f"The largest gradient error is {table['gradient_error'].max():.1e}."
     ]
+    if (error := table["product_error"].max()) > _FLOAT32_ERROR:
+        outcomes.append(
+            f"These devices multiply matrices with a relative error of {error:.0e}, so the "
+            f"tolerance is {table['tolerance'].max():.2g}. A smaller fault would not be seen."
+        )
+    return outcomes
 
 
 def factor_figure(table: pd.DataFrame, rows: str, arms: list[str]) -> Figure:
