@@ -49,5 +49,5 @@ def _milliseconds(path: Path) -> dict[str, float]:
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each arm. The arms take turns, on one thread of a worker's kind."""
     with processes.Child(environment=runtime.worker_environment(1)) as child:
-        times = child.submit(_milliseconds, every_constraint(scratch)).result()
+        times = child.call(_milliseconds, every_constraint(scratch))
     return ({"Arm": arm, "CPU ms a step": value} for arm, value in times.items())

@@ -122,7 +122,7 @@ def compare(works: Sequence[Workload], scratch: Path) -> Iterator[dict[str, obje
         experiment, reference = scratch / "reference.gin", scratch / "reference.npz"
         experiment.write_text(workload.text)
         with processes.Child(environment=runtime.worker_environment(1)) as child:
-            flops = child.submit(workloads.write_reference, experiment, reference).result()
+            flops = child.call(workloads.write_reference, experiment, reference)
         with contextlib.ExitStack() as stack:
             peers = [
                 stack.enter_context(contextlib.closing(Peer(kind, apart, reference, workload)))

@@ -36,19 +36,40 @@ class InputError(ValueError):
 
 
 class Stopped(KeyboardInterrupt):
-    """A signal stopped a study, which has been saved and reported."""
+    """A signal stopped a study."""
 
     def __init__(self, signal: int) -> None:
-        super().__init__("The study was saved. The same call goes on from here.")
+        super().__init__("The study was stopped. The same call goes on from what is saved.")
         self.signal = signal
 
 
-class LostHostError(ConnectionError):
-    """One of several hosts has gone, and the others cannot go on without it."""
+class StudyError(OSError):
+    """Something around a study has gone wrong, which is no fault of the run that met it."""
 
 
-class UnsharedFolderError(OSError):
+class LostHostError(StudyError, ConnectionError):
+    """A host or a cluster has gone, and the study cannot go on without it."""
+
+
+class UnsharedFolderError(StudyError):
     """A cluster's worker does not see the study's folder."""
+
+
+class ChangedFileError(StudyError):
+    """A file that runs read is no longer what it was when the command began."""
+
+    @classmethod
+    def of(cls, path: Path) -> "ChangedFileError":
+        """Returns the error for a file."""
+        return cls(
+            f"{path} has changed since this command read it, so the study stops. Nothing that was "
+            "computed from the changed file has been kept. Restore it, and the same command goes "
+            "on; or leave it, and the same command makes new runs."
+        )
+
+
+class WorkerDiedError(ChildProcessError):
+    """A task's process ended each time that the task was tried."""
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -56,9 +77,20 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Names `path` in a full disk's error, which a write to an open file leaves without one."""
+    try:
+        yield
+    except OSError as error:
+        if is_disk_full(error):
+            error.filename = str(path)
+        raise
+
+
 def ends_the_study(error: BaseException) -> bool:
     """Whether an error in one run is no fault of that run, and would meet every other one too."""
-    return isinstance(error, LostHostError | UnsharedFolderError) or is_disk_full(error)
+    return isinstance(error, StudyError) or is_disk_full(error)
 
 
 @contextlib.contextmanager
@@ -73,16 +105,18 @@ def blaming_input(doing: str, *, own_parts: bool) -> Iterator[None]:
     """
     try:
         yield
+    except SystemExit as error:  # which only the user's code raises
+        raise from_user_code(error, doing) from error
     except Exception as error:
         raised_here = Path(_places(error)[-1][0]).is_relative_to(_PACKAGE)
         too_large = type(error).__name__.endswith(("MemoryError", "ResourceExhaustedError"))
         theirs = _last_users_place(error) or (own_parts and not raised_here)
-        if not (isinstance(error, InputError) or theirs or too_large) or is_disk_full(error):
+        if not (isinstance(error, InputError) or theirs or too_large) or ends_the_study(error):
             raise
         raise from_user_code(error, doing) from error
 
 
-def _places(error: Exception) -> list[tuple[str, int | None]]:
+def _places(error: BaseException) -> list[tuple[str, int | None]]:
     """Returns the files and lines that an error came through, ending where it was raised."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
@@ -90,11 +124,11 @@ def _places(error: Exception) -> list[tuple[str, int | None]]:
     return places
 
 
-def _last_users_place(error: Exception) -> str:
+def _last_users_place(error: BaseException) -> str:
     return next(filter(None, itertools.starmap(_users_place, reversed(_places(error)))), "")
 
 
-def from_user_code(error: Exception, doing: str) -> InputError:
+def from_user_code(error: BaseException, doing: str) -> InputError:
     """Restates an exception in one paragraph, with the last line of the user's code on its way."""
     where = _last_users_place(error)
     cause = str(error).partition("\n  In call to configurable")[0].strip()  # gin's addition
@@ -119,13 +153,18 @@ def _users_place(name: str, line: int | None) -> str:
     return f"{name}:{line}: " if theirs else ""
 
 
+def near_miss(word: str, known: Iterable[str]) -> str:
+    """Returns a sentence that offers the nearest of `known`, or "" if none is near."""
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a sentence that offers the nearest of `known`, or else lists them."""
-    names = sorted(known)
-    by_lower_case = {name.lower(): name for name in names}
-    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
-        return f"Did you mean {by_lower_case[close[0]]}?"
-    return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."
+    if not (names := sorted(known)):
+        return "There is none to choose from."
+    return near_miss(word, names) or f"Choose from: {', '.join(names)}."
 
 
 def require_at_least(least: float, owner: object, *names: str) -> None:

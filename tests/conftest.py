@@ -21,7 +21,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=3, help="how often test_survival kills a study")
+    parser.addoption("--faults", type=int, default=3, help="how many test_crashes puts a study to")
 
 
 @pytest.fixture(autouse=True)

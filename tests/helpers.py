@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,7 @@ from unittest import mock
 
 import keras
 import numpy as np
+import psutil
 import pypdf
 import pytest
 import tensorflow as tf
@@ -59,6 +61,40 @@ def spawned(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
 
 
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """Yields the running command. Afterwards, none of its processes may be left, nor a traceback.
+
+    What it prints is in its `output`, a file.
+    """
+    with (output := Path("output.txt")).open("w") as file:
+        streams = {"stdout": file, "stderr": file, "start_new_session": True}
+        with subprocess.Popen(command(*arguments), **streams, **options) as process:
+            process.output = output
+            try:
+                yield process
+                wait_until(lambda: not family(process), seconds=30)
+            finally:
+                for member in family(process):
+                    with contextlib.suppress(psutil.Error):
+                        member.kill()
+    assert "Traceback" not in output.read_text(), output.read_text()
+
+
+def family(process, word=""):
+    """Returns the live processes of a `started` command that have `word` in their command line."""
+    found = []
+    for member in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            ours = os.getsid(member.pid) == process.pid and member.status() != psutil.STATUS_ZOMBIE
+            found += [member] if ours and word in " ".join(member.cmdline()) else []
+    return found
+
+
+def workers(process):
+    return family(process, "popen_loky")
+
+
 def cli(*arguments):
     """Like `spawned`, in this process."""
     words, out, err = ["lipschitz", *map(str, arguments)], io.StringIO(), io.StringIO()
@@ -80,8 +116,8 @@ def logs(results):
     return {run: (results.path / run / "metrics.csv").read_text() for run in results.results["run"]}
 
 
-def wait_until(condition, process=None):
-    deadline = time.monotonic() + 300
+def wait_until(condition, process=None, seconds=300):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
         assert process is None or process.poll() is None

@@ -9,10 +9,12 @@ import sys
 from pathlib import Path
 
 import distributed
+import helpers
 import psutil
 import pytest
 from helpers import TINY, logs, run, wait_until, write
 
+import lipschitz
 from lipschitz import InputError
 from lipschitz.errors import UnsharedFolderError
 from lipschitz.store.study_folder import StudyFolder
@@ -21,12 +23,20 @@ from lipschitz.workers import dask as scheduler
 pytestmark = pytest.mark.slow
 
 PLUGIN = """
+import sys
 import gin, lipschitz
 
 @gin.configurable
 class Mine(lipschitz.Constraint):
     def penalty(self, step):
         return step.gradient_norm(step.real)
+
+@gin.configurable
+class Exits(lipschitz.Metric):
+    name = "exits"
+
+    def __call__(self, real, generated):
+        sys.exit(3)
 """
 EXPERIMENT = TINY + (
     "import mine\ngp/Training.constraint = @Mine()\n"
@@ -37,7 +47,7 @@ EXPERIMENT = TINY + (
 
 @pytest.fixture
 def cluster():
-    """Yields the scheduler's address and the workers' processes, which start in another folder."""
+    """Yields the address, and the scheduler and two workers, which start in another folder."""
     Path("elsewhere").mkdir()
     started, file = [], Path("scheduler.json").absolute()
     # Without this, the scheduler's small web server would listen on every interface.
@@ -55,7 +65,7 @@ def cluster():
         for _ in range(2):
             start("worker", "--nthreads", "1")
         wait_until(lambda: file.exists() and file.read_text().endswith("}"), started[0])
-        yield json.loads(file.read_text())["address"], started[1:]
+        yield json.loads(file.read_text())["address"], started
     finally:
         for process in started:
             kill_tree(process)
@@ -82,7 +92,7 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, n
         wait_until(lambda: under_way() == 2)
         kill_tree(workers[0])
 
-    address, workers = cluster
+    address, (_, *workers) = cluster
     write("mine.py", PLUGIN)
     with distributed.Client(address) as client:
         client.wait_for_workers(2)
@@ -92,6 +102,26 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, n
         killing.result()
     assert set(remote.results["status"]) == {"done"}
     assert logs(remote) == logs(run("local", text=EXPERIMENT))
+
+
+def test_a_plugin_that_exits_fails_its_run_alone_and_a_lost_scheduler_fails_none(cluster):
+    address, (scheduler, *workers) = cluster
+    write("mine.py", PLUGIN)
+    text = EXPERIMENT + "Study.seeds = 1\nTraining.steps = 10000000\n"
+    text += "clipping/Evaluation.metrics = [@Exits()]\n"
+    arguments = ("--out", "out", "--scheduler", address, "--jobs", 1)
+    with helpers.started("run", write("e.gin", text), *arguments) as process:
+        wait_until(lambda: any(Path().glob("out/runs/gp-*/checkpoint-[1-9]*")), process)
+        family = [x for one in workers for x in psutil.Process(one.pid).children(recursive=True)]
+        trainers = [x for x in family if "popen_loky" in " ".join(x.cmdline())]
+        scheduler.kill()
+        assert process.wait(120) == 1
+    assert process.output.read_text().splitlines()[-1].startswith("Error: The cluster at")
+    _, alive = psutil.wait_procs(trainers, timeout=30)
+    assert trainers
+    assert all(x.status() == psutil.STATUS_ZOMBIE for x in alive)
+    exits, other = lipschitz.load("out").runs.values()
+    assert (exits.status, exits.cause, other.status) == ("failed", "SystemExit: 3", "interrupted")
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):

@@ -13,10 +13,9 @@ from PIL import Image
 
 import lipschitz
 from lipschitz.commands.export import export
-from lipschitz.commands.sample import sample, stored_networks
+from lipschitz.commands.sample import sample, stored_networks, write_sample
 from lipschitz.data import storage
 from lipschitz.evaluation.networks import evaluation_draws
-from lipschitz.store.samples import write_samples
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +56,7 @@ def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     run = Path("moved/out", results.results["run"][0])
     assert "FileData.path = '../../../data/t.csv'" in (run / "config.gin").read_text()
     samples, space = sample(run, 5, 0)
-    write_samples(Path("s.csv"), samples, space)
+    write_sample(run, 5, 0, Path("s.csv"))
     assert list(pd.read_csv("s.csv")) == ["'=1+1", *NAMES[1:]]
     assert (np.abs(samples - [1e4, 0, 7]) <= [2000, 0.02, 0]).all()
 
@@ -92,7 +91,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     assert "Only 6 images are scored in 256 features" in pages[0]
     assert "untrained convolutional network" in " ".join(pages)
     assert "nearest in pixels" in " ".join(pages)
-    write_samples(Path("s.png"), *sample(results.path / one["run"], 4, 0))
+    write_sample(results.path / one["run"], 4, 0, Path("s.png"))
     assert Image.open("s.png").size == (21, 13)
 
 

@@ -202,7 +202,7 @@ def test_a_half_made_copy_is_completed(study, no_report):
         path.unlink()
     (third / "run.json").write_text("")
     (fourth / "metrics.csv").write_text("".join(logs(study).popitem()[1].splitlines(True)[:2]))
-    assert "no whole run.json" in cli("sample", third, "--out", "s.csv").stderr
+    assert "run.json is damaged" in cli("sample", third, "--out", "s.csv").stderr
     assert logs(run("out")) == logs(study)
     assert (second / "snapshot.npz").exists()
 
@@ -301,8 +301,7 @@ def test_studies_of_other_arms_and_seeds_are_compared_in_one_report(study, no_re
 
 
 def test_sample_writes_each_format_from_the_stored_generator(study):
-    from lipschitz.commands.sample import sample
-    from lipschitz.store.samples import write_samples
+    from lipschitz.commands.sample import sample, write_sample
 
     folder = study.path / study.results["run"][0]
     assert cli("sample", folder, "-n", 300, "--out", "s.csv").returncode == 0
@@ -311,7 +310,7 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
     stored = np.load(folder / "snapshot.npz")["samples"]
     np.testing.assert_allclose(table[:20], stored, rtol=1e-4, atol=1e-6)
     for name in ("s.npy", "s.png"):
-        write_samples(Path(name), *sample(folder, 300, 0))
+        write_sample(folder, 300, 0, Path(name))
     np.testing.assert_allclose(np.load("s.npy"), table)
     assert Image.open("s.png").format == "PNG"
     with pytest.raises(

@@ -1,18 +1,18 @@
-"""Studies that are stopped and killed. `pytest --kills 20 -k killed` is the long form."""
+"""Studies that are stopped, or whose workers are killed. test_crashes.py does both at random."""
 
-import contextlib
-import random
+import os
 import signal
-import subprocess
 import time
 import types
 from pathlib import Path
 
-import psutil
+import numpy as np
 import pytest
-from helpers import TINY, cli, command, logs, pdf_pages, run, wait_until, write
+from helpers import TINY, cli, logs, pdf_pages, run, started, wait_until, workers, write
 
 import lipschitz
+from lipschitz.data.storage import IN_MEMORY_BYTES
+from lipschitz.errors import StudyError
 from lipschitz.study import execution
 
 pytestmark = pytest.mark.slow
@@ -20,26 +20,34 @@ pytestmark = pytest.mark.slow
 LONGER = TINY + (
     "Training.log_every = 20\nTraining.evaluate_every = 100\nTraining.checkpoint_every = 30\n"
 )
+ONE_RUN = TINY + "Study.arms = ['gp']\nStudy.seeds = 1\n"
+STUCK = """
+import pathlib, time
+import gin, lipschitz
+
+@gin.configurable
+class Stuck(lipschitz.Metric):
+    name = "stuck"
+
+    def __call__(self, real, generated):
+        if list(pathlib.Path().glob("out/runs/*/config.gin")):
+            pathlib.Path("stuck").touch()
+            while pathlib.Path("stuck").exists():
+                time.sleep(0.1)
+        return 0
+"""
 
 
-@contextlib.contextmanager
-def training(text, *arguments):
-    """Yields the command's process once it has saved a checkpoint that was not there before."""
-
-    def saved():
-        return set(Path().glob("out/runs/*/checkpoint-[1-9]*"))
-
-    before, line = saved(), command("run", write("e.gin", text), "--out", "out", *arguments)
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            wait_until(lambda: saved() - before, process)
-            yield process
-        finally:
-            process.kill()
+def start(text, **options):
+    return started("run", write("e.gin", text), "--out", "out", "--jobs", 1, **options)
 
 
-def test_a_live_study_has_a_status_refuses_a_second_writer_and_stops_on_sigterm():
-    with training(LONGER + "Training.steps = 10000000", "--jobs", 1) as process:
+def test_a_live_study_outlives_its_worker_has_a_status_and_stops_on_sigterm():
+    with start(LONGER + "Training.steps = 10000000") as process:
+        (first,) = wait_until(lambda: workers(process), process)
+        time.sleep(1)
+        first.kill()
+        wait_until(lambda: any(Path().glob("out/runs/*/checkpoint-[1-9]*")), process)
         shown = cli("status", "out").stdout
         assert "e is running. Of 4 runs: 3 waiting and 1 begun." in shown
         assert " of 10,000,000, debiased W1 " in shown
@@ -47,6 +55,7 @@ def test_a_live_study_has_a_status_refuses_a_second_writer_and_stops_on_sigterm(
             run("out")
         process.terminate()
         assert process.wait(120) == 128 + signal.SIGTERM
+    assert "a worker was ended by SIGKILL" in process.output.read_text()
     results = lipschitz.load("out")
     first = results.results.iloc[0]
     assert set(results.results["status"]) == {"interrupted"}
@@ -54,6 +63,65 @@ def test_a_live_study_has_a_status_refuses_a_second_writer_and_stops_on_sigterm(
     assert first["steps"] >= 30
     assert "unfinished" in pdf_pages(results.report)[0]
     assert "e is stopped" in cli("status", "out").stdout
+
+
+@pytest.mark.processes
+def test_if_no_worker_can_start_the_command_exits_with_the_cause(monkeypatch):
+    monkeypatch.setattr(
+        "lipschitz.runtime.worker_environment", lambda *_, **__: {"PYTHONHOME": "x"}
+    )
+    done = cli("run", write("e.gin", TINY), "--out", "out", "--jobs", 1)
+    assert (done.returncode, Path("out").exists()) == (1, False)
+    assert "No worker could start: 3 workers in a row have ended" in done.stderr
+
+
+def test_sigterm_at_start_up_leaves_no_temporary_file_and_no_worker():
+    np.savez_compressed("large.npz", np.arange(IN_MEMORY_BYTES + 2**10, dtype="u1").reshape(-1, 64))
+    (temporary := Path("temporary").absolute()).mkdir()
+    text = ONE_RUN + "Training.data = @FileData()\nFileData.path = 'large.npz'"
+    with start(text, env=os.environ | {"TMPDIR": str(temporary)}) as process:
+        wait_until(lambda: workers(process), process)
+        assert list(temporary.iterdir())
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert process.output.read_text().splitlines()[-1].startswith("Stopped by SIGTERM. ")
+    assert (list(temporary.iterdir()), Path("out").exists()) == ([], False)
+
+
+def test_sigterm_during_a_report_says_what_to_do(no_report):
+    run("out", text=ONE_RUN)
+    with started("report", "out") as process:
+        wait_until(lambda: any(Path().glob("out/figures/*")), process)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    (line,) = process.output.read_text().splitlines()
+    assert line.endswith("The same command does the rest, and writes any report.")
+    assert not list(Path("out").rglob("*.partial*"))
+
+
+def test_a_second_sigterm_ends_a_stuck_run_and_names_it():
+    write("mine.py", STUCK)
+    with start(ONE_RUN + "import mine\nEvaluation.metrics = [@Stuck()]") as process:
+        wait_until(Path("stuck").exists, process)
+        process.terminate()
+        wait_until(lambda: "Saving and stopping" in process.output.read_text(), process)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert "perhaps stuck: runs/gp-seed0-" in process.output.read_text()
+
+
+def test_a_time_limit_gives_up_on_a_stuck_run(monkeypatch):
+    def clock():
+        return time.monotonic() + 3600 * Path("stuck").exists()
+
+    write("mine.py", STUCK)
+    monkeypatch.setattr(execution, "time", types.SimpleNamespace(monotonic=clock))
+    monkeypatch.setattr(execution, "_SAVING_SECONDS", 0.1)
+    monkeypatch.setattr("lipschitz.workers.pool._SAVING_SECONDS", 0.1)
+    with pytest.raises(StudyError, match="perhaps stuck: runs/gp-seed0-"):
+        run("out", "import mine", "Evaluation.metrics = [@Stuck()]", text=ONE_RUN, time_limit=3600)
+    Path("stuck").unlink()
+    wait_until(lambda: any(Path().glob("out/runs/*/checkpoint-0.npz")))
 
 
 def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monkeypatch):
@@ -71,33 +139,3 @@ def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monk
     assert (results.path / begun.run / f"checkpoint-{begun.steps}.npz").exists()
     end = [f"Training.steps = {begun.steps + 5}", "Study.seeds = 1"]
     assert logs(run("out", *end, text=text)) == logs(run("calm", *end, text=text))
-
-
-def test_a_study_killed_at_random_moments_and_then_enlarged_equals_an_undisturbed_one(
-    request, no_report
-):
-    kills, dice = request.config.getoption("--kills"), random.Random(0)
-    # In the short form, one worker saves the time in which a second would import TensorFlow.
-    text, jobs = (LONGER + "Training.xla = True\n", 2) if kills > 3 else (LONGER, 1)
-    for number in range(kills):
-        victims = ("parent", "all", "worker")[number % 3]
-        with training(text + f"Training.steps = {207 * (number + 1)}", "--jobs", jobs) as process:
-            time.sleep(dice.uniform(0, 0.3))
-            children = psutil.Process(process.pid).children()
-            workers = [child for child in children if "popen_loky" in " ".join(child.cmdline())]
-            for victim in {"parent": [process], "all": [process, *children]}.get(
-                victims, workers[:1]
-            ):
-                victim.kill()
-            if victims == "worker":
-                time.sleep(dice.uniform(0.5, 1))
-                process.terminate()
-            process.wait(120)
-        _, alive = psutil.wait_procs(workers, timeout=30)
-        assert workers
-        assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
-    final = text + f"Training.steps = {207 * kills + 50}\nStudy.seeds = 3\n"
-    disturbed, calm = run("out", text=final), run("calm", text=final)
-    assert set(disturbed.results["status"]) == {"done"}
-    assert logs(disturbed) == logs(calm)
-    assert not list(Path("out").rglob("*.partial*"))

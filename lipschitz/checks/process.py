@@ -9,8 +9,8 @@ from lipschitz.workers import processes
 
 def with_cpu_replicas(count: int, function: Callable, *arguments: Any) -> Any:
     """Returns `function(*arguments)` from a process that has `count` CPU devices."""
-    with processes.Child(lambda: _start(count), tpu_host.WITHOUT_TPU) as executor:
-        return executor.submit(function, *arguments).result()
+    with processes.Child(lambda: _start(count), tpu_host.WITHOUT_TPU) as child:
+        return child.call(function, *arguments)
 
 
 def _start(count: int) -> None:

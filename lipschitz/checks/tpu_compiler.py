@@ -10,9 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import loky
-
-from lipschitz.errors import InputError
+from lipschitz.errors import InputError, WorkerDiedError
 from lipschitz.runtime import muted_stderr
 from lipschitz.workers import processes
 
@@ -61,11 +59,11 @@ class Compiler:
                 "In the project's folder, run: pip install '.[tpu-check]'"
             )
         self._name = topology
-        self._executor = processes.Child(environment=_ENVIRONMENT)
+        self._child = processes.Child(environment=_ENVIRONMENT)
 
     def close(self) -> None:
         """Ends the compiler's process."""
-        self._executor.shutdown()
+        self._child.close()
 
     def topology(self) -> Topology:
         """Describes the slice."""
@@ -77,8 +75,8 @@ class Compiler:
 
     def _call(self, function: Callable, *arguments: object) -> Any:
         try:
-            return self._executor.submit(function, self._name, *arguments).result()
-        except loky.BrokenProcessPool:
+            return self._child.call(function, self._name, *arguments)
+        except WorkerDiedError:
             raise CompileError("The compiler crashed; LIPSCHITZ_VERBOSE=1 shows why.") from None
 
 

@@ -158,9 +158,9 @@ def sample(
     from lipschitz.store import samples
 
     samples.require_writable(out, samples.SUFFIXES)
-    from lipschitz.commands.sample import sample
+    from lipschitz.commands.sample import write_sample
 
-    samples.write_samples(out, *sample(run_dir, count, seed))
+    write_sample(run_dir, count, seed, out)
     print(f"Wrote {count:,} to {out}")
 
 

@@ -1,5 +1,6 @@
 """Audits an experiment: as it is for `lipschitz audit`, and under every convention for a report."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from lipschitz.checks.audit import Audit
 from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.variant import Variant
 from lipschitz.reporting import audit_report
+from lipschitz.store.files import DamagedError
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study.identity import Identities, short_hash
@@ -61,8 +63,10 @@ def audit_conventions(experiment: Experiment, launch: Launch, folder: StudyFolde
         f"{x.arm}-{short_hash(identities.training(x.settings, {'replicas': counts}))}"
         for x in variants
     )
-    if (stored := folder.audit()) is not None and set(stored["identity"]) == {mark}:
-        return
+    rows = len(variants) * len(CONVENTIONS) * len(counts)
+    with contextlib.suppress(DamagedError):
+        if (stored := folder.audit()) is not None and list(stored["identity"]) == [mark] * rows:
+            return
     folder.write_audit(None)
     say(f"Auditing {count(len(CONVENTIONS), 'convention')} on {listing(counts)} replicas.")
     requests = [_Request(x, cpu_devices(x, counts), every_convention=True) for x in variants]

@@ -1,5 +1,6 @@
 """`lipschitz run`: from a gin file, through tuning and confirming runs, to the report."""
 
+import concurrent.futures as futures
 import contextlib
 import math
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 from lipschitz import shipped_files
 from lipschitz.commands import audit
 from lipschitz.config.experiment import Experiment, read_experiment
-from lipschitz.errors import InputError, LostHostError, Stopped
+from lipschitz.errors import InputError, Stopped
 from lipschitz.reporting import report
 from lipschitz.store.results import Results, load
 from lipschitz.store.study_folder import StudyFolder
@@ -19,6 +20,8 @@ from lipschitz.study.plan import Plan
 from lipschitz.terminal import say
 from lipschitz.workers import hosts
 from lipschitz.workers.follower import follow
+
+_DISMISSAL_SECONDS = 30
 
 
 def run(
@@ -92,6 +95,8 @@ def _lead(
     try:
         # The workers end before the lock is given up, so that none writes afterwards.
         with folder.locked(), contextlib.closing(launch.workers):
+            for damage in folder.mark_damaged_runs():
+                say(f"Note: {damage}")
             plan = Plan(experiment, folder, launch.replicas)
             execution = Execution(plan, launch.workers, deadline)
             execution.run()
@@ -100,6 +105,5 @@ def _lead(
             load(folder.path).write()
     finally:
         if hosts.DEVICES in launch.devices:
-            with contextlib.suppress(LostHostError):
-                launch.workers.call(lambda _, order: hosts.tell(hosts.DEVICES, order), "end")
+            futures.wait([launch.workers.submit(0, hosts.dismiss, None)], _DISMISSAL_SECONDS)
     return execution.signal

@@ -1,6 +1,7 @@
 """Brings a stored run's networks back, without its data."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,24 +11,32 @@ from lipschitz.config.experiment import read_experiment
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError
 from lipschitz.evaluation.networks import Sampler
-from lipschitz.store.run_folder import Checkpoint, RunFolder
+from lipschitz.store import samples
+from lipschitz.store.checkpoints import Checkpoint
+from lipschitz.store.files import DamagedError
+from lipschitz.store.run_folder import RunFolder
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.terminal import say
+from lipschitz.terminal import progress_bar, say
 from lipschitz.training import devices, state
 from lipschitz.training.gan import Gan
+
+_MOST_AT_ONCE, _MOST_VALUES_AT_ONCE = 2**13, 2**19
 
 
 @contextlib.contextmanager
 def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
     """Yields the networks of the newest whole checkpoint, and the units of their data."""
     folder = RunFolder(path)
+    record = folder.record()
+    if record.damaged in ("run.json", folder.config.name):
+        raise DamagedError.of(path / record.damaged)
     if not folder.config.is_file():
         runs = sorted(StudyFolder(path).stored_runs())
         fix = f"such as {path / runs[0]}" if runs else "as the run column of results.csv gives it"
         raise InputError(f"{path} is not a run's folder. Name one, {fix}.")
-    record = folder.record()
     if not record.data:
-        raise InputError(f"{path} has no whole run.json. Run the study again to make one.")
+        raise InputError(f"{path} has no run.json. Run the study again, which rebuilds it.")
+    folder.require_whole_settings()
     checkpoint = _newest_checkpoint(folder)
     if record.status != "done":
         say(f"Note: the run's status is {record.status}. Using step {checkpoint.step}.")
@@ -45,7 +54,7 @@ def _newest_checkpoint(folder: RunFolder) -> Checkpoint:
     for checkpoint in folder.checkpoints():
         if isinstance(checkpoint, Checkpoint):
             return checkpoint
-        say(f"Note: {checkpoint}")
+        say(f"Note: {checkpoint} is damaged.")
     raise InputError(
         f"{folder.path} has no whole checkpoint. To make one, remove its run.json and run the "
         "study again."
@@ -63,3 +72,18 @@ def sample(path: Path, count: int, seed: int) -> tuple[np.ndarray, Space]:
     with stored_networks(path) as (gan, space):
         require_generator(gan, path)
         return space.to_data(Sampler(gan)(seed, count)), space
+
+
+def write_sample(path: Path, count: int, seed: int, out: Path) -> None:
+    """Writes generated examples to a file, a chunk at a time, and shows how far that is."""
+    with stored_networks(path) as (gan, space), progress_bar("Sampling", count) as advance:
+        require_generator(gan, path)
+        fitting = max(_MOST_VALUES_AT_ONCE // math.prod(space.shape), 1)
+        size = min(_MOST_AT_ONCE, 2 ** int(math.log2(fitting)))
+
+        def chunks() -> Iterator[np.ndarray]:
+            for chunk in Sampler(gan).chunks(seed, count, size):
+                yield space.to_data(chunk)
+                advance(len(chunk))
+
+        samples.write_samples(out, chunks(), count, space)

@@ -119,6 +119,13 @@ class RunSettings:
         values = self.affecting(Affects.TRAINING, Affects.TRACE, Affects.SCORING)
         return render({key: x for key, x in values.items() if not isinstance(x, float)})
 
+    @property
+    def files(self) -> list[Path]:
+        """The files and folders that a worker reads. The data is not among them: it is sent."""
+        data = self.part("Training.data")
+        others = {key: value for key, value in self.values.items() if key not in data}
+        return [leaf for leaf in leaves(others) if isinstance(leaf, Path)]
+
     def part(self, key: str) -> dict[str, Any]:
         """Returns the value of `key`, and the values of all that it refers to."""
         return {key: self.values[key]} | in_effect(self.values, references(self.values[key]))

@@ -1,6 +1,7 @@
 """Keeps examples in memory if they are few, and on disk if they are many."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import tempfile
@@ -10,18 +11,31 @@ from pathlib import Path
 
 import numpy as np
 
+from lipschitz.errors import ChangedFileError, naming
+from lipschitz.stopping import Cleanup
+
 IN_MEMORY_BYTES = 2**28
 BLOCK_BYTES = 2**22
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class DiskArray:
-    """A C-ordered array in a file. Rows are read on demand, not mapped, so memory stays flat."""
+    """A C-ordered array in a file. Rows are read on demand, not mapped, so memory stays flat.
+
+    It takes a checksum of each row when it is made, and refuses a row that has changed since.
+    """
 
     path: Path
     offset: int
     dtype: np.dtype
     shape: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        self.path, step = self.path.absolute(), rows_a_block(self.shape[1:])
+        self._checksums = np.empty(len(self), np.uint32)
+        for start in range(0, len(self), step):
+            rows = self._read([(start, min(step, len(self) - start))])
+            self._checksums[start : start + step] = _checksums(rows)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -29,16 +43,35 @@ class DiskArray:
     def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
         if isinstance(index, slice):
             start, stop, _ = index.indices(len(self))
-            spans = [(start, max(stop - start, 0))]
+            rows = self._read([(start, max(stop - start, 0))])
         else:
-            spans = [(int(row), 1) for row in index]
-        size = math.prod(self.shape[1:]) * self.dtype.itemsize
-        data = bytearray()
-        with self.path.open("rb", buffering=0) as file:
-            for start, count in spans:
-                file.seek(self.offset + start * size)
-                data += file.read(count * size)
-        return np.frombuffer(data, self.dtype).reshape(sum(n for _, n in spans), *self.shape[1:])
+            rows = self._read([(int(row), 1) for row in index])
+        if not np.array_equal(_checksums(rows), self._checksums[index]):
+            raise ChangedFileError.of(self.path)
+        return rows.view(self.dtype).reshape(len(rows), *self.shape[1:])
+
+    def _read(self, spans: list[tuple[int, int]]) -> np.ndarray:
+        """Returns the bytes of some spans, each a first row and a count: [rows, bytes]."""
+        size, data = math.prod(self.shape[1:]) * self.dtype.itemsize, bytearray()
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                for start, count in spans:
+                    file.seek(self.offset + start * size)
+                    data += file.read(count * size)
+            return np.frombuffer(data, np.uint8).reshape(sum(n for _, n in spans), size)
+        except (FileNotFoundError, ValueError):  # removed, or cut short
+            raise ChangedFileError.of(self.path) from None
+
+
+def _checksums(rows: np.ndarray) -> np.ndarray:
+    """Hashes each row of bytes to 32 bits, by Dietzfelbinger's multiply-shift scheme."""
+    words = rows.view(f"<u{math.gcd(rows.shape[1], 4)}")
+    return (words @ _multipliers(words.shape[1]) >> np.uint64(32)).astype(np.uint32)
+
+
+@functools.lru_cache(4)
+def _multipliers(count: int) -> np.ndarray:
+    return np.random.RandomState(0).randint(0, 2**64, count, np.uint64)
 
 
 Examples = np.ndarray | DiskArray
@@ -66,14 +99,29 @@ def collect(parts: Iterable[np.ndarray]) -> Examples:
     else:
         return np.concatenate(held) if held else np.zeros((0, 1))
     count, first = 0, held[0]
-    with tempfile.NamedTemporaryFile(prefix="lipschitz-", delete=False) as file:
-        try:
+    path, remove = _temporary_file()
+    try:
+        with naming(path), path.open("wb") as file:
             for part in itertools.chain(held, rest):
                 file.write(part.tobytes())
                 count += len(part)
-        except BaseException:
-            Path(file.name).unlink()
-            raise
-    array = DiskArray(Path(file.name), 0, first.dtype, (count, *first.shape[1:]))
-    weakref.finalize(array, array.path.unlink, missing_ok=True)
+        array = DiskArray(path, 0, first.dtype, (count, *first.shape[1:]))
+    except BaseException:
+        remove()
+        raise
+    weakref.finalize(array, remove)
     return array
+
+
+def _temporary_file() -> tuple[Path, Cleanup]:
+    """Returns a new file, and what removes it. After a SIGKILL, loky's tracker does."""
+    from loky.backend import resource_tracker
+
+    with tempfile.NamedTemporaryFile(prefix="lipschitz-", delete=False) as file:
+        resource_tracker.register(file.name, "file")
+
+    def remove() -> None:
+        Path(file.name).unlink(missing_ok=True)
+        resource_tracker.unregister(file.name, "file")
+
+    return Path(file.name), Cleanup(remove)

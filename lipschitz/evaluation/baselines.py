@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from lipschitz.data.base import Split
+from lipschitz.errors import ends_the_study
 from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.evaluation.two_sample import as_rows
 from lipschitz.store import baselines as names
@@ -85,6 +86,8 @@ def score_baseline(name: str, scorers: list[SampleScorer]) -> BaselineScores:
         try:
             draws = _fitted_draws(scorer, sample) if sample else _real_draws(scorer)
         except Exception as error:  # a user's metric may not cope with, say, 20 distinct samples
+            if ends_the_study(error):
+                raise
             scores.failures[scorer.name] = f"{type(error).__name__}: {error}"
             continue
         for measure, floor in scorer.floors.items():

@@ -1,6 +1,7 @@
 """A copy of a run's networks that lives on the host, for all that happens outside training."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -40,9 +41,17 @@ class Sampler:
         latents = (self._latents(seed, first, min(_BATCH, count - first)) for first in starts)
         return np.concatenate([self._generate(batch).numpy() for batch in latents])
 
+    def chunks(self, seed: int, count: int, size: int) -> Iterator[np.ndarray]:
+        """Yields the same samples, `size` at a time. That must be a power of two."""
+        for first in range(0, count, size):
+            yield self._generate(self._draw(seed, first, min(size, count - first))).numpy()
+
     def _draw(self, seed: int, first: int, count: int) -> tf.Tensor:
+        # A stream has 2^32 values, so very many samples take several streams.
+        width = self._training.latent_size
+        lap, first = divmod(first, 2**31 >> width.bit_length())
         draws = evaluation_draws(seed, first, count, self._training.dtype)
-        return draws.normal("latents", [self._training.latent_size])
+        return draws.normal(f"latents {lap}" if lap else "latents", [width])
 
 
 class Networks:

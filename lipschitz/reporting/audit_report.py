@@ -110,7 +110,7 @@ def write(name: str, table: pd.DataFrame, folder: ReportFolder) -> None:
 
     folder.write_audit(table)
     heading = {"name": name, "title": f"Aggregation audit of {name}", "subtitle": ""}
-    with style.applied():
+    with style.applied(name + table.to_csv()):
         typeset(heading, blocks(), folder)
 
 

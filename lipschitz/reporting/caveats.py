@@ -86,7 +86,12 @@ def _unfinished(study: Comparison) -> str:
     if not parts and study.manifest.complete:
         return ""
     runs = f"of {count(len(table), 'run')}, {listing(parts)}" if parts else "tuning has not ended"
-    return f"This study is unfinished: {runs}. The same command goes on with it."
+    records = {name: run.record for name, run in study.results.runs.items()}
+    lost = [f"{name}/{record.damaged}" for name, record in records.items() if record.damaged]
+    damage = f" Missing or damaged: {listing(lost[:3])}{', among others' * (len(lost) > 3)}."
+    return (
+        f"This study is unfinished: {runs}.{damage * bool(lost)} The same command goes on with it."
+    )
 
 
 def _faults(study: Comparison) -> str:

@@ -70,9 +70,9 @@ def median_curve(panel: Axes, study: Comparison, condition: str, arm: str, pace:
 def final_values(
     panel: Axes, study: Comparison, arm: str, runs: pd.DataFrame, x: np.ndarray, alpha: float = 0.85
 ) -> None:
-    """Draws a marker for each run at `x`. A diverged run is a cross on the worse edge."""
-    done, colour = (runs["status"] == "done").to_numpy(), style.colour(study.arms, arm)
-    marker = style.marker(study.arms, arm)
+    """Draws a marker for each run at `x`. One with no score is a cross on the worse edge."""
+    done = ((runs["status"] == "done") & runs[study.key].notna()).to_numpy()
+    colour, marker = style.colour(study.arms, arm), style.marker(study.arms, arm)
     panel.plot(x[done], runs[study.key][done], marker, color=colour, alpha=alpha, mew=0, ms=4.5)
     edge = np.full((~done).sum(), float(study.measure.lower_is_better))
     across = panel.get_xaxis_transform()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from lipschitz import fonts
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style, verdict
@@ -48,14 +49,22 @@ def write_report(results: Results, path: Path) -> list[str]:
     manifest = results.manifest
     heading = {"name": manifest.name, "title": manifest.title, "subtitle": summary.subtitle(study)}
     folder.write_baselines(Baselines(study).table())
-    with style.applied():
+    with style.applied(_users_text(study)) as missing:
         typeset(heading, _blocks(study), folder)
     results.write(path)
     return [
         *verdict.answer(study),
         *(f"Warning: {text}" for text in caveats(study) + symptoms(study)),
         *(f"Note: {text}" for text in notes(study)),
+        *([f"Note: {fonts.note(missing)}"] if missing else []),
     ]
+
+
+def _users_text(study: Comparison) -> str:
+    """Returns all the names that the user chose."""
+    data = {(facts.name, facts.space) for facts in study.data}
+    logged = {column for run in study.results.runs.values() for column in run.record.metrics}
+    return repr([study.manifest.settings, study.arms, study.scored, data, logged])
 
 
 def _blocks(study: Comparison) -> Iterator[Block]:

@@ -33,12 +33,15 @@ def status(results: Results) -> Iterator[str]:
 
     yield "\n" + _cells(study, table.assign(state=states)).to_string(index=False)
 
-    notable = table[states.isin(["begun", "failed", "diverged"])]
+    damaged = table["run"].map(lambda run: bool(results.runs[run].record.damaged))
+    notable = table[states.isin(["begun", "failed", "diverged"]) | damaged]
     lengths = {run.run: run.steps for run in results.manifest.runs}
     if len(notable):
         yield ""
     for run in notable.sort_values("status", ascending=False).head(_MOST_RUNS).itertuples():
-        if run.status == "interrupted":
+        if results.runs[run.run].record.damaged:
+            yield f"{run.run}: {results.runs[run.run].cause}"
+        elif run.status == "interrupted":
             step = max(run.steps, results.folder.run(run.run).logged_step())
             scores = study.history(run.run, study.key)
             score = f", {study.measure.label} {number(scores.iloc[-1])}" if len(scores) else ""

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import math
 import textwrap
-import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+
+from lipschitz import fonts
 
 WIDTH = 6.6  # inches: the report's text width, so that figures are placed at their true size
 STRIPE = "#f3f3f3"
@@ -59,11 +60,10 @@ _SETTINGS: dict[str, Any] = {
 
 
 @contextlib.contextmanager
-def applied() -> Iterator[None]:
-    """Draws in this style, whatever the user's own Matplotlib settings are."""
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
+def applied(text: str = "") -> Iterator[str]:
+    """Draws in this style, with fonts for the user's `text`. Yields what no font has of that."""
+    with matplotlib.style.context(["default", _SETTINGS]), fonts.covering(text) as missing:
+        yield missing
 
 
 def colour(arms: Sequence[str], arm: str) -> str:

@@ -14,6 +14,7 @@ import typst
 
 from lipschitz.reporting import latex
 from lipschitz.reporting.document import Block, Figure, Table, cell_text
+from lipschitz.stopping import Cleanup
 from lipschitz.store.report_folder import ReportFolder
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
@@ -41,10 +42,11 @@ def typeset(heading: dict[str, str], blocks: Iterable[Block], folder: ReportFold
             fields = dataclasses.asdict(block)
         content.append({"kind": type(block).__name__, **fields})
     sources["report.json"] = json.dumps(heading | {"blocks": content}).encode()
-    with tempfile.TemporaryDirectory() as scratch:
+    scratch = tempfile.TemporaryDirectory()
+    with Cleanup(scratch.cleanup):
         for name, data in sources.items():
-            Path(scratch, name).write_bytes(data)
-        folder.finish(typst.compile(str(Path(scratch, "main.typ")), font_paths=[str(_FONTS)]))
+            Path(scratch.name, name).write_bytes(data)
+        folder.finish(typst.compile(str(Path(scratch.name, "main.typ")), font_paths=[str(_FONTS)]))
 
 
 def _fix_layout(figure: Figure) -> None:

@@ -94,7 +94,10 @@ def _sole_leader(study: Comparison, condition: str) -> str | None:
 def _medians(study: Comparison, condition: str) -> str:
     def result(arm: str) -> str:
         median = study.median(condition, arm)
-        return f"{number(median) if math.isfinite(median) else 'that of a diverged run'} for {arm}"
+        if math.isfinite(median):
+            return f"{number(median)} for {arm}"
+        diverged = (study.cell(condition, arm)["status"] == "diverged").any()
+        return f"{'that of a diverged run' if diverged else 'not a number'} for {arm}"
 
     arms, leader = study.ranking(condition), _sole_leader(study, condition)
     sentence = f"The arm {leader} leads. " if leader and len(arms) > 1 else ""

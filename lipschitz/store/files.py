@@ -1,8 +1,11 @@
 """Writes files so that a reader, or a crash, never meets half of one."""
 
 import contextlib
+import hashlib
 import io
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -11,21 +14,30 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from lipschitz.errors import InputError
+from lipschitz.errors import InputError, naming
+from lipschitz.stopping import Cleanup
 from lipschitz.text import spreadsheet_safe
 
 PARTIAL = ".partial"
+_NPZ_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, zlib.error)
+
+
+class DamagedError(InputError):
+    """A file of a study is not whole."""
+
+    @classmethod
+    def of(cls, path: Path) -> "DamagedError":
+        """Returns the error for a file."""
+        return cls(f"{path} is damaged. Run the study again, which rebuilds it.")
 
 
 @contextlib.contextmanager
 def replacing_path(path: Path) -> Iterator[Path]:
     """Yields a path whose file takes the place of `path` once the block has ended well."""
     partial = path.with_name(f".{path.stem}.{os.getpid()}{PARTIAL}{path.suffix.lower()}")
-    try:
+    with Cleanup(lambda: partial.unlink(missing_ok=True)), naming(path):
         yield partial
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
@@ -59,17 +71,22 @@ def read_json(path: Path, kind: Any = Any) -> Any:
     """Reads what `write_json` wrote, as the type `kind`."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+    except (msgspec.DecodeError, UnicodeError):
+        raise DamagedError.of(path) from None
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Writes CSV in which no text can run as a spreadsheet formula."""
+    """Writes a CSV file."""
+    write_text(path, as_csv(table))
+
+
+def as_csv(table: pd.DataFrame, *, header: bool = True) -> str:
+    """Returns CSV in which no text can run as a spreadsheet formula."""
     safe = table.rename(columns=spreadsheet_safe)
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, table.iloc[:, position].map(spreadsheet_safe))
-    write_text(path, safe.to_csv(index=False, lineterminator="\n"))
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
@@ -80,5 +97,22 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Reads a whole .npz file, whose checksums are then verified."""
-    with np.load(path, allow_pickle=False) as arrays:
-        return dict(arrays)
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except _NPZ_DAMAGE:
+        raise DamagedError.of(path) from None
+
+
+def within(path: Path) -> list[Path]:
+    """Returns a file, or all the files below a folder."""
+    return [x for x in [path, *sorted(path.rglob("*"))] if x.is_file()]
+
+
+def digests(path: Path) -> list[str]:
+    """Returns the SHA-256 of each file that is `within` a path."""
+    found = []
+    for member in within(path):
+        with member.open("rb") as file:
+            found.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return found

@@ -1,78 +1,121 @@
 """A run's metrics.csv, and the same values as TensorBoard events."""
 
+import contextlib
 import csv
 import io
 import itertools
 import math
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from lipschitz.errors import naming
 from lipschitz.store import files
 
 METRICS = "metrics.csv"
 _EVENTS = "events.out.tfevents.0"
 
+Row = dict[str, float]
 
-def read_rows(folder: Path) -> list[dict[str, float]]:
-    """Returns the rows without their empty cells. A line that a crash cut short is left out."""
-    path = folder / METRICS
-    text = path.read_text(encoding="utf-8") if path.exists() else ""
-    rows = csv.DictReader(text[: text.rfind("\n") + 1].splitlines(keepends=True))
-    return [{name: float(cell) for name, cell in row.items() if cell} for row in rows]
+
+def whole_rows(log: bytes) -> tuple[list[Row], bool]:
+    """Returns the rows before any damage, without their empty cells, and whether there is none.
+
+    A last line that a crash cut short is left out, and is no damage.
+    """
+    rows: list[Row] = []
+    lines = csv.reader(
+        io.StringIO(log[: log.rfind(b"\n") + 1].decode(errors="replace"), newline="")
+    )
+    try:
+        header = next(lines, ["step"])
+        if header[:1] != ["step"] or any("\0" in name for name in header):
+            return [], False
+        for cells in lines:
+            row = {name: float(cell) for name, cell in zip(header, cells, strict=True) if cell}
+            rows.append({**row, "step": int(float(cells[0]))})
+    except (ValueError, OverflowError, csv.Error):
+        return rows, False
+    return rows, True
 
 
 class MetricsLog:
-    """Appends rows, and gains a column when a row first has it."""
+    """Appends rows, and gains a column when a row first has it.
+
+    Attributes:
+        content: What the file should hold.
+        last_step: The step of its last row, or 0.
+    """
 
     def __init__(
-        self, folder: Path, columns: Sequence[str], start: int, kept: Collection[str]
+        self,
+        folder: Path,
+        columns: Sequence[str],
+        earlier: bytes,
+        start: int,
+        kept: Collection[str],
     ) -> None:
-        """Drops what an earlier attempt logged from step `start` on.
+        """Goes on from the log `earlier`, without its rows from step `start` on.
 
-        Of the earlier rows, only `columns` and the `kept` ones go on. If they have others, the
-        whole log is first copied to a file of its own, so that no score is lost.
+        Of those rows, only `columns` and the `kept` ones go on. If they have others, the whole log
+        is first copied to a file of its own, so that no score is lost.
         """
         from tensorboard.summary.writer.record_writer import RecordWriter  # slow to import
 
         self._path, self._columns = folder / METRICS, ["step", *columns]
-        earlier, wanted = read_rows(folder), {"step", *columns, *kept}
-        if any(row.keys() - wanted for row in earlier):
+        (rows, _), wanted = whole_rows(earlier), {"step", *columns, *kept}
+        if any(row.keys() - wanted for row in rows):
             number = len(list(folder.glob("metrics-*.csv"))) + 1
-            files.write_text(folder / f"metrics-{number}.csv", self._path.read_text("utf-8"))
-        rows = [{k: x for k, x in row.items() if k in wanted} for row in earlier]
-        rows = [row for row in rows if row["step"] < start]
+            with files.replacing(folder / f"metrics-{number}.csv") as file:
+                file.write(earlier)
+        rows = [
+            {k: x for k, x in row.items() if k in wanted} for row in rows if row["step"] < start
+        ]
         self._rewrite(rows)
+        self.last_step = int(rows[-1]["step"]) if rows else 0
         self._events = RecordWriter((folder / _EVENTS).open("wb"))
         self._write_event(file_version="brain.Event:2")
         for row in rows:
             self._write_scalars(row)
 
-    def append(self, row: dict[str, float]) -> None:
+    def append(self, row: Row) -> None:
         """Writes a row, which has a "step"."""
         if row.keys() - self._columns:
-            self._csv.close()
-            self._rewrite([*read_rows(self._path.parent), row])
+            self._rewrite([*whole_rows(self.content)[0], row])
         else:
-            self._csv.write(self._line(row))
-            self._csv.flush()
+            with self._appending() as file:
+                file.write(line := self._line(row).encode())
+            self.content += line
+        self.last_step = int(row["step"])
         self._write_scalars(row)
 
     def sync(self) -> None:
-        """Makes sure that the rows so far would survive a loss of power."""
-        os.fsync(self._csv.fileno())
+        """Makes sure that the file holds the rows so far, also after a loss of power."""
+        with self._appending() as file:
+            os.fsync(file.fileno())
+        if self._path.read_bytes() != self.content:
+            self._replace()
 
     def close(self) -> None:
-        """Closes both files."""
-        self._csv.close()
-        self._events.close()
+        """Closes the events."""
+        with naming(self._path.with_name(_EVENTS)):
+            self._events.close()
 
-    def _rewrite(self, rows: list[dict[str, float]]) -> None:
+    @contextlib.contextmanager
+    def _appending(self) -> Iterator[io.BufferedWriter]:
+        with naming(self._path), self._path.open("ab") as file:
+            yield file
+
+    def _rewrite(self, rows: list[Row]) -> None:
         self._columns = list(dict.fromkeys(itertools.chain(self._columns, *rows)))
         csv.writer(header := io.StringIO(), lineterminator="\n").writerow(self._columns)
-        files.write_text(self._path, header.getvalue() + "".join(map(self._line, rows)))
-        self._csv = self._path.open("a", encoding="utf-8", newline="")
+        self.content: bytes = (header.getvalue() + "".join(map(self._line, rows))).encode()
+        self._replace()
+
+    def _replace(self) -> None:
+        with files.replacing(self._path) as file:
+            file.write(self.content)
 
     def _line(self, row: Mapping[str, float]) -> str:
         return ",".join(f"{row[name]:.9g}" if name in row else "" for name in self._columns) + "\n"
@@ -88,5 +131,6 @@ class MetricsLog:
     def _write_event(self, **fields: object) -> None:
         from tensorboard.compat.proto.event_pb2 import Event
 
-        self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
-        self._events.flush()
+        with naming(self._path.with_name(_EVENTS)):
+            self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+            self._events.flush()

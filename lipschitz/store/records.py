@@ -42,7 +42,10 @@ class Record:
         settings: The settings that decide the weights, as gin text by binding.
         logged: The scorings that metrics.csv has curves of.
         metrics: The last row of metrics.csv, for a run that is done.
+        due: The stamps of all the scorings that were planned when it was trained.
+        checksums: For a run that has ended, those of the files that belong to its result.
         cause: The term that first went non-finite.
+        damaged: The file for which an ended run is "interrupted" again.
         no_bound: Why the critic has no upper Lipschitz bound, or "".
         data: None until the run has begun.
         versions: Of Python and the libraries.
@@ -58,11 +61,20 @@ class Record:
     settings: dict[str, str] = dataclasses.field(default_factory=dict)
     logged: tuple[Scoring, ...] = ()
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
+    due: tuple[str, ...] = ()
+    checksums: dict[str, int] = dataclasses.field(default_factory=dict)
     cause: str = ""
+    damaged: str = ""
     no_bound: str = ""
     data: DataFacts | None = None
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
     hardware: str = ""
+
+    def reopened(self, damaged: str) -> "Record":
+        """Returns this record as that of a run that has to rebuild a file."""
+        return dataclasses.replace(
+            self, status="interrupted", checksums={}, cause="", damaged=damaged
+        )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Where a report's files go: report.pdf, figures/ and tables/."""
 
+import contextlib
 from pathlib import Path
 
 import pandas as pd
@@ -53,8 +54,9 @@ class ReportFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with files.replacing(self.path / "report.pdf") as file:
             file.write(pdf)
-        index = self.path / _INDEX
-        stale = set(files.read_json(index) if index.exists() else []) - set(self._written)
+        index, stale = self.path / _INDEX, set[str]()
+        with contextlib.suppress(FileNotFoundError, files.DamagedError):  # then none is removed
+            stale = files.read_json(index, set[str]) - set(self._written)
         for path in [*self.path.glob("figures/*"), *self.path.glob("tables/*")]:
             if path.relative_to(self.path).as_posix() in stale:
                 path.unlink()

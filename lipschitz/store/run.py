@@ -56,8 +56,9 @@ class Run:
 
     @property
     def cause(self) -> str:
-        """The term that was first not finite, or why the run failed."""
-        return self.record.cause or self.folder.failure()
+        """The term that was first not finite, why the run failed, or the file that it has lost."""
+        damage = self.record.damaged and f"{self.record.damaged} is missing or damaged"
+        return self.record.cause or self.folder.failure() or damage
 
     @property
     def scorings(self) -> list[Scoring]:

@@ -4,34 +4,22 @@ import contextlib
 import dataclasses
 import traceback
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import filelock
 import msgspec
 import numpy as np
 import pandas as pd
 
-from lipschitz.errors import InputError
-from lipschitz.store import files, format_1, metrics_log
+from lipschitz.store import checkpoints, files, format_1, metrics_log
+from lipschitz.store.checkpoints import Checkpoint
+from lipschitz.store.files import DamagedError
+from lipschitz.store.metrics_log import METRICS
 from lipschitz.store.records import Record, Scores
 
-_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, KeyError, OSError, NotImplementedError)
-_SECONDS, _LOGGED = "train_seconds", "logged_step"
-_SNAPSHOT, _SCORES, _ERROR = "snapshot.npz", "scores.json", "error.txt"
-
-
-class Checkpoint(NamedTuple):
-    """A trainer's variables at a step, and the training time up to it.
-
-    Saving adds `logged_step`, the step of the log's last row at that moment.
-    """
-
-    step: int
-    state: dict[str, np.ndarray]
-    train_seconds: float
-    logged_step: int = 0
+_RECORD, _SNAPSHOT, _SCORES, _ERROR = "run.json", "snapshot.npz", "scores.json", "error.txt"
 
 
 def settings_in(config: str) -> dict[str, str]:
@@ -65,45 +53,76 @@ class RunFolder:
 
     def settings(self) -> dict[str, str]:
         """Returns what `settings_in` finds in the gin file; nothing if the run has not begun."""
-        return settings_in(self.config.read_text(encoding="utf-8")) if self.config.exists() else {}
+        return settings_in(self._text(self.config.name))
 
     def sources(self) -> dict[str, str]:
         """Returns the user's modules that `prepare` wrote, by their paths."""
-        return {
-            path.relative_to(self.path).as_posix(): path.read_text(encoding="utf-8")
-            for path in self.path.rglob("*.py")
-        }
+        names = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.py"))
+        return {name: self._text(name) for name in names}
 
     def prepare(self, config: str, sources: Mapping[str, str]) -> None:
         """Makes the folder, with its gin file and beside it the user's modules, by their paths."""
         files.write_texts(self.path, {self.config.name: config, **sources})
 
     def record(self) -> Record:
-        """Returns what is known of the run. One whose files are not whole is "interrupted"."""
+        """Returns what is known of the run. One that has plainly lost a file is "interrupted"."""
         try:
-            content = files.read_json(self.path / "run.json", dict)
+            content = files.read_json(self.path / _RECORD, dict)
             if "logged" not in content:
                 content = format_1.upgraded(content, self.settings())
             record = msgspec.convert(content, Record)
-        except (FileNotFoundError, InputError, KeyError, msgspec.ValidationError):
+        except FileNotFoundError:
             return Record()
-        if record.status == "done" and not (
-            self.config.exists()
-            and (self.path / _SNAPSHOT).exists()
-            and self.logged_step() == record.step
-        ):
-            return dataclasses.replace(record, status="interrupted")
-        return record
+        except (DamagedError, KeyError, msgspec.ValidationError):
+            return Record(damaged=_RECORD)
+        if record.status not in ("done", "diverged"):
+            return record
+        whole = {
+            self.config.name: self.config.exists(),
+            METRICS: self.has_log() and self.logged_step() == record.step,
+            _SNAPSHOT: record.status == "diverged" or zipfile.is_zipfile(self.path / _SNAPSHOT),
+        }
+        return next((record.reopened(name) for name in whole if not whole[name]), record)
 
     def write_record(self, record: Record) -> None:
         """Replaces run.json."""
-        files.write_json(self.path / "run.json", record)
+        files.write_json(self.path / _RECORD, record)
+
+    def write_final_record(self, record: Record, texts: Mapping[str, bytes]) -> None:
+        """Replaces run.json with one that vouches for the text files that were written, by name."""
+        checksums = {name: zlib.crc32(content) for name, content in texts.items()}
+        self.write_record(dataclasses.replace(record, checksums=checksums))
+
+    def require_whole_settings(self) -> None:
+        """Checks that the gin file and the user's modules are as an ended run wrote them."""
+        for name, checksum in self.record().checksums.items():
+            if name != METRICS and zlib.crc32(self._bytes(name)) != checksum:
+                raise DamagedError.of(self.path / name)
+
+    def mark_if_damaged(self) -> str:
+        """Reads an ended run whole. If a file is damaged, reopens the run and returns its name."""
+        record = self.record()
+        if record.status in ("done", "diverged") and (name := next(self._damaged(record), "")):
+            self.write_record(record := record.reopened(name))
+        return record.damaged
+
+    def _damaged(self, record: Record) -> Iterator[str]:
+        for name, checksum in record.checksums.items():
+            if zlib.crc32(self._bytes(name)) != checksum:
+                yield name
+        if METRICS not in record.checksums and not metrics_log.whole_rows(self.log())[1]:
+            yield METRICS
+        if record.status == "done":
+            try:
+                self.snapshot()
+            except DamagedError:
+                yield _SNAPSHOT
 
     def scores(self) -> list[Scores]:
         """Returns the scores that were taken from stored weights. Damaged ones are taken again."""
         try:
             return files.read_json(self.path / _SCORES, list[Scores])
-        except (FileNotFoundError, InputError):
+        except (FileNotFoundError, DamagedError):
             return []
 
     def write_scores(self, scores: list[Scores]) -> None:
@@ -118,8 +137,7 @@ class RunFolder:
 
     def failure(self) -> str:
         """Returns why the last attempt failed, or ""."""
-        path = self.path / _ERROR
-        return path.read_text(encoding="utf-8").partition("\n")[0] if path.exists() else ""
+        return self._text(_ERROR).partition("\n")[0]
 
     def stored_steps(self) -> int:
         """Returns the length below which the run cannot be used without losing work."""
@@ -127,50 +145,55 @@ class RunFolder:
 
     def save_checkpoint(self, checkpoint: Checkpoint, keep: int) -> None:
         """Writes a checkpoint, and then removes all but the `keep` newest up to its step."""
-        arrays = checkpoint.state | {
-            _SECONDS: np.array(checkpoint.train_seconds),
-            _LOGGED: np.array(self.logged_step()),
-        }
-        files.write_arrays(self.path / f"checkpoint-{checkpoint.step}.npz", arrays)
+        checkpoints.write(self.path / f"checkpoint-{checkpoint.step}.npz", checkpoint)
         paths = self._checkpoints()
         kept = [step for step in paths if step <= checkpoint.step][:keep]
         for step in paths.keys() - kept:
-            paths[step].unlink()
+            paths[step].unlink(missing_ok=True)
 
-    def checkpoints(self) -> Iterator[Checkpoint | InputError]:
-        """Yields the checkpoints from the newest on; for a damaged one, what is wrong with it."""
+    def checkpoints(self) -> Iterator[Checkpoint | Path]:
+        """Yields the checkpoints from the newest on; for a damaged one, its path."""
         for step, path in self._checkpoints().items():
             try:
-                state = files.read_arrays(path)
-                yield Checkpoint(step, state, float(state.pop(_SECONDS)), int(state.pop(_LOGGED)))
-            except _DAMAGE as error:
-                yield InputError(f"{path} is damaged ({error}).")
+                yield checkpoints.read(path, step)
+            except DamagedError:
+                yield path
 
     def has_checkpoint(self, step: int) -> bool:
         """Whether the weights of a step are stored."""
         return step in self._checkpoints()
 
     def has_log(self) -> bool:
-        """Whether there are rows for a resumed run to add to."""
-        return (self.path / metrics_log.METRICS).exists()
+        """Whether metrics.csv is there."""
+        return (self.path / METRICS).exists()
+
+    def log(self) -> bytes:
+        """Returns the content of metrics.csv, which is empty if that is missing."""
+        return self._bytes(METRICS)
 
     def open_log(
-        self, columns: Sequence[str], start: int, kept: Collection[str] = ()
+        self,
+        columns: Sequence[str],
+        start: int = 0,
+        earlier: bytes = b"",
+        kept: Collection[str] = (),
     ) -> metrics_log.MetricsLog:
-        """Opens the logs to write from step `start` on, and drops all later scores."""
+        """Opens the logs to go on from `earlier` at step `start`, and drops all later scores."""
         if scores := self.scores():
             self.write_scores([entry for entry in scores if entry.step <= start])
-        return metrics_log.MetricsLog(self.path, columns, start, kept)
+        return metrics_log.MetricsLog(self.path, columns, earlier, start, kept)
 
     def metrics(self) -> pd.DataFrame:
         """Returns metrics.csv."""
-        rows = metrics_log.read_rows(self.path)
+        rows, is_whole = metrics_log.whole_rows(self.log())
+        if not is_whole:
+            raise DamagedError.of(self.path / METRICS)
         return pd.DataFrame(rows or {"step": []}).astype({"step": int})
 
     def logged_step(self) -> int:
         """Returns the step of the last row of metrics.csv, without reading all of the file."""
         try:
-            with (self.path / metrics_log.METRICS).open("rb") as file:
+            with (self.path / METRICS).open("rb") as file:
                 file.seek(max(file.seek(0, 2) - 65536, 0))
                 return int(file.read().split(b"\n")[-2].partition(b",")[0])
         except (OSError, ValueError, IndexError):
@@ -185,12 +208,13 @@ class RunFolder:
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Returns the snapshot of a run that is done."""
-        try:
-            return files.read_arrays(self.path / _SNAPSHOT)
-        except _DAMAGE as error:
-            raise InputError(
-                f"{self.path / _SNAPSHOT} is damaged ({error}). Remove it, and run the study again."
-            ) from None
+        return files.read_arrays(self.path / _SNAPSHOT)
+
+    def _bytes(self, name: str) -> bytes:
+        return (self.path / name).read_bytes() if (self.path / name).exists() else b""
+
+    def _text(self, name: str) -> str:
+        return self._bytes(name).decode(errors="replace")
 
     def _checkpoints(self) -> dict[int, Path]:
         paths = self.path.glob("checkpoint-*.npz")

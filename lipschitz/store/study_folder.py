@@ -14,10 +14,12 @@ from lipschitz.errors import InputError, UnsharedFolderError
 from lipschitz.store import files
 from lipschitz.store.baselines import BaselineFolder
 from lipschitz.store.manifest import FORMAT, Manifest
-from lipschitz.store.run_folder import RunFolder
+from lipschitz.store.run_folder import RunFolder, settings_in
 
 AUDIT = "audit.csv"
-_LOCK, _STOP = ".lock", ".stop"
+_MANIFEST, _REPLAY, _LOCK, _STOP = "study.json", "experiment.gin", ".lock", ".stop"
+_MANIFEST_START = b'{\n "format"'
+_PLACES_OUTSIDE_RUNS = ("", "figures/", "tables/", "baselines/*/", "replay/**/")
 _LITTER = {_LOCK, _STOP, ".DS_Store", "Thumbs.db", "lost+found"}
 
 
@@ -36,11 +38,23 @@ class StudyFolder:
                 f"Write to a local one, and copy it with: gcloud storage rsync -r DIR {location}"
             )
         folder = cls(Path(location).expanduser().absolute())
-        if (folder.path / "study.json").exists():
-            folder.manifest()
-        elif folder.path.exists() and not folder.stored_runs():  # runs alone are a half-made copy
+        if folder.path.exists() and not folder._stored_manifest() and not folder._has_remains():
             require_empty(folder.path, "a study")
         return folder
+
+    def _stored_manifest(self) -> Manifest | None:
+        """Returns the plan, or None if it has to be made again."""
+        with contextlib.suppress(files.DamagedError):
+            return self.manifest() if (self.path / _MANIFEST).exists() else None
+        return None
+
+    def _has_remains(self) -> bool:
+        """Whether it was a study, although its plan is missing or damaged."""
+        plan = self.path / _MANIFEST
+        cut = plan.is_file() and _MANIFEST_START.startswith(
+            plan.read_bytes()[: len(_MANIFEST_START)]
+        )
+        return cut or (self.replay / _REPLAY).exists() or bool(self.stored_runs())
 
     @property
     def replay(self) -> Path:
@@ -49,7 +63,9 @@ class StudyFolder:
 
     def manifest(self) -> Manifest:
         """Returns the current plan."""
-        path = self.path / "study.json"
+        path = self.path / _MANIFEST
+        if not path.is_file() and self._has_remains():
+            raise InputError(f"{path} is missing. Run the study again, which rebuilds it.")
         if not path.is_file():
             raise InputError(
                 f"{self.path} is not a study folder: it has no study.json. "
@@ -69,17 +85,25 @@ class StudyFolder:
 
     def stored_measure(self) -> str | None:
         """Returns the measure by which the folder's study ranks, if it holds a study."""
-        return self.manifest().select_by if (self.path / "study.json").exists() else None
+        if manifest := self._stored_manifest():
+            return manifest.select_by
+        if not (replay := self.replay / _REPLAY).exists():
+            return None
+        settings = settings_in(replay.read_text("utf-8", errors="replace"))
+        return settings.get("Study.select_by", "w1").strip("'")  # format 1 left its default out
 
     def write_manifest(self, manifest: Manifest, sources: Mapping[str, str]) -> None:
         """Replaces the plan, and the files that replay it. Runs that it drops stay on disk."""
-        files.write_json(self.path / "study.json", manifest)
-        files.write_texts(self.replay, {"experiment.gin": manifest.settings, **sources})
+        files.write_json(self.path / _MANIFEST, manifest)
+        files.write_texts(self.replay, {_REPLAY: manifest.settings, **sources})
 
     def audit(self) -> pd.DataFrame | None:
         """Returns the audit of the aggregation conventions, if the study has one."""
         if not (path := self.path / AUDIT).exists():
             return None
+        content = path.read_bytes()
+        if content.count(b"\n") < 2 or not content.endswith(b"\n") or b"\0" in content:
+            raise files.DamagedError.of(path)
         return pd.read_csv(path, dtype={"arm": str})
 
     def write_audit(self, table: pd.DataFrame | None) -> None:
@@ -99,7 +123,14 @@ class StudyFolder:
 
     def stored_runs(self) -> set[str]:
         """Returns every run on disk, planned or not."""
-        return {f"runs/{path.parent.name}" for path in self.path.glob("runs/*/config.gin")}
+        marks = [*self.path.glob("runs/*/config.gin"), *self.path.glob("runs/*/run.json")]
+        return {f"runs/{path.parent.name}" for path in marks}
+
+    def mark_damaged_runs(self) -> Iterator[str]:
+        """Reopens each ended run that has a damaged file, and yields a note. It needs the lock."""
+        for run in sorted(self.stored_runs()):
+            if name := self.run(run).mark_if_damaged():
+                yield f"{run}/{name} is missing or damaged. It is rebuilt if the plan needs it."
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -118,11 +149,17 @@ class StudyFolder:
                 f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
             ) from None
         try:
-            for leftover in [self.path / _STOP, *self.path.glob(f".*{files.PARTIAL}*")]:
-                leftover.unlink(missing_ok=True)
-            yield
-        finally:
             (self.path / _STOP).unlink(missing_ok=True)
+            for place in _PLACES_OUTSIDE_RUNS:
+                for leftover in self.path.glob(f"{place}.*{files.PARTIAL}*"):
+                    leftover.unlink(missing_ok=True)
+            yield
+            (self.path / _STOP).unlink(missing_ok=True)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                self.request_stop()  # of any worker that can no longer be reached
+            raise
+        finally:
             lock.release()
 
     def is_busy(self) -> bool:
@@ -137,7 +174,7 @@ class StudyFolder:
 
     def require_shared(self) -> None:
         """Checks that a worker sees the plan that its parent has written."""
-        if not (self.path / "study.json").exists():
+        if not (self.path / _MANIFEST).exists() and not self.replay.exists():
             raise UnsharedFolderError(
                 f"The worker on {socket.gethostname()} does not see {self.path}. Put the study on "
                 "a disk that every worker has at that path."

@@ -1,20 +1,19 @@
 """Runs a study: the tuning runs, then the confirming ones, reusing all that the folder holds."""
 
-import contextlib
 import itertools
-import signal
-import threading
 import time
-from collections.abc import Iterator
 
-from lipschitz.errors import ends_the_study
+from lipschitz import stopping
+from lipschitz.errors import Stopped, StudyError, ends_the_study
 from lipschitz.study.plan import Plan
 from lipschitz.study.progress import StudyProgress
-from lipschitz.terminal import say
+from lipschitz.terminal import say, shown
 from lipschitz.text import count, listing
 from lipschitz.workers import machine, tasks
 from lipschitz.workers.job import Job
 from lipschitz.workers.pool import Workers
+
+_SAVING_SECONDS = 600  # that runs get to save themselves, before they are taken for stuck
 
 
 class Execution:
@@ -29,7 +28,7 @@ class Execution:
         """`deadline` is the `time.monotonic()` at which to save and stop."""
         self._plan, self._folder, self._workers = plan, plan.folder, workers
         self._progress = StudyProgress(plan.lengths(), plan.experiment.study.select_by)
-        self._deadline = deadline
+        self._deadline, self._running = deadline, list[Job]()
         self.stopping = False
         self.signal: int | None = None
 
@@ -38,13 +37,17 @@ class Execution:
         plan, runs = self._plan, len(self._plan.lengths())
         workers = min(self._workers.count(), runs)
         say(f"{count(runs, 'run')} on {count(workers, 'worker')}, into {plan.folder.path}")
-        with self._catching_signals(), self._progress.bar:
-            plan.save()
-            self._score_baselines()
-            self._tune()
-            confirming = plan.save()
-            self._progress.expect(plan.lengths())
-            self._finish(confirming)
+        try:
+            with stopping.handling_signals(self._hear), shown(self._progress.bar):
+                plan.save()
+                self._score_baselines()
+                self._tune()
+                confirming = plan.save()
+                self._progress.expect(plan.lengths())
+                self._finish(confirming)
+        except Stopped:
+            say(f"Stopped at once. {self._unsaved()}")
+            raise
 
     def _score_baselines(self) -> None:
         self._watch([])
@@ -85,7 +88,7 @@ class Execution:
             if error := future.exception():
                 if ends_the_study(error):
                     raise error
-                if not self.stopping:  # the process died
+                if not self.stopping:  # its processes died
                     job.folder.write_failure(error)
             else:
                 for notice in future.result():
@@ -111,27 +114,23 @@ class Execution:
             say(f"Note: some of the work that is reused was done on {listing(sorted(foreign))}.")
 
     def _watch(self, running: list[Job]) -> None:
-        due = self.signal or time.monotonic() >= self._deadline or self._folder.stop_requested()
+        self._running, now = running, time.monotonic()
+        due = self.signal or now >= self._deadline or self._folder.stop_requested()
         if due and not self.stopping:
-            self.stopping = True
+            self.stopping, self._deadline = True, now + _SAVING_SECONDS
             self._folder.request_stop()
             say("Saving and stopping. The same command goes on from here.")
+        elif self.stopping and now >= self._deadline:
+            raise StudyError(f"Gave up after {_SAVING_SECONDS} seconds. {self._unsaved()}")
         self._progress.look_at(running)
 
-    @contextlib.contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """Turns a first Ctrl-C or SIGTERM into an orderly stop. A second Ctrl-C ends at once."""
+    def _hear(self, received: int) -> None:
+        """Turns a first Ctrl-C or SIGTERM into an orderly stop. A second ends at once."""
+        if self.signal:
+            raise Stopped(received)
+        self.signal = received
 
-        def handle(number: int, _: object) -> None:
-            if self.signal and number == signal.SIGINT:
-                raise KeyboardInterrupt
-            self.signal = number
-
-        allowed = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if allowed else ()
-        before = {number: signal.signal(number, handle) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _unsaved(self) -> str:
+        runs = listing(job.planned.run for job in self._running)
+        named = f"Still at work, and so perhaps stuck: {runs}. " if runs else ""
+        return f"{named}The same command goes on from the last checkpoints."

@@ -16,6 +16,7 @@ from lipschitz.effects import Affects
 from lipschitz.evaluation.evaluator import OwnMetric
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.measures import Scoring
+from lipschitz.store import files
 
 # Raise this when a release changes what training computes, so that no older run is reused.
 NUMERICS_REVISION = 1
@@ -41,7 +42,7 @@ class Identities:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._digest = functools.cache(_file_digest)
+        self._digests = functools.cache(files.digests)
         self._code = functools.cache(lambda texts, names: code_in_use(dict(texts), names))
 
     def training(self, settings: RunSettings, varied: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,11 +85,13 @@ class Identities:
         """Returns values as gin text. A file or a folder counts by what it holds."""
 
         def content(value: Any) -> Any:
-            if not isinstance(value, Path):
-                return value
-            return [self._digest(x) for x in [value, *sorted(value.rglob("*"))] if x.is_file()]
+            return self._digests(value) if isinstance(value, Path) else value
 
         return {key: render(transform(value, content)) for key, value in values.items()}
+
+    def files(self, settings: RunSettings) -> dict[Path, list[str]]:
+        """Returns the digests, as they enter the hashes, of the files that a worker will read."""
+        return {path: self._digests(path) for path in settings.files}
 
     def code(self, values: Mapping[str, Any], texts: Mapping[str, str] | None = None) -> Any:
         """Returns the user's code that some settings use, as it is now or as `texts` have it."""
@@ -100,8 +103,3 @@ class Identities:
 
 def _has_path(value: Any) -> bool:
     return any(isinstance(leaf, Path) for leaf in leaves(value))
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

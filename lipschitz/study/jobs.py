@@ -85,6 +85,7 @@ class Jobs:
                 logged=logged,
                 config=replay.run_file(experiment, settings, variant.arm, seed, place),
                 sources=experiment.plugins.texts(settings.values),
+                files=self.identities.files(settings),
                 study=self._folder,
             )
             jobs.append(job)
@@ -139,9 +140,10 @@ class Jobs:
         best = max(usable, key=lambda x: (x.folder.stored_steps(), len(x.stamps)), default=None)
         if best is None:
             return None
-        # A run whose weights have been removed is trained again only if the ranking needs that.
+        # A finished run whose weights are gone is trained again only if the ranking needs that.
         ranked = self._experiment.study.select_by in best.values
-        if ranked and not best.folder.has_checkpoint(best.record.step):
+        finished = best.stamps >= set(best.record.due) & set(best.planned.stamps or ())
+        if ranked and finished and not best.folder.has_checkpoint(best.record.step):
             return dataclasses.replace(best.planned, stamps=sorted(best.stamps))
         return best.planned
 

@@ -41,7 +41,13 @@ class Plan:
         """Returns a job for each baseline of each distinct data set and scoring."""
         variants = {folder: variant for variant, folder in self._baselines}
         return [
-            BaselineJob(name=name, variant=variant, folder=folder, study=self.folder)
+            BaselineJob(
+                name=name,
+                variant=variant,
+                files=self.jobs.identities.files(variant.settings),
+                folder=folder,
+                study=self.folder,
+            )
             for folder, variant in variants.items()
             for name in baselines.ALL
         ]

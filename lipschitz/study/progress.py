@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from lipschitz.store.run import Run
-from lipschitz.terminal import console, say
+from lipschitz.terminal import console, is_interactive, say
 from lipschitz.text import assignments
 from lipschitz.workers.job import Job
 
@@ -29,7 +29,7 @@ class StudyProgress:
             TextColumn("{task.fields[left]}"),
             console=console,
             transient=True,
-            disable=not (console.is_terminal or console.is_jupyter),
+            disable=not is_interactive(),
         )
         self._task = self.bar.add_task("", left="")
         self.expect(lengths)

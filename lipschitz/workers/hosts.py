@@ -41,6 +41,11 @@ def tell(devices: Devices, *order: Any, state: State | None = None) -> None:
         _from_chief(buffer.getvalue())
 
 
+def dismiss(*_: object) -> None:
+    """A task that tells the other hosts that the study has ended."""
+    tell(DEVICES, "end")
+
+
 def listen() -> tuple[list[Any], State]:
     """Waits for the chief's next order."""
     with np.load(io.BytesIO(_from_chief(b"")), allow_pickle=False) as arrays:

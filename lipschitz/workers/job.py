@@ -1,6 +1,7 @@
 """Pieces of a study, each with all that a worker needs to carry it out."""
 
 import dataclasses
+from pathlib import Path
 
 from lipschitz.config.variant import Variant
 from lipschitz.measures import Scoring
@@ -22,6 +23,7 @@ class Job:
         logged: The names of those scorers that also run at every evaluation.
         config: The gin file that replays it.
         sources: The user's modules that it uses, by their paths.
+        files: The digests of the other files that it reads.
         study: The study's folder.
     """
 
@@ -32,6 +34,7 @@ class Job:
     logged: list[str]
     config: str
     sources: dict[str, str]
+    files: dict[Path, list[str]]
     study: StudyFolder
 
     @property
@@ -51,12 +54,14 @@ class BaselineJob:
     Attributes:
         name: The baseline's.
         variant: Gives the data and the settings of evaluation.
+        files: The digests of the files that scoring may read.
         folder: Where the scores go, relative to the study's folder.
         study: The study's folder.
     """
 
     name: str
     variant: Variant
+    files: dict[Path, list[str]]
     folder: str
     study: StudyFolder
 

@@ -2,6 +2,7 @@
 
 import concurrent.futures as futures
 import dataclasses
+import functools
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -11,14 +12,13 @@ from lipschitz.config.plugins import Plugins
 from lipschitz.config.run_settings import Datasets
 from lipschitz.training import devices
 from lipschitz.workers import machine, processes
+from lipschitz.workers.threads import DaemonThread
 from lipschitz.workers.worker import Worker
 
 Item = TypeVar("Item")
 Work = Callable[[Worker, Item], Any]
 _POLL_SECONDS = 0.25
-# Tasks in this process leave the main thread to signals and the progress bar. It is always the same
-# thread, since TensorFlow remembers a connection to a TPU by thread.
-_OWN_THREAD = futures.ThreadPoolExecutor(1)
+_SAVING_SECONDS = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,6 @@ class Setup:
     def __call__(self) -> Worker:
         """Makes this process a worker, for the rest of its life."""
         worker = Worker(self.datasets)
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and stops us
         signal.signal(signal.SIGTERM, lambda *_: setattr(worker, "terminated", True))
         devices.configure_process(
             threads=self.threads, cpu_replicas=self.cpu_replicas, overlapping=self.overlapping
@@ -100,14 +99,24 @@ class ThisProcess(Workers):
         return 1
 
     def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
-        self._last = _OWN_THREAD.submit(task, self.worker, item)
+        self._last = _own_thread().submit(task, self.worker, item)
         return self._last
 
     def close(self) -> None:
-        """A thread cannot be killed, so a run under way saves itself after its current call."""
-        if self._last and not self._last.done():
+        """A thread cannot be killed, so a run under way gets some time in which to save itself."""
+        last, self._last = self._last, None
+        if last and not last.done():
             self.worker.terminated = True
-            futures.wait([self._last])
+            futures.wait([last], _SAVING_SECONDS)
+
+
+@functools.cache
+def _own_thread() -> DaemonThread:
+    """Leaves the main thread to signals and the progress bar.
+
+    It is always the same one, since TensorFlow remembers a connection to a TPU by thread.
+    """
+    return DaemonThread()
 
 
 class LocalWorkers(Workers):
@@ -123,6 +132,7 @@ class LocalWorkers(Workers):
         self._setup, self._slots = setup, slots
         self._count = count or machine.worker_count(setup.threads, setup.datasets)
         self._children: dict[int, processes.Child] = {}
+        self._threads = futures.ThreadPoolExecutor(self._count)  # which wait for the children
         # A new process has to trace again, so each may keep as many steps as memory allows.
         self._room = machine.free_memory() // (2 * self._count)
 
@@ -136,8 +146,9 @@ class LocalWorkers(Workers):
             )
             environment |= self._slots[slot] if self._slots else {}
             self._children[slot] = processes.Child(self._setup, environment, room=self._room)
-        return self._children[slot].submit(processes.with_state, task, item)
+        return self._threads.submit(self._children[slot].call, processes.with_state, task, item)
 
     def close(self) -> None:
         for child in self._children.values():
-            child.shutdown()
+            child.close()
+        self._threads.shutdown()

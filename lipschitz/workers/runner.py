@@ -7,15 +7,15 @@ from typing import Any
 
 from lipschitz.config.syntax import portable
 from lipschitz.effects import Affects
-from lipschitz.errors import InputError
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.networks import NotFiniteError
 from lipschitz.measures import Scoring, columns_of
-from lipschitz.store.metrics_log import MetricsLog
-from lipschitz.store.records import DataFacts, Record, Scores
-from lipschitz.store.run_folder import Checkpoint, settings_in
+from lipschitz.store.checkpoints import Checkpoint
+from lipschitz.store.metrics_log import METRICS, MetricsLog, whole_rows
+from lipschitz.store.records import DataFacts, Record, Scores, Status
+from lipschitz.store.run_folder import settings_in
 from lipschitz.training.settings import Training
-from lipschitz.training.trainer import Divergence, Trainer
+from lipschitz.training.trainer import Divergence
 from lipschitz.workers import hosts, machine
 from lipschitz.workers.job import Job
 from lipschitz.workers.pauses import Pause, Pauses, pauses, running_ahead
@@ -36,15 +36,15 @@ def run(worker: Worker, job: Job) -> list[str]:
             with hosts.watching(settings.devices):
                 variant = job.variant
                 hosts.tell(settings.devices, "prepare", variant.number, variant.swept_numbers)
-                attempt = _Attempt(job, training, worker.trainer(settings, training), evaluator)
+                attempt = _Attempt(worker, job, training, evaluator)
                 final = attempt.train(lambda: worker.terminated or job.study.stop_requested())
                 notices = attempt.notices
         if final:
-            score(job, evaluator, final)
+            score(worker, job, evaluator, final)
     return notices
 
 
-def score(job: Job, evaluator: Evaluator, final: Checkpoint) -> None:
+def score(worker: Worker, job: Job, evaluator: Evaluator, final: Checkpoint) -> None:
     """Takes the scores that the plan asks for and that the run does not have, and stores them."""
     evaluator.load(final.state, job.planned.seed)
     stored = job.stored().stamps
@@ -54,6 +54,7 @@ def score(job: Job, evaluator: Evaluator, final: Checkpoint) -> None:
         except NotFiniteError:
             values = {}
         scores = Scores(_scoring(job, evaluator, name), final.step, values)
+        worker.files.require(job.files)
         job.folder.write_scores([*job.folder.scores(), scores])
 
 
@@ -66,11 +67,10 @@ def _scoring(job: Job, evaluator: Evaluator, name: str) -> Scoring:
 class _Attempt:
     """One go at training, which may begin at a checkpoint and may end before the last step."""
 
-    def __init__(
-        self, job: Job, training: Training, trainer: Trainer, evaluator: Evaluator
-    ) -> None:
-        self._job, self._folder, self._training = job, job.folder, training
-        self._trainer, self._evaluator = trainer, evaluator
+    def __init__(self, worker: Worker, job: Job, training: Training, evaluator: Evaluator) -> None:
+        self._worker, self._job, self._folder, self._training = worker, job, job.folder, training
+        self._trainer, self._evaluator = worker.trainer(job.variant.settings, training), evaluator
+        self._stamps = tuple(job.scorings[name].stamp for name in job.logged)
         self._devices, self._step, self._seconds = job.variant.settings.devices, 0, 0.0
         self.notices: list[str] = []
 
@@ -95,42 +95,49 @@ class _Attempt:
                 row = {} if divergence else self._observe(pause, last)
             except NotFiniteError:
                 divergence = Divergence(step, "samples")
+            self._worker.files.require(self._job.files)
             if divergence:
                 log.append({"step": divergence.step})
-                log.sync()
-                self._write_record("diverged", step=divergence.step, cause=divergence.term)
                 if finite:
                     self._folder.save_checkpoint(finite, keep=1)
+                self._end(log, "diverged", step=divergence.step, cause=divergence.term)
                 return None
             # The checkpoint is saved before its step's row is logged and the means are cleared,
             # so a run that goes on from it logs just what an uninterrupted one would.
-            finite = Checkpoint(step, pause.state, pause.seconds)
+            finite = Checkpoint(
+                step, pause.state, pause.seconds, log.last_step, log.content, self._stamps
+            )
             if last or pause.stopping or step % self._training.checkpoint_every == 0:
                 log.sync()
                 self._folder.save_checkpoint(finite, keep=1 if last else 2)
             if row:
                 log.append({"step": step, **row})
             if last:
-                log.sync()
                 self._folder.write_snapshot(self._evaluator.snapshot())
                 as_logged = {name: float(f"{value:.9g}") for name, value in row.items()}
-                self._write_record("done", metrics=as_logged)
+                self._end(log, "done", metrics=as_logged)
                 return finite
-        self._write_record("interrupted")
+        self._folder.write_record(self._record("interrupted"))
         return None
+
+    def _end(self, log: MetricsLog, status: Status, **fields: Any) -> None:
+        log.sync()
+        texts = {self._folder.config.name: self._job.config, **self._job.sources}
+        contents = {name: text.encode() for name, text in texts.items()} | {METRICS: log.content}
+        self._folder.write_final_record(self._record(status, **fields), contents)
 
     def _begin(self) -> MetricsLog:
         """Goes to the newest usable checkpoint, and readies the folder to go on from it."""
         job, folder, trainer = self._job, self._folder, self._trainer
         trainer.start(job.planned.seed, self._training)
-        self._resume()
+        earlier, continued = self._resume()
         hosts.tell(self._devices, "restore", state=trainer.read_state())
         trainer.compile()
         # In this order, a kill at any point leaves a folder that the next command can recognise,
         # and never a record that vouches for columns which were scored otherwise.
         columns = list(dict.fromkeys([*_FIRST_COLUMNS, *trainer.logs(), *_SLOPES]))
-        log = folder.open_log(columns, trainer.step, self._continued_columns())
-        self._write_record("interrupted")
+        log = folder.open_log(columns, trainer.step, earlier, continued)
+        folder.write_record(self._record("interrupted"))
         folder.prepare(job.config, job.sources)
         folder.write_snapshot(None)
         return log
@@ -158,21 +165,32 @@ class _Attempt:
             row |= pause.logs | self._evaluator.slopes()
         return row
 
-    def _resume(self) -> None:
-        for checkpoint in self._folder.checkpoints() if self._folder.has_log() else ():
-            if isinstance(checkpoint, InputError):
-                self.notices.append(f"{checkpoint} The run goes on from before it.")
-            elif self._folder.logged_step() < checkpoint.logged_step:
+    def _resume(self) -> tuple[bytes, set[str]]:
+        """Restores the newest usable checkpoint. Returns the log, and its scores that go on."""
+        log, damaged = self._folder.log(), self._folder.record().damaged
+        rows, _ = whole_rows(log)
+        for checkpoint in self._folder.checkpoints():
+            if not isinstance(checkpoint, Checkpoint):
+                self.notices.append(f"{checkpoint} is damaged. The run goes on from before it.")
+                continue
+            reaches = checkpoint.step == 0 or (rows and rows[-1]["step"] >= checkpoint.logged_step)
+            if checkpoint.log and checkpoint.log_stamps == self._stamps:
+                scorings = (self._job.scorings[name] for name in self._job.logged)
+                found = checkpoint.log, columns_of(x for each in scorings for x in each.measures)
+            elif reaches and damaged != METRICS:
+                found = log, self._continued_columns()
+            else:
                 self.notices.append(
-                    f"The log of {self._folder.path} ends before step {checkpoint.step}. "
+                    f"The log of {self._folder.path} is not whole up to step {checkpoint.step}. "
                     "The run goes on from before that checkpoint."
                 )
-            else:
-                self._trainer.restore(checkpoint.state)
-                self._step, self._seconds = checkpoint.step, checkpoint.train_seconds
-                return
+                continue
+            self._trainer.restore(checkpoint.state)
+            self._step, self._seconds = checkpoint.step, checkpoint.train_seconds
+            return found
+        return log, self._continued_columns()
 
-    def _write_record(self, status: Any, **fields: Any) -> None:
+    def _record(self, status: Status, **fields: Any) -> Record:
         job, dataset = self._job, self._trainer.task.dataset
         splits = {name: len(split) for name, split in dataset.splits.items()}
         record = Record(
@@ -184,6 +202,7 @@ class _Attempt:
             train_seconds=self._seconds,
             settings=portable(job.variant.settings.affecting(Affects.TRAINING)),
             logged=tuple(_scoring(job, self._evaluator, name) for name in job.logged),
+            due=tuple(scoring.stamp for scoring in job.scorings.values()),
             no_bound=self._evaluator.networks.no_bound,
             data=DataFacts(
                 name=dataset.name,
@@ -195,4 +214,4 @@ class _Attempt:
             versions=machine.versions(),
             hardware=machine.hardware(self._devices.kind),
         )
-        self._folder.write_record(dataclasses.replace(record, **fields))
+        return dataclasses.replace(record, **fields)

@@ -44,7 +44,7 @@ def carry_out(worker: Worker, job: Job) -> list[str]:
     job.study.require_shared()
     try:
         return runner.run(worker, job)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if ends_the_study(error):
             raise
         job.folder.write_failure(error)
@@ -60,5 +60,6 @@ def score_baseline(worker: Worker, job: BaselineJob) -> list[str]:
         scorers = worker.evaluator(job.variant.settings, training, evaluation).scorers.values()
         of_samples = [scorer for scorer in scorers if isinstance(scorer, SampleScorer)]
         scores = baselines.score_baseline(job.name, of_samples)
+    worker.files.require(job.files)
     job.study.baselines(job.folder).write(job.name, scores)
     return [f"the baseline {job.name} has no {x}: {why}" for x, why in scores.failures.items()]

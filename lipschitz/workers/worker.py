@@ -14,6 +14,7 @@ from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Trainer
+from lipschitz.workers.watched_files import WatchedFiles
 
 _MOST_KEPT = 192
 
@@ -22,15 +23,17 @@ class Worker:
     """The first argument of every task.
 
     Attributes:
+        files: Those that its trainers and evaluators read.
         terminated: Set it, and the run under way saves itself and returns.
     """
 
     def __init__(self, datasets: Datasets) -> None:
-        self.datasets, self.terminated = datasets, False
+        self.datasets, self.files, self.terminated = datasets, WatchedFiles(), False
         self._kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 
     def trainer(self, settings: RunSettings, training: Training) -> Trainer:
         """Returns a trainer that fits the settings, once it has been started."""
+        self.files.watch(settings.files)
         return self._reuse(
             _trace_key(settings, training),
             lambda: Trainer.on(settings.devices, training, self.datasets.of(settings)),
@@ -40,6 +43,7 @@ class Worker:
         self, settings: RunSettings, training: Training, evaluation: Evaluation
     ) -> Evaluator:
         """Returns an evaluator that fits the settings."""
+        self.files.watch(settings.files)
         task = task_for(training.data, self.datasets.of(settings))
         return self._reuse(
             (_trace_key(settings, training), render(settings.affecting(Affects.SCORING))),

@@ -93,7 +93,7 @@ def read_cifar(paths: Sequence[Path], options: Options) -> Content:
                 f"{path} is not a whole CIFAR-10 batch: its size is no multiple of "
                 f"{_CIFAR_RECORD} bytes. Download the binary version again."
             )
-        records = DiskArray(path, 0, np.dtype("u1"), (count, _CIFAR_RECORD))
+        records = np.memmap(path, np.uint8, "r", shape=(count, _CIFAR_RECORD))
         planes = (block[:, 1:].reshape(-1, 3, 32, 32) for block in storage.blocks(records))
         return storage.collect(np.ascontiguousarray(x.transpose(0, 2, 3, 1)) for x in planes)
 

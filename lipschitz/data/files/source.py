@@ -10,7 +10,7 @@ from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.scaling import learn_space
-from lipschitz.errors import InputError, suggestion
+from lipschitz.errors import InputError, ends_the_study, near_miss
 from lipschitz.text import count, listing
 
 Reader = Callable[[Path, Options], Content]
@@ -49,6 +49,8 @@ class FileData(Options, DataSource):
                     raise InputError(f"{setting} does not apply to {path}. Remove it.", setting)
             content = reader(path, self)
         except OSError as error:
+            if ends_the_study(error):
+                raise
             raise InputError(
                 f"{error.filename or path}: {error.strerror}.", "FileData.path"
             ) from None
@@ -93,8 +95,8 @@ def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
     if path.is_dir():
         return _read_folder, {"size"}
     if not path.is_file():
-        names = [x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix)][:50]
-        fix = suggestion(path.name, names) if names else "Bind FileData.path to where the data is."
+        names = (x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix))
+        fix = near_miss(path.name, names) or "Bind FileData.path to where the data is."
         raise InputError(f"There is no file or folder {path}. {fix}")
     if reader := _READERS.get(path.suffix.lower()):
         return reader

@@ -152,6 +152,6 @@ def _finished(study: Comparison, panel: Axes, levels: pd.DataFrame, caption: str
     names = ("real data" * int(known["floor"]), "best fitted baseline" * int(known["baseline"]))
     style.legend(figure, study.arms, *names)
     caption += f" {'Lower' if study.measure.lower_is_better else 'Higher'} is better."
-    if (study.runs["status"] == "diverged").any():
-        caption += " A cross on the edge is a run that diverged."
+    if study.runs[study.key].isna().any():
+        caption += " A cross on the edge is a run that diverged, or has no score."
     return Figure("summary", figure, caption)

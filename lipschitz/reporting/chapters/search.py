@@ -81,7 +81,7 @@ def _heat_maps(
     caption = (
         f"The median validation {study.measure.label} over two swept values, at the best of any "
         "others. Bright is better; the worst quarter of the settings shares the darkest colour. "
-        "The ring marks the best, and a cross a setting that diverged."
+        "The ring marks the best, and a cross a setting with no score."
     )
     return Figure(f"heat_maps{shown.suffix}", figure, caption + shown.where)
 

@@ -65,7 +65,7 @@ def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figur
     caption = (
         f"Each marker is one setting's median validation {study.measure.label}, against one "
         "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
-        "and is flat if the value matters little. A cross on the edge is a setting that diverged."
+        "and is flat if the value matters little. A cross on the edge is a setting with no score."
     )
     return Figure(f"tuning{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
