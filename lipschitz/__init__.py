@@ -5,15 +5,18 @@ study, or asking for help, does not start TensorFlow.
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from lipschitz import runtime
+from lipschitz import redefinition, runtime
 
 if TYPE_CHECKING:
+    from lipschitz.api import load as load
+    from lipschitz.api import report as report
+    from lipschitz.api import run as run
     from lipschitz.checks.own_constraint import check_constraint as check_constraint
     from lipschitz.checks.own_step.interface import audit_model as audit_model
     from lipschitz.checks.own_step.interface import audit_step as audit_step
-    from lipschitz.commands.run import run as run
     from lipschitz.constraints.base import Constraint as Constraint
     from lipschitz.constraints.base import Step as Step
     from lipschitz.constraints.base import Update as Update
@@ -22,16 +25,17 @@ if TYPE_CHECKING:
     from lipschitz.constraints.penalties import OneSidedGradientPenalty as OneSidedGradientPenalty
     from lipschitz.data.base import DataSource as DataSource
     from lipschitz.errors import InputError as InputError
-    from lipschitz.evaluation.bracket import bracket as bracket
+    from lipschitz.evaluation.bracket.interface import bracket as bracket
     from lipschitz.evaluation.metric import Metric as Metric
     from lipschitz.evaluation.score import score as score
-    from lipschitz.store.results import load as load
+    from lipschitz.training.losses import Loss as Loss
+    from lipschitz.training.losses import Wasserstein as Wasserstein
 
 _LIGHT = {
     **dict.fromkeys(["audit_model", "audit_step"], "checks.own_step.interface"),
     "DataSource": "data.base",
     "InputError": "errors",
-    "load": "store.results",
+    **dict.fromkeys(["load", "report", "run"], "api"),
     "Metric": "evaluation.metric",
     "score": "evaluation.score",
 }
@@ -39,16 +43,21 @@ _WITH_TENSORFLOW = {
     **dict.fromkeys(["Constraint", "Step", "Update"], "constraints.base"),
     **dict.fromkeys(["GradientPenalty", "OneSidedGradientPenalty"], "constraints.penalties"),
     "WeightClipping": "constraints.clipping",
-    "bracket": "evaluation.bracket",
+    "bracket": "evaluation.bracket.interface",
     "check_constraint": "checks.own_constraint",
-    "run": "commands.run",
+    **dict.fromkeys(["Loss", "Wasserstein"], "training.losses"),
 }
 __all__ = sorted(_LIGHT | _WITH_TENSORFLOW)
+
+if "IPython" in sys.modules:
+    redefinition.allow()
 
 
 def __getattr__(name: str) -> Any:
     if name in _WITH_TENSORFLOW:
         runtime.import_tensorflow()
+    if name in (*_WITH_TENSORFLOW, "DataSource", "Metric"):  # a class is about to be defined
+        redefinition.allow()
     if module := (_LIGHT | _WITH_TENSORFLOW).get(name):
         return getattr(importlib.import_module(f"lipschitz.{module}"), name)
     raise AttributeError(f"module 'lipschitz' has no attribute {name!r}")

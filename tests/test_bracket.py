@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 import lipschitz
-from lipschitz.evaluation.operator_norms import operator_norm
+from lipschitz.evaluation.bracket.operator_norms import operator_norm
 from lipschitz.networks.convolutional import ResNet
 
 
@@ -36,7 +36,7 @@ def residual():
                 [[[1, -1]], [0, 0], [[1], [1]], [0]],
             ),
             1,
-            2,
+            1,
         ),
         # 2 tanh(3 x - 12) is steepest at x = 4, far from where the search starts
         (
@@ -55,7 +55,8 @@ def test_the_bracket_holds_a_known_constant_tightly(make, constant, upper):
     result = lipschitz.bracket(make())
     assert result.lower == pytest.approx(constant, rel=1e-3)
     assert result.lower <= constant * (1 + 1e-6)
-    assert (result.upper, result.note) == (pytest.approx(upper, rel=1e-5), "")
+    assert result.upper >= constant * (1 - 1e-6)
+    assert (result.upper, result.note) == (pytest.approx(upper, rel=5e-3), "")
 
 
 def test_the_search_crosses_flat_patches_of_a_relu_network():

@@ -36,7 +36,7 @@ class Exits(lipschitz.Metric):
     name = "exits"
 
     def __call__(self, real, generated):
-        sys.exit(3)
+        return 0 if len(real) < 20 else sys.exit(3)  # past the preflight
 """
 EXPERIMENT = TINY + (
     "import mine\ngp/Training.constraint = @Mine()\n"

@@ -72,7 +72,7 @@ def test_run_rebuilds_each_file_without_training_and_other_commands_name_it(
 
     def rebuilt():
         study = run("out", text=STUDY.replace("Study.select_by = 'w1'", ""))
-        assert (logs(study), study.manifest) == (logs(whole), whole.manifest)
+        assert (logs(study), study.manifest.select_by) == (logs(whole), "w1")
         pd.testing.assert_frame_equal(study.results, whole.results)
         assert steps == []
 

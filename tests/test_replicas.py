@@ -11,6 +11,7 @@ from lipschitz import GradientPenalty, InputError, OneSidedGradientPenalty, Weig
 from lipschitz.checks.audit import observe
 from lipschitz.checks.diagnosis import relative_error
 from lipschitz.networks.mlp import Mlp
+from lipschitz.training import validation
 from lipschitz.training.optimizers import SGD
 
 pytestmark = pytest.mark.slow
@@ -116,4 +117,4 @@ def test_a_layer_with_noise_of_its_own_is_refused_by_name():
         )
 
     with pytest.raises(InputError, match=r"mine \(AlphaDropout\) draws its own random numbers"):
-        trainer(GradientPenalty(), critic=critic)
+        validation.preflight(trainer(GradientPenalty(), critic=critic))

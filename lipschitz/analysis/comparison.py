@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import statistics
+from lipschitz.analysis.labels import arm_names, labelled
 from lipschitz.analysis.verdicts import Verdicts, planned_pairs
 from lipschitz.measures import Measure
 from lipschitz.store.records import Record
@@ -19,6 +20,7 @@ class Comparison:
     """The ended runs of a study, with a cost for each.
 
     Attributes:
+        arms: By their labels, as they are called everywhere in this object.
         ended: The runs that are done or diverged, of both phases, as in results.csv.
         audit: The audit of the aggregation conventions, if there is one.
         runs: Those of them that confirm, and so are compared.
@@ -33,9 +35,12 @@ class Comparison:
     """
 
     def __init__(self, results: Results) -> None:
+        names, results = arm_names(results), labelled(results)
         self.results, self.manifest = results, results.manifest
+        self.arms: list[str] = list(names.values())
         self.audit = results.folder.audit()
-        self.arms = [arm.name for arm in self.manifest.arms]
+        if self.audit is not None:
+            self.audit["arm"] = [str(names.get(arm, arm)) for arm in self.audit["arm"]]
         self.conditions = list(self.manifest.conditions)
         self.level = statistics.LEVEL
         self.key = self.manifest.select_by
@@ -196,6 +201,19 @@ class Comparison:
             for arm in self.ranking(condition)
         }
         return Verdicts(costs, self.planned, self.experiments, self.manifest.margin)
+
+    def contenders(self, condition: str) -> list[str]:
+        """Returns the arm with the best median, and those that are not decidedly worse than it.
+
+        An arm that the study does not compare with the best must not have lost to any other.
+        """
+        (best, *others), pairs = self.ranking(condition), self.verdicts.within(condition)
+        found = [best] if math.isfinite(self.median(condition, best)) else []
+        for arm in others if found else ():
+            direct = [pair for pair in pairs if {pair.leader, pair.other} == {best, arm}]
+            if not any(pair.decided and pair.other == arm for pair in direct or pairs):
+                found.append(arm)
+        return found
 
     def winner(self, condition: str) -> str | None:
         """Returns the arm that beats every other one in a condition, if there is one."""

@@ -62,6 +62,8 @@ def cases(study: Comparison) -> Iterator[Case]:
     for symptom, (value, low, high) in _TESTS.items():
         rows = []
         for run, means in late:
+            if symptom is Symptom.WEIGHTS_AT_LIMIT and not study.record(run.run).limits_weights:
+                continue
             with contextlib.suppress(KeyError):  # this run does not log that, or not yet
                 rows.append((run.arm, run.condition, value(means)))
         values = pd.DataFrame(rows, columns=["arm", "condition", "value"])

@@ -67,7 +67,7 @@ def observe(trainer: Trainer, start: state.State) -> Observation:
     fakes, descents = zip(*on_replicas(critic, batch), strict=True)
     results = {"critic": (descents[0], _updates(trainer, "critic", start))}
     if trainer.gan.generator:
-        descent = on_replicas(trainer.update_generator)[0]
+        descent = on_replicas(trainer.update_generator, batch)[0]
         results["generator"] = descent, _updates(trainer, "generator", start)
     return Observation(
         logs={name: float(x) for d, _ in results.values() for name, x in d.logs.items()},

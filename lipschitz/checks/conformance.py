@@ -162,10 +162,10 @@ def _replicas(trainers: _Trainers) -> None:
 def _xla(trainers: _Trainers) -> None:
     try:
         trainers.new(xla=True).compile()
-    except tf.errors.OpError as error:
+    except InputError as error:
         raise InputError(
-            "XLA cannot compile the step, so a TPU cannot either. Use numeric TensorFlow ops whose "
-            f"shapes do not depend on values. XLA says: {' '.join(error.message.split())[:300]}"
+            f"{str(error).rpartition('. Bind')[0]}, so a TPU cannot either. Use numeric TensorFlow "
+            "ops whose shapes do not depend on values."
         ) from None
 
 

@@ -14,7 +14,7 @@ from tensorflow.python.distribute.one_device_strategy import OneDeviceExtended
 from lipschitz.data.base import Dataset
 from lipschitz.training import validation
 from lipschitz.training.settings import Training
-from lipschitz.training.trainer import Trainer
+from lipschitz.training.trainer import Trainer, xla_cause
 
 # Ops that call back into the host. XLA knows some of them, and then drops them without a word.
 _HOST_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "Print", "WriteScalarSummary"}
@@ -129,7 +129,7 @@ def lower(training: Training, dataset: Dataset, cores: int) -> dict[str, str]:
 
     texts = {"critic": program(trainer.update_critic, share, tf.constant(0))}
     if trainer.gan.generator:
-        texts["generator"] = program(trainer.update_generator)
+        texts["generator"] = program(trainer.update_generator, share)
     return texts
 
 
@@ -151,6 +151,5 @@ def _stablehlo(function: Any, *arguments: Any) -> str:
 
 
 def _cause(message: str) -> str:
-    if match := re.search(r"No registered '(\w+)' OpKernel.*?\{\{node ([^}]+)", message, re.DOTALL):
-        return f"The op {match[1]} ({match[2]}) has no XLA kernel."
-    return " ".join(message.split())[:600]
+    cause = xla_cause(message)
+    return f"{cause[:1].upper()}{cause[1:]}."

@@ -28,6 +28,26 @@ Bindings = Annotated[
 RunDir = Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A folder under a study's runs/.")]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        import importlib.metadata
+
+        print(f"lipschitz {importlib.metadata.version('lipschitz')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def run(
     experiment: ExperimentName,
@@ -77,16 +97,9 @@ def report(
     ] = None,
 ) -> None:
     """Write a study's PDF, figures and tables again, or one report on several studies."""
-    from lipschitz.reporting.report import write_report
-    from lipschitz.store.combined import combine
-    from lipschitz.store.results import load
+    from lipschitz import api
 
-    if len(studies) == 1:
-        results = load(studies[0])
-    else:
-        results = combine(list(map(load, studies)), out or Path("out", "combined"))
-    folder = out or results.path
-    print(*write_report(results, folder), f"Report: {folder / 'report.pdf'}", sep="\n")
+    api.report(*studies, out=out)
 
 
 @app.command()

@@ -41,7 +41,7 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
 
     if network == "generator":
         inputs = keras.Input([gan.training.latent_size], dtype=dtype, name="latents")
-        x = layers.Reshape(space.shape, dtype=dtype)(rewire(gan.generator, inputs, plain))
+        x = layers.Reshape(space.shape, dtype=dtype)(rewire(gan.final_generator, inputs, plain))
         outputs = rescale(scale, offset)(x)
     else:
         if gan.is_wrapped:

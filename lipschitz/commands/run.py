@@ -4,12 +4,12 @@ import concurrent.futures as futures
 import contextlib
 import math
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from lipschitz import shipped_files
 from lipschitz.commands import audit
 from lipschitz.config.experiment import Experiment, read_experiment
+from lipschitz.config.python_bindings import Bindings
 from lipschitz.errors import InputError, Stopped
 from lipschitz.reporting import report
 from lipschitz.store.results import Results, load
@@ -26,42 +26,19 @@ _DISMISSAL_SECONDS = 30
 
 def run(
     experiment: str | Path,
-    bindings: str | Sequence[str] = (),
+    bindings: Bindings = (),
     out: str | Path | None = None,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
     time_limit: float | None = None,
 ) -> Results | None:
-    """Runs a study and writes its report. Work that `out` already holds is reused.
-
-    Args:
-        experiment: A gin file, or the name of a shipped experiment.
-        bindings: Gin lines that override the file's, such as ["Training.steps = 100"].
-        out: The study's folder; by default out/NAME.
-        jobs: The number of worker processes; by default as many as cores and memory allow.
-        scheduler: The address of a Dask scheduler, whose workers then do the runs.
-        time_limit: Seconds after which the runs are saved and stopped.
-
-    Returns:
-        The results; or None on a host of a cluster that is not its chief.
-
-    Raises:
-        InputError: The input is bad. Nothing has been trained or written.
-
-    Example:
-        >>> import lipschitz
-        >>> small = ["Study.arms = ['clipping', 'gp']", "Study.seeds = 1", "Training.steps = 2"]
-        >>> study = lipschitz.run("quickstart", small, out="out/example")
-        Note: ...
-        >>> study.results["status"].tolist()
-        ['done', 'done']
-    """
+    """Does what `lipschitz.run` says."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs cannot be {jobs}. Use 1 or more.")
     folder = output_folder(experiment, out)
-    with read_experiment(experiment, [bindings] if isinstance(bindings, str) else bindings) as read:
+    with read_experiment(experiment, bindings) as read:
         read.keep_measure(folder.stored_measure())
         replicas = read.study.audit_replicas or [1]
         for variant in read.first_variants():

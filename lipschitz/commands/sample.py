@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 from lipschitz.config.experiment import read_experiment
 from lipschitz.data.space import Space
@@ -17,7 +18,7 @@ from lipschitz.store.files import DamagedError
 from lipschitz.store.run_folder import RunFolder
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.terminal import progress_bar, say
-from lipschitz.training import devices, state
+from lipschitz.training import state
 from lipschitz.training.gan import Gan
 
 _MOST_AT_ONCE, _MOST_VALUES_AT_ONCE = 2**13, 2**19
@@ -40,8 +41,8 @@ def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
     checkpoint = _newest_checkpoint(folder)
     if record.status != "done":
         say(f"Note: the run's status is {record.status}. Using step {checkpoint.step}.")
-    devices.hide_gpus()
     with (
+        tf.device("CPU:0"),
         read_experiment(folder.config) as experiment,
         experiment.variants[0].settings.applied() as (training, _),
     ):

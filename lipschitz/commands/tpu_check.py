@@ -79,7 +79,8 @@ def _replicated(
         with variant.checking():
             traced = tpu_trace.trace(training, dataset, topology.cores)
         ops = tpu_trace.count_ops(traced)  # before the preflight, since it names a host op better
-        tasks.preflight(Worker(experiment.datasets), variant, experiment.study.select_by)
+        select_by = experiment.study.select_by
+        tasks.preflight(Worker(experiment.datasets), variant, select_by, topology.cores)
         yield (
             f"Traced under TPUStrategy: {count(ops['TPUReplicateMetadata'], 'program')}, "
             f"{count(ops['CrossReplicaSum'], 'cross-replica sum')}, no host call."

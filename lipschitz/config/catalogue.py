@@ -11,6 +11,7 @@ from typing import Any
 
 import gin
 
+from lipschitz import redefinition
 from lipschitz.config.study_settings import Study, Sweep
 from lipschitz.config.syntax import Reference, transform
 from lipschitz.constraints.base import Constraint
@@ -171,13 +172,26 @@ def replace_registrations(modules: Collection[str], entries: Mapping[str, Any]) 
     return before
 
 
+def registered_in(module: str) -> dict[str, Any]:
+    """Returns the classes and functions that a module has registered, by their gin names."""
+    entries = (entry for _, entry in gin.config._REGISTRY.items())
+    return {entry.name: entry.wrapped for entry in entries if _module(entry) == module}
+
+
+def registered_name(code: Any) -> str | None:
+    """Returns gin's full name of a class or a function, if it has one."""
+    entry = gin.config._INVERSE_REGISTRY.get(inspect.unwrap(code))
+    return entry and entry.selector
+
+
 def _module(entry: Any) -> str | None:
     return getattr(entry.wrapped, "__module__", None)
 
 
 def import_module(name: str) -> None:
     """Imports a module, which may register its configurables whatever state gin is in."""
-    with gin.config.interactive_mode(), gin.unlock_config():
+    redefinition.allow()
+    with gin.unlock_config():
         importlib.import_module(name)
 
 

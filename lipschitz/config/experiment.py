@@ -2,14 +2,16 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lipschitz import shipped_files
 from lipschitz.config import bindings as rules
-from lipschitz.config import catalogue, syntax, typecheck, usage
+from lipschitz.config import catalogue, python_bindings, syntax, typecheck, usage
+from lipschitz.config.capture import Captured
 from lipschitz.config.plugins import Plugins
+from lipschitz.config.python_bindings import Bindings
 from lipschitz.config.run_settings import Datasets, RunSettings, in_effect
 from lipschitz.config.study_settings import Study, Sweep, require_few_runs
 from lipschitz.config.syntax import Binding, Import, Origin, located, owner, plain_values
@@ -25,13 +27,16 @@ Point = dict[str, Any]
 
 
 @contextlib.contextmanager
-def read_experiment(name: str | Path, bindings: Sequence[str] = ()) -> Iterator["Experiment"]:
+def read_experiment(name: str | Path, bindings: Bindings = ()) -> Iterator["Experiment"]:
     """Reads a gin file and command-line bindings. Plugins stay imported until the block ends."""
     path = shipped_files.find_experiment(name)
-    statements = list(syntax.read(path, bindings))
-    plugins = Plugins.find([line for line in statements if isinstance(line, Import)])
+    captured = Captured()
+    statements = list(syntax.read(path, python_bindings.as_lines(bindings, captured)))
+    bound = [line for line in statements if isinstance(line, Binding)]
+    captured.add_mentioned(bound)
+    plugins = Plugins.find([line for line in statements if isinstance(line, Import)], captured)
     with plugins.install():
-        yield Experiment(path, [line for line in statements if isinstance(line, Binding)], plugins)
+        yield Experiment(path, bound, plugins)
 
 
 class Experiment:
@@ -64,9 +69,10 @@ class Experiment:
             self.notices.append(f"{scope} is not in Study.arms, and does not run.")
         self.bindings = [binding for binding in held if binding.scope not in left_out]
 
-        self.sweeps: dict[str, Sweep] = {}
+        self._require_known_labels(left_out)
+        self.sweeps = {arm: self._sweep(arm) for arm in self.study.arms}
         self.variants: list[Variant] = []
-        for arm, points in self._sweeps().items():
+        for arm, points in self._points().items():
             for label in self.conditions:
                 for point in points or [{}]:
                     self.variants.append(self._variant(arm, label, point))
@@ -167,25 +173,70 @@ class Experiment:
         bindings = self._bindings_of(arm).values()
         return {b.key.rpartition(".")[2]: b.value for b in bindings if owner(b.key) == name}
 
-    def _sweeps(self) -> dict[str, list[Point]]:
-        """Returns the points that each arm is tuned over, unless they make too many runs."""
-        sweeps = {arm: self._sweep(arm) for arm in self.study.arms}
-        tuning = sum(map(len, sweeps.values())) * len(self.study.seeds_for("tune"))
-        confirming = len(sweeps) * len(self.study.seeds_for("confirm"))
+    def _require_known_labels(self, left_out: set[str]) -> None:
+        for arm in (self.study.labels or {}).keys() - {*self.study.arms, *left_out}:
+            with self._located(""):
+                fix = suggestion(arm, self.study.arms)
+                raise InputError(
+                    f"Study.labels names {arm}, which is no arm. {fix}", "Study.labels"
+                )
+
+    def _sweep(self, arm: str) -> Sweep:
+        with self._located(arm):
+            sweep = Sweep(**self._arguments(arm, "Sweep"))
+            if sweep.like in (None, arm):  # an unscoped `like` also reaches the arm that it names
+                return dataclasses.replace(sweep, like=None)
+            own = {b.key for b in self.bindings if b.scope == arm and b.value}
+            if own & {"Sweep.grid", "Sweep.ranges"}:
+                raise InputError(f"{arm} has both Sweep.like and a search. Keep one.", "Sweep.like")
+            return Sweep(like=sweep.like)
+
+    def _points(self) -> dict[str, list[Point]]:
+        """Returns the points that each arm may end up at, unless they make too many runs."""
+        searched = {arm: self._search(arm) for arm in self.study.arms}
+        tuning = sum(map(len, searched.values())) * len(self.study.seeds_for("tune"))
+        confirming = len(searched) * len(self.study.seeds_for("confirm"))
         with self._located(""):
             require_few_runs(len(self.conditions) * (tuning + confirming), "Study.seeds")
-        return sweeps
+        return {
+            arm: self._inherited(arm, searched) if self.sweeps[arm].like else points
+            for arm, points in searched.items()
+        }
 
-    def _sweep(self, arm: str) -> list[Point]:
+    def _inherited(self, arm: str, searched: dict[str, list[Point]]) -> list[Point]:
+        """Returns the other arm's points, less what this arm does not use or binds itself."""
+        other = str(self.sweeps[arm].like)
+        own = {b.key for b in self.bindings if b.scope == arm and not b.origin.in_shipped_block}
         with self._located(arm):
-            sweep = self.sweeps[arm] = Sweep(**self._arguments(arm, "Sweep"))
-            points = sweep.points()
+            if not searched.get(other):
+                tuned = [name for name, points in searched.items() if points]
+                raise InputError(
+                    f"Sweep.like names {other}, which is no arm that has a search of its own. "
+                    + suggestion(other, tuned),
+                    "Sweep.like",
+                )
+            points = []
+            for point in searched[other]:
+                free = {key: value for key, value in point.items() if key not in own}
+                used = self._settings(arm, free).values
+                points.append({key: value for key, value in free.items() if key in used})
+            if not all(points):
+                raise InputError(
+                    f"The arm {arm} takes none of the settings that {other} tunes. Remove "
+                    "Sweep.like.",
+                    "Sweep.like",
+                )
+        return _distinct(points)
+
+    def _search(self, arm: str) -> list[Point]:
+        with self._located(arm):
+            points = (sweep := self.sweeps[arm]).points()
             for key in {key for point in points for key in point}:
                 if any({key, f"{arm}/{key}"} & point.keys() for point in self.conditions.values()):
                     raise InputError(f"{key} is both a condition and swept.", "Study.conditions")
         whole = {key for key in sweep.ranges or {} if typecheck.takes_whole_numbers(key)}
         rounded = [{k: round(v) if k in whole else v for k, v in p.items()} for p in points]
-        return list({syntax.render(point): point for point in rounded}.values())
+        return _distinct(rounded)
 
     def _variant(self, arm: str, label: str, point: Point) -> Variant:
         condition = {
@@ -194,10 +245,10 @@ class Experiment:
             for key, value in self.conditions[label].items()
             if key.rpartition("/")[0] == scope
         }
-        origins, ranges = self._origins(arm), self._arguments(arm, "Sweep").get("ranges") or {}
+        origins, sweep = self._origins(arm), self.sweeps[arm]
         for key in condition | point:
-            sweep = "Sweep.ranges" if key in ranges else "Sweep.grid"
-            origins[key] = origins["Study.conditions" if key in condition else sweep]
+            source = "like" if sweep.like else "ranges" if key in (sweep.ranges or {}) else "grid"
+            origins[key] = origins["Study.conditions" if key in condition else f"Sweep.{source}"]
         with located(origins, self.path):
             settings = self._settings(arm, condition | point)
         return Variant(
@@ -239,6 +290,10 @@ class Experiment:
             if not binding.origin.in_shipped_block:  # a block's lines are only suggestions
                 self.notices.append(f"{binding.origin} has no effect: {used.why_idle(binding)}.")
         self.bindings = [binding for binding in self.bindings if not used.is_idle(binding)]
+
+
+def _distinct(points: list[Point]) -> list[Point]:
+    return list({syntax.render(dict(sorted(point.items()))): point for point in points}.values())
 
 
 def _labelled(conditions: list[Point]) -> dict[str, Point]:

@@ -16,8 +16,9 @@ from types import ModuleType
 from typing import Any
 
 from lipschitz.config import catalogue
+from lipschitz.config.capture import MAIN, Captured
 from lipschitz.config.run_settings import own_names
-from lipschitz.config.syntax import Import
+from lipschitz.config.syntax import Import, Origin
 from lipschitz.errors import from_user_code, suggestion
 
 
@@ -64,12 +65,19 @@ class Plugins:
     sources: dict[str, Source]
 
     @classmethod
-    def find(cls, imports: Sequence[Import]) -> "Plugins":
-        """Reads the local modules, without running them."""
+    def find(cls, imports: Sequence[Import], captured: Captured) -> "Plugins":
+        """Reads the local modules, without running them, and adds those that were captured."""
         sources: dict[str, Source] = {}
         for line in imports:
             _collect(line.module, line.origin.folder, sources)
-        return cls(tuple(imports), sources)
+        for module, text in captured.texts.items():
+            imported = frozenset(_imports(ast.parse(text), ""))
+            sources[module] = Source(captured.folder, f"{module}.py", text, imported)
+        for module in [*captured.imports, *(x for m in captured.texts for x in sources[m].imports)]:
+            _collect(module, captured.folder, sources)
+        modules = dict.fromkeys([*captured.imports, *captured.texts])
+        more = (Import(x, Origin(captured.folder / f"{x}.py", 1, "")) for x in modules)
+        return cls((*imports, *more), sources)
 
     def install(self) -> contextlib.ExitStack:
         """Runs the imports, with the local modules as they were read.
@@ -84,8 +92,8 @@ class Plugins:
             self._require_free_name(line)
         with contextlib.ExitStack() as undo:
             undo.callback(_replace_modules, names, _replace_modules(names, {}))
-            registered = catalogue.replace_registrations(names, {})
-            undo.callback(catalogue.replace_registrations, names, registered)
+            registered = catalogue.replace_registrations({*names, MAIN}, {})
+            undo.callback(catalogue.replace_registrations, {*names, MAIN}, registered)
             for place, entries in ((sys.meta_path, [_Importer(self.sources)]), (sys.path, folders)):
                 undo.enter_context(_first_in(place, entries))
             importlib.invalidate_caches()
@@ -139,7 +147,7 @@ def _first_in(place: list, entries: Iterable) -> Iterator[None]:
 def _import(line: Import) -> None:
     try:
         catalogue.import_module(line.module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         wanted = (line.module, *_packages_of(line.module))
         if isinstance(error, ModuleNotFoundError) and error.name in wanted:
             fix = suggestion(line.module, (path.stem for path in line.origin.folder.glob("*.py")))

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from scipy.stats import qmc
@@ -15,20 +15,26 @@ from lipschitz.measures import DEFAULT_MEASURE
 MOST_RUNS = 100_000
 _FIRST_TUNING_SEED = 1_000_000
 _SEED_LIMIT = 2**31
-_DIAGNOSTICS = ("layer_gradients", "weights", "surfaces", "bracket")
+_DIAGNOSTICS = ("layer_gradients", "weights", "surfaces", "bracket", "phase_portrait")
 
 Grid = dict[str, list]
 
 
-def grid_size(grid: Grid) -> int:
-    """Returns the number of points in a grid."""
-    return math.prod(map(len, grid.values()))
+def as_grids(grids: Grid | list[Grid] | None) -> list[Grid]:
+    """Returns a list of grids. None is the grid whose one point binds nothing."""
+    return grids if isinstance(grids, list) else [grids or {}]
 
 
-def grid_points(grid: Mapping[str, list]) -> Iterator[dict[str, Any]]:
-    """Yields every combination of values; the last binding changes fastest."""
-    for values in itertools.product(*grid.values()):
-        yield dict(zip(grid, values, strict=True))
+def grid_size(grids: list[Grid]) -> int:
+    """Returns the number of points in some grids."""
+    return sum(math.prod(map(len, grid.values())) for grid in grids)
+
+
+def grid_points(grids: list[Grid]) -> Iterator[dict[str, Any]]:
+    """Yields each grid's every combination of values; the last binding changes fastest."""
+    for grid in grids:
+        for values in itertools.product(*grid.values()):
+            yield dict(zip(grid, values, strict=True))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,7 +53,7 @@ class Study:
         margin: A difference in that measure which is too small to matter. With one, a report can
             conclude that two arms are equivalent.
         diagnostic: What the report's first page leads with, if the study is not about the scores:
-            "layer_gradients", "weights", "surfaces" or "bracket".
+            "layer_gradients", "weights", "surfaces", "bracket" or "phase_portrait".
         threshold: The value of the measure which counts as good enough, for the report's chapter
             on stability. By default it follows from the baselines.
         devices_per_run: 1 gives each chip, GPU or logical CPU device runs of its own, and "all"
@@ -57,6 +63,7 @@ class Study:
             setting, and does not follow from the number of jobs.
         audit_replicas: Numbers of CPU replicas on which to audit every aggregation convention,
             for the report's chapter on loss aggregation.
+        labels: What the report calls each arm, by its scope.
         title: The report's title.
         description: A paragraph for the report's first page.
     """
@@ -73,6 +80,7 @@ class Study:
     devices_per_run: int | str | None = None
     threads: int = 1
     audit_replicas: list[int] | None = None
+    labels: dict[str, str] | None = None
     title: str | None = None
     description: str = ""
 
@@ -103,6 +111,10 @@ class Study:
                     "and do not start with a digit.",
                     "Study.arms",
                 )
+        labels = [" ".join((self.labels or {}).get(arm, arm).split()) for arm in self.arms]
+        _require_distinct("Study.labels", labels)
+        if not all(labels):
+            raise InputError("A label in Study.labels is empty. Remove it.", "Study.labels")
         if shared := set(self.seeds_for("confirm")) & set(self.seeds_for("tune")):
             raise InputError(
                 f"Seed {min(shared)} would both tune and confirm, which flatters the tuned arms. "
@@ -125,9 +137,8 @@ class Study:
 
     def condition_points(self) -> list[dict[str, Any]]:
         """Returns the bindings of each condition."""
-        grids = self.conditions if isinstance(self.conditions, list) else [self.conditions or {}]
-        require_few_runs(sum(map(grid_size, grids)), "Study.conditions")
-        points = [point for grid in grids for point in grid_points(grid)]
+        require_few_runs(grid_size(grids := as_grids(self.conditions)), "Study.conditions")
+        points = list(grid_points(grids))
         _require_distinct("Study.conditions", [repr(sorted(point.items())) for point in points])
         return points
 
@@ -137,36 +148,44 @@ class Sweep:
     """The settings that an arm is tuned over, within each condition.
 
     Attributes:
-        grid: Values to try, by binding, in every combination.
+        grid: Values to try, by binding, in every combination. A list of grids gives the points of
+            them all, so that two settings can move together.
         ranges: (low, high) or (low, high, "log") by binding, searched with a Halton sequence.
         trials: The number of points taken from the ranges, for each point of the grid.
         widen: For up to so many rounds, more points are tried beyond an edge that the best is at.
+        like: Another arm, whose tuned values this one takes in place of a search of its own.
     """
 
-    grid: Grid | None = None
+    grid: Grid | list[Grid] | None = None
     ranges: dict[str, list] | None = None
     trials: int = 8
     widen: int = 0
+    like: str | None = None
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "trials")
         require_at_least(0, self, "widen")
-        if self.grid == {}:
+        if self.grid is not None and not (self.grid and all(self.grids)):
             raise InputError("Sweep.grid is empty. Bind None for no grid.", "Sweep.grid")
-        for key, values in (self.grid or {}).items():
+        for key, values in (item for grid in self.grids for item in grid.items()):
             _require_distinct("Sweep.grid", list(map(repr, values)), f"The grid of {key}")
         for key, bounds in (self.ranges or {}).items():
             _check_range(key, bounds)
-            if key in (self.grid or {}):
+            if any(key in grid for grid in self.grids):
                 raise InputError(f"{key} has both a grid and a range. Keep one.", "Sweep.ranges")
+
+    @property
+    def grids(self) -> list[Grid]:
+        """`grid`, as a list."""
+        return as_grids(self.grid)
 
     def points(self) -> list[dict[str, Any]]:
         """Returns the bindings of each point; none if nothing is swept."""
         if not self.grid and not self.ranges:
             return []
         trials = self.trials if self.ranges else 1
-        require_few_runs(grid_size(self.grid or {}) * trials, "Sweep.grid")
-        return [point | trial for trial in self._trials() for point in grid_points(self.grid or {})]
+        require_few_runs(grid_size(self.grids) * trials, "Sweep.grid")
+        return [point | trial for trial in self._trials() for point in grid_points(self.grids)]
 
     def _trials(self) -> list[dict[str, float]]:
         """Trial k is the k-th point of a fixed sequence, so more trials keep the earlier ones."""

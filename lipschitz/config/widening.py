@@ -61,9 +61,14 @@ def between(sweep: Sweep, ranked: list[Point]) -> Iterator[Point]:
 
 
 def _axes(sweep: Sweep) -> Iterator[_Axis]:
-    """A grid goes on by equal ratios, unless it is evenly spaced or not positive."""
-    for key, values in (sweep.grid or {}).items():
-        if len(values) > 1 and all(type(value) in (int, float) for value in values):
+    """A grid goes on by equal ratios, unless it is evenly spaced or not positive.
+
+    Of a list of grids, only what varies in each of them is an axis. The rest moves together.
+    """
+    for key in sweep.grids[0]:
+        lists = [grid.get(key, []) for grid in sweep.grids]
+        if all(len(x) > 1 and all(type(value) in (int, float) for value in x) for x in lists):
+            values = {value for x in lists for value in x}
             gaps = np.diff(ordered := sorted(values))
             even = len(gaps) > 1 and np.allclose(gaps, gaps[0], atol=0)
             logarithmic = ordered[0] > 0 and not even

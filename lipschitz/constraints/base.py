@@ -57,7 +57,10 @@ class Step(Protocol):
         """Like `uniform`, from N(0, 1)."""
 
     def log(self, name: str, values: tf.Tensor) -> None:
-        """Logs the global mean of `values`, [batch] or a scalar, as the column constraint/NAME."""
+        """Logs the global mean of `values`, [batch] or a scalar, as the column constraint/NAME.
+
+        Inside a branch of `tf.cond`, the mean is over the updates that take that branch.
+        """
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,9 @@ class Constraint:
     A constraint never reduces over the batch, never sees the number of replicas and never seeds
     anything, so it computes the same on any hardware.
 
+    Attributes:
+        dtype: That of the weights, examples and scores. It is set before `build` is called.
+
     Example:
         >>> class SlopeAtReal(Constraint):
         ...     def __init__(self, weight: float = 10.0):
@@ -101,6 +107,8 @@ class Constraint:
         >>> SlopeAtReal(2).weight
         2.0
     """
+
+    dtype: str = "float32"
 
     def build(self) -> None:
         """Creates variables, once, in the strategy's scope. They are checkpointed."""

@@ -15,7 +15,9 @@ def held_by(constraint: Constraint) -> list[Constraint]:
 
 
 def move_into_variables(constraint: Constraint, dtype: str) -> None:
-    """Replaces each hyperparameter of a constraint, and of those that it holds, in place."""
+    """Gives a constraint, and those that it holds, their dtype and a variable a hyperparameter."""
+    if type(constraint).dtype is Constraint.dtype:
+        vars(constraint).setdefault("dtype", dtype)
     for name, value in sorted(vars(constraint).items()):
         if isinstance(value, Hyperparameter):
             setattr(constraint, name, tf.Variable(float(value), dtype=dtype, trainable=False))

@@ -87,7 +87,7 @@ class AdaptiveGradientPenalty(Constraint):
         require_positive(self, "target", "initial_weight", "rate")
 
     def build(self) -> None:
-        self.log_factor = tf.Variable(tf.zeros_like(self.rate), trainable=False)
+        self.log_factor = tf.Variable(0.0, dtype=self.dtype, trainable=False)
 
     def penalty(self, step: Step) -> tf.Tensor:
         weight = self.initial_weight * tf.exp(self.log_factor)

@@ -36,3 +36,15 @@ class R2(R1):
 
     def _points(self, step: Step) -> tf.Tensor:
         return step.fake
+
+
+class R1R2(Constraint):
+    """weight / 2 * (|grad f(real)|^2 + |grad f(fake)|^2), as in R3GAN (Huang et al. 2024)."""
+
+    def __init__(self, weight: float = 1.0) -> None:
+        self.weight = self.hyperparameter(weight)
+        require_at_least(0, self, "weight")
+
+    def penalty(self, step: Step) -> tf.Tensor:
+        at_real, at_fake = step.gradient_norm(step.real), step.gradient_norm(step.fake)
+        return self.weight / 2 * (tf.square(at_real) + tf.square(at_fake))

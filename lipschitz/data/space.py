@@ -31,6 +31,11 @@ class Space:
         return list(self.columns) or ["_".join(map(str, ["x", *place])) for place in places]
 
     @property
+    def is_table(self) -> bool:
+        """Whether an example is one row."""
+        return self.kind == "table" and len(self.shape) == 1
+
+    @property
     def network_shape(self) -> tuple[int, ...]:
         """The shape that networks see, in which an image always has a channel axis."""
         return (*self.shape, 1) if self.kind == "image" and len(self.shape) == 2 else self.shape

@@ -1,4 +1,4 @@
-"""The three distributions in the plane of Gulrajani et al. (2017), at their scale."""
+"""Gulrajani et al.'s (2017) three distributions in the plane, at their scale, and one point."""
 
 import itertools
 
@@ -8,6 +8,7 @@ from sklearn import datasets
 from lipschitz.data.base import Dataset, DataSource, Modes
 from lipschitz.data.space import Space
 
+DIRAC = "a point at 0"
 _COUNT = 120_000
 _PLANE = Space(kind="table", shape=(2,), columns=("x", "y"))
 
@@ -36,6 +37,14 @@ class SwissRoll(DataSource):
         points, _ = datasets.make_swiss_roll(_COUNT, noise=0.25, random_state=0)
         examples = (points[:, [0, 2]] / 7.5).astype(np.float32)
         return Dataset(name="Swiss roll", examples=examples, space=_PLANE)
+
+
+class Dirac(DataSource):
+    """The single point 0, as in the Dirac-GAN (Mescheder, Geiger and Nowozin 2018)."""
+
+    def load(self) -> Dataset:
+        space = Space(kind="table", shape=(1,), columns=("x",))
+        return Dataset(name=DIRAC, examples=np.zeros((100, 1), np.float32), space=space)
 
 
 def _mixture(name: str, modes: Modes) -> Dataset:

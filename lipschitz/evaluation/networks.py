@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from lipschitz.constraints.gradients import input_gradient
 from lipschitz.data.tasks import Task
-from lipschitz.evaluation.bracket import SlopeSearch, bound
-from lipschitz.training import randomness, state
+from lipschitz.evaluation.bracket.interface import bound
+from lipschitz.evaluation.bracket.search import NO_ASCENT, SlopeSearch
+from lipschitz.text import listing
+from lipschitz.training import behaviour, randomness, state
 from lipschitz.training.gan import Gan
 from lipschitz.training.settings import Training
 
@@ -60,6 +62,7 @@ class Networks:
     Attributes:
         no_bound: Why the critic has no upper Lipschitz bound, or "".
         search_slope: A `SlopeSearch` of the critic.
+        limits_weights: Whether the constraint holds the critic's weights within a limit.
     """
 
     def __init__(self, training: Training, task: Task, split: str) -> None:
@@ -68,10 +71,23 @@ class Networks:
         self.no_bound = bound(gan.critic)[1]
         if gan.is_wrapped:
             self.no_bound = "the constraint wraps the critic"
-        self.search_slope = SlopeSearch(gan.score())
+        self.search_slope = SlopeSearch(
+            gan.score(), tf.TensorSpec([None, *gan.shape], training.dtype)
+        )
+        self.limits_weights = behaviour.limits_weights(gan)
         self._gradient = tf.function(lambda x: input_gradient(gan.score(), x), autograph=False)
         self._write, self._sampler = state.writer(gan.variables), Sampler(gan)
         self._generate = functools.cache(lambda count: self._sampler(self.seed, count))
+
+    def notes(self) -> Iterator[str]:
+        """Yields what the constraint or the bracket cannot do with this critic."""
+        if self.limits_weights and (frozen := behaviour.frozen_layers(self.gan.critic)):
+            yield (
+                f"{type(self.gan.constraint).__name__} limits only trainable weights, so those of "
+                f"the critic's frozen {listing(frozen)} stay as they are."
+            )
+        if not self.search_slope.can_climb:
+            yield f"{NO_ASCENT}."
 
     def load(self, saved: state.State, seed: int) -> None:
         """Takes over the weights of the run with this seed."""

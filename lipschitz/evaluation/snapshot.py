@@ -30,8 +30,10 @@ def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
     }
     if task.dataset.space.shape == (2,):
         around = probes[0] if gan.generator else np.concatenate(probes)
-        arrays["surface"], corners = value_surface(gan, around)
-        arrays["surface_corners"] = task.dataset.space.to_data(corners)
+        grid = _grid_around(around).astype(gan.training.dtype)
+        arrays["surface"] = gan.score()(tf.constant(grid)).numpy().reshape(_GRID, _GRID)
+        arrays["surface_slopes"] = networks.slopes(grid).astype(np.float32).reshape(_GRID, _GRID)
+        arrays["surface_corners"] = task.dataset.space.to_data(grid[[0, -1]])
     if gan.generator:
         return arrays | _examples(networks, count)
     pair = task.held_out(networks.seed, networks.split, _PAIRS_KEPT)
@@ -74,10 +76,8 @@ def layer_gradient_norms(gan: Gan, x: np.ndarray) -> np.ndarray:
     return np.array([np.linalg.norm(gradient, axis=1).mean() for gradient in flat])
 
 
-def value_surface(gan: Gan, around: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the critic's values on a grid around points in the plane, and its two corners."""
-    centre, reach = (around.max(0) + around.min(0)) / 2, 0.75 * (np.ptp(around, axis=0).max() or 1)
+def _grid_around(points: np.ndarray) -> np.ndarray:
+    """Returns the rows of a square grid, one after another, with a margin around points."""
+    centre, reach = (points.max(0) + points.min(0)) / 2, 0.75 * (np.ptp(points, axis=0).max() or 1)
     axis = np.linspace(-reach, reach, _GRID)
-    points = centre + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    values = gan.score()(tf.constant(points, gan.training.dtype)).numpy()
-    return values.reshape(_GRID, _GRID), points[[0, -1]]
+    return centre + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)

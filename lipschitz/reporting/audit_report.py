@@ -111,7 +111,7 @@ def write(name: str, table: pd.DataFrame, folder: ReportFolder) -> None:
     folder.write_audit(table)
     heading = {"name": name, "title": f"Aggregation audit of {name}", "subtitle": ""}
     with style.applied(name + table.to_csv()):
-        typeset(heading, blocks(), folder)
+        typeset(heading, blocks(), folder, list(table["arm"].unique()))
 
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:

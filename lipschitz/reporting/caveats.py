@@ -28,8 +28,12 @@ def caveats(study: Comparison) -> list[str]:
 
 
 def notes(study: Comparison) -> list[str]:
-    """Returns what a newer way of scoring would add to this study."""
-    found = []
+    """Returns what the runs noted, and what a newer way of scoring would add to this study."""
+    arms = collections.defaultdict(list)
+    for run in study.results.runs.values():
+        for note in run.record.notes:
+            arms[note].append(run.planned.arm)
+    found = [f"For {listing(dict.fromkeys(names))}: {note}" for note, names in arms.items()]
     if study.key == "w1":
         found.append(
             f"This study ranks by plain W1, which rewards blur. Study.select_by = "
@@ -147,9 +151,10 @@ def _unequal_arms(study: Comparison) -> str:
 
 def _unequal_budgets(study: Comparison) -> str:
     trials = collections.Counter(run.arm for run in study.manifest.runs if run.phase == "tune")
-    if len({trials[arm] for arm in study.arms}) == 1:
+    arms = [arm.name for arm in study.manifest.arms if not arm.inherits]
+    if len({trials[arm] for arm in arms}) == 1:
         return ""
-    budgets = listing(f"{count(trials[arm], 'run')} for {arm}" for arm in study.arms)
+    budgets = listing(f"{count(trials[arm], 'run')} for {arm}" for arm in arms)
     return f"The tuning budgets are unequal, which favours the arm that got more: {budgets}."
 
 

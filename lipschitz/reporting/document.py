@@ -46,21 +46,31 @@ class Listing:
 
 @dataclasses.dataclass(frozen=True)
 class Figure:
-    """A drawing, which is also saved as figures/NAME.pdf and figures/NAME.svg."""
+    """A drawing, which is also saved as figures/NAME.pdf and .svg, with its data as .csv.
+
+    Attributes:
+        data: The numbers behind it. By default they are read from its lines, points and bars.
+    """
 
     name: str
     drawing: matplotlib.figure.Figure
     caption: str
+    data: pd.DataFrame | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """A table, which is also saved in full as tables/NAME.csv and tables/NAME.tex."""
+    """A table, which is also saved in full as tables/NAME.csv and tables/NAME.tex.
+
+    Attributes:
+        bold: The cells that stand out, each by its row and column, counted from 0.
+    """
 
     name: str
     rows: pd.DataFrame
     caption: str
     most_rows: int = 120
+    bold: frozenset[tuple[int, int]] = frozenset()
 
 
 Block = Heading | Paragraph | Points | Glossary | Listing | Figure | Table

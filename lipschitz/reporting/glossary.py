@@ -35,6 +35,10 @@ _TERMS = {
     "diverged": ("diverged?", "A loss, a weight or a sample stopped being finite."),
     "collapsed": ("collapsed", "The samples reach at most half of the data, or of its modes."),
     "dead critic": ("dead", "Its gradient is exactly zero at most points, so it teaches nothing."),
+    "Lipschitz constant": (
+        "Lipschitz constant",
+        "The critic's steepest slope anywhere: from one that was found, to a certified bound.",
+    ),
     "replica": ("replicas?", "A device that computes one part of each batch."),
     "aggregation": (
         "aggregation|conventions?",

@@ -1,6 +1,7 @@
 """Tables for a paper."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Collection, Iterable
 
 import pandas as pd
 
@@ -25,13 +26,15 @@ _ESCAPES = str.maketrans(
 )
 
 
-def tabular(rows: pd.DataFrame) -> str:
+def tabular(rows: pd.DataFrame, bold: Collection[tuple[int, int]] = ()) -> str:
     """Returns a booktabs table in which every cell is literal text."""
 
-    def line(cells: Iterable[object]) -> str:
-        return " & ".join(cell_text(cell).translate(_ESCAPES) for cell in cells) + r" \\"
+    def line(row: int, cells: Iterable[object]) -> str:
+        texts = (cell_text(cell).translate(_ESCAPES) for cell in cells)
+        marked = (rf"\textbf{{{x}}}" if (row, n) in bold else x for n, x in enumerate(texts))
+        return " & ".join(marked) + r" \\"
 
     alignment = "".join("r" if pd.api.types.is_numeric_dtype(t) else "l" for t in rows.dtypes)
-    body = map(line, rows.itertuples(index=False))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(rows.columns), r"\midrule"]
-    return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""])
+    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(-1, rows.columns), r"\midrule"]
+    body = itertools.starmap(line, enumerate(rows.itertuples(index=False)))
+    return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])

@@ -11,6 +11,7 @@ from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import caveats, notes
 from lipschitz.reporting.chapters import (
     aggregation,
+    constants,
     critic,
     curves,
     evidence,
@@ -31,6 +32,7 @@ _MAIN_TEXT = (
     aggregation.chapter,
     evidence.chapter,
     samples.chapter,
+    constants.chapter,
     stability.chapter,
 )
 _APPENDIX = (
@@ -50,7 +52,7 @@ def write_report(results: Results, path: Path) -> list[str]:
     heading = {"name": manifest.name, "title": manifest.title, "subtitle": summary.subtitle(study)}
     folder.write_baselines(Baselines(study).table())
     with style.applied(_users_text(study)) as missing:
-        typeset(heading, _blocks(study), folder)
+        typeset(heading, _blocks(study), folder, study.arms)
     results.write(path)
     return [
         *verdict.answer(study),

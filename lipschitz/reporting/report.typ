@@ -30,7 +30,9 @@
     inset: (x: if wide { 3pt } else { 5pt }, y: 0.35em),
     table.hline(stroke: 0.7pt),
     table.header(..it.header.map(strong), table.hline(stroke: 0.4pt)),
-    ..it.rows.flatten(),
+    ..it.rows.enumerate().map(((row, cells)) => cells.enumerate().map(
+      ((column, cell)) => if (row, column) in it.bold { strong(cell) } else { cell }
+    )).flatten(),
     table.hline(stroke: 0.7pt),
   )
 }

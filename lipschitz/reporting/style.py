@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import matplotlib.style
+import matplotlib.colors
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ _BLOCK_COLOURS = {
     **{"clipping": "#D55E00", "gp": "#0072B2", "one_sided_gp": "#009E73"},
     **{"spectral_norm": "#CC79A7", "r1": "#E69F00", "dragan": "#56B4E9", "r2": "#999933"},
     **{"gradient_norm": "#332288", "adaptive_gp": "#882255", "bjorck": "#663300"},
-    **{"chain": "#888888", "unconstrained": "#000000"},
+    **{"chain": "#888888", "unconstrained": "#000000", "r3gan": "#AA4499"},
 }
 # Any other arm's name picks one of these. Markers tell arms apart too.
 _OTHER_COLOURS = (
@@ -53,22 +53,38 @@ _SETTINGS: dict[str, Any] = {
     "lines.markersize": 3.5,
     "legend.frameon": False,
     "image.interpolation": "none",
-    "text.parse_math": False,  # a dollar sign in a user's text is a dollar sign
     "pdf.fonttype": 42,
     "svg.hashsalt": "lipschitz",
 }
+# These hold against any style: a dollar sign in a user's text is a dollar sign.
+_FIXED = dict.fromkeys(["text.parse_math", "text.usetex", "axes.formatter.use_mathtext"], False)
 
 
 @contextlib.contextmanager
 def applied(text: str = "") -> Iterator[str]:
-    """Draws in this style, with fonts for the user's `text`. Yields what no font has of that."""
-    with matplotlib.style.context(["default", _SETTINGS]), fonts.covering(text) as missing:
+    """Draws in this style, wherever the user's own Matplotlib settings are silent.
+
+    It adds fonts for the user's `text`, and yields the characters that no font has.
+    """
+    ours: Any = {key: x for key, x in _SETTINGS.items() if not _is_the_users(key)} | _FIXED
+    with matplotlib.rc_context(ours), fonts.covering(text) as missing:
         yield missing
 
 
 def colour(arms: Sequence[str], arm: str) -> str:
-    """Returns an arm's colour, which follows from its name and so is the same in every report."""
-    return _BLOCK_COLOURS.get(arm) or _other_colours(tuple(sorted(arms)))[arm]
+    """Returns an arm's colour. Unless the user's style has colours, it follows from the name."""
+    if _is_the_users("axes.prop_cycle") and "color" in matplotlib.rcParams["axes.prop_cycle"].keys:
+        own = matplotlib.rcParams["axes.prop_cycle"].by_key()["color"]
+        return matplotlib.colors.to_hex(own[arms.index(arm) % len(own)])
+    scopes = {name: getattr(name, "scope", name) for name in arms}
+    return (
+        _BLOCK_COLOURS.get(scopes[arm])
+        or _other_colours(tuple(sorted(scopes.values())))[scopes[arm]]
+    )
+
+
+def _is_the_users(setting: Any) -> bool:
+    return matplotlib.rcParams[setting] != matplotlib.rcParamsDefault[setting]
 
 
 @functools.lru_cache(16)

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import typst
 
 from lipschitz.reporting import latex
 from lipschitz.reporting.document import Block, Figure, Table, cell_text
+from lipschitz.reporting.figure_data import figure_data
 from lipschitz.stopping import Cleanup
 from lipschitz.store.report_folder import ReportFolder
 
@@ -23,7 +24,9 @@ _FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 _METADATA: dict[str, dict] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def typeset(heading: dict[str, str], blocks: Iterable[Block], folder: ReportFolder) -> None:
+def typeset(
+    heading: dict[str, str], blocks: Iterable[Block], folder: ReportFolder, arms: Sequence[str]
+) -> None:
     """Writes the report. `heading` has its name, title and subtitle."""
     sources = {"main.typ": _TEMPLATE.read_bytes()}
     content = []
@@ -34,9 +37,11 @@ def typeset(heading: dict[str, str], blocks: Iterable[Block], folder: ReportFold
                 folder.write_figure(block.name, suffix, data := _render(block, suffix))
                 if suffix == "pdf":
                     sources[f"{block.name}.pdf"] = data
+            numbers = figure_data(block.drawing, arms) if block.data is None else block.data
+            folder.write_figure_data(block.name, numbers)
             fields = {"file": f"{block.name}.pdf", "caption": block.caption}
         elif isinstance(block, Table):
-            folder.write_table(block.name, block.rows, latex.tabular(block.rows))
+            folder.write_table(block.name, block.rows, latex.tabular(block.rows, block.bold))
             fields = _table_fields(block)
         else:
             fields = dataclasses.asdict(block)
@@ -73,5 +78,6 @@ def _table_fields(table: Table) -> dict[str, Any]:
         "header": [str(name) for name in shown.columns],
         "numeric": [pd.api.types.is_numeric_dtype(dtype) for dtype in shown.dtypes],
         "rows": [list(map(cell_text, row)) for row in shown.itertuples(index=False)],
+        "bold": sorted(table.bold),
         "caption": caption,
     }

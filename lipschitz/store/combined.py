@@ -152,9 +152,12 @@ def _arm(cell: _Cell, group: list[_Cell]) -> Arm:
         and not any(key in run.planned.swept for run in cell.runs)
         and any(_differs(x.settings, key, value) for x in group if x.study is not cell.study)
     }
-    name = f"{cell.arm.name} ({cell.name})" if confusing else cell.arm.name
-    return Arm(
-        name=name, constraint=cell.arm.constraint, differences=differences | cell.arm.differences
+    suffix = f" ({cell.name})" if confusing else ""
+    return dataclasses.replace(
+        cell.arm,
+        name=cell.arm.name + suffix,
+        label=cell.arm.label and cell.arm.label + suffix,
+        differences=differences | cell.arm.differences,
     )
 
 

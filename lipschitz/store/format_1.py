@@ -61,6 +61,8 @@ def upgraded(record: dict[str, Any], settings: Mapping[str, str]) -> dict[str, A
     }
     return record | {
         "no_bound": data.get("no_bound", ""),
+        "limits_weights": "WeightClipping" in repr(settings)
+        or not record.get("metrics", {}).get("penalty"),
         "settings": {
             key: text
             for key, text in settings.items()

@@ -41,11 +41,15 @@ class Arm:
         name: The gin scope.
         constraint: The constraint and its settings, by binding.
         differences: Its other settings that not all arms share.
+        label: What the report calls it, if not by its name.
+        inherits: Whether it takes another arm's tuned values.
     """
 
     name: str
     constraint: dict[str, Any]
     differences: dict[str, Any]
+    label: str | None = None
+    inherits: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,8 @@ class Record:
         cause: The term that first went non-finite.
         damaged: The file for which an ended run is "interrupted" again.
         no_bound: Why the critic has no upper Lipschitz bound, or "".
+        limits_weights: Whether the constraint holds the critic's weights within a limit.
+        notes: What the user should know of how the run was trained or measured.
         data: None until the run has begun.
         versions: Of Python and the libraries.
         hardware: The processor and the accelerators.
@@ -66,6 +68,8 @@ class Record:
     cause: str = ""
     damaged: str = ""
     no_bound: str = ""
+    limits_weights: bool = True
+    notes: tuple[str, ...] = ()
     data: DataFacts | None = None
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
     hardware: str = ""

@@ -33,6 +33,10 @@ class ReportFolder:
         with files.replacing(self._claim(f"figures/{name}.{suffix}")) as file:
             file.write(data)
 
+    def write_figure_data(self, name: str, numbers: pd.DataFrame) -> None:
+        """Saves the numbers behind a figure."""
+        files.write_table(self._claim(f"figures/{name}.csv"), numbers)
+
     def write_table(self, name: str, rows: pd.DataFrame, latex: str) -> None:
         """Saves a table as CSV and as LaTeX."""
         files.write_table(self._claim(f"tables/{name}.csv"), rows)

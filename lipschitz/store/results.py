@@ -17,22 +17,7 @@ _ALWAYS = ["w1", "w1_floor", "critic_gap"]
 
 
 def load(path: str | Path) -> "Results":
-    """Opens a study's folder. It needs no TensorFlow.
-
-    Args:
-        path: A folder that `lipschitz.run` or `lipschitz run` wrote, in this release or an earlier.
-
-    Returns:
-        The study. Its `results` has a row for each run, and its `metrics` one for each logged step.
-
-    Example:
-        >>> import lipschitz
-        >>> study = lipschitz.load("out/example")
-        >>> study.results[["arm", "seed", "status"]]
-                arm  seed status
-        0  clipping     0   done
-        1        gp     0   done
-    """
+    """Opens a study's folder."""
     folder = StudyFolder(Path(path).expanduser().absolute())
     manifest = folder.manifest()
     dropped = folder.stored_runs() - {run.run for run in manifest.runs}
@@ -40,7 +25,7 @@ def load(path: str | Path) -> "Results":
 
 
 class Results:
-    """What `lipschitz.load` and `lipschitz.run` return. Runs that the plan dropped are left out.
+    """A study's current plan, with its runs. Runs that the plan dropped are left out.
 
     Attributes:
         path: The study's folder.

@@ -74,7 +74,8 @@ class Run:
     def values(self) -> dict[str, float]:
         """The final values by column; none unless all steps are done."""
         values = {k: x for k, x in self.record.metrics.items() if k not in self._hidden}
-        for scores in self._later:
+        # A costly scorer may take a quick one's measure again, with a better method.
+        for scores in sorted(self._later, key=lambda x: any(m.costly for m in x.scoring.measures)):
             values |= scores.values
         final = values if self.is_trained else {}
         return {name: math.nan if value is None else value for name, value in final.items()}

@@ -65,6 +65,11 @@ def write_samples(path: Path, chunks: Iterator[np.ndarray], count: int, space: S
         file.writelines(map(encode, chunks))
 
 
+def as_table(examples: np.ndarray, space: Space) -> pd.DataFrame:
+    """Returns a row for each example."""
+    return pd.DataFrame(examples.reshape(len(examples), -1), columns=space.column_names)
+
+
 def _csv_rows(examples: np.ndarray) -> bytes:
     return files.as_csv(pd.DataFrame(examples.reshape(len(examples), -1)), header=False).encode()
 

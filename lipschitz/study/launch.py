@@ -70,7 +70,10 @@ class Launch:
         if hosts.DEVICES in self.devices:
             self.is_follower = hosts.is_follower()
             self.workers.call(lambda _, x: hosts.require_agreement(x), self._fingerprint())
-        check = functools.partial(tasks.preflight, select_by=experiment.study.select_by)
+        most = max(map(self.replicas, self.devices))
+        check = functools.partial(
+            tasks.preflight, select_by=experiment.study.select_by, replicas=most
+        )
         for _, future in self.workers.each(check, experiment.distinct_steps()):
             future.result()
 

@@ -76,7 +76,7 @@ class Plan:
             name=experiment.path.stem,
             title=study.title or experiment.path.stem,
             description=study.description,
-            arms=[_arm(variant, firsts) for variant in firsts],
+            arms=[_arm(experiment, variant, firsts) for variant in firsts],
             conditions={label: plain_values(x) for label, x in experiment.conditions.items()},
             select_by=study.select_by,
             settings=replay.study_file(experiment, self.folder.replay),
@@ -91,7 +91,7 @@ class Plan:
         )
 
 
-def _arm(variant: Variant, everyone: list[Variant]) -> Arm:
+def _arm(experiment: Experiment, variant: Variant, everyone: list[Variant]) -> Arm:
     """Returns what sets an arm apart: its constraint, and what else not all arms share."""
     swept = {key for other in everyone for key in other.point}
     constraint = variant.settings.part("Training.constraint")
@@ -103,5 +103,9 @@ def _arm(variant: Variant, everyone: list[Variant]) -> Arm:
     }
     fixed = {key: value for key, value in constraint.items() if key not in variant.varied}
     return Arm(
-        name=variant.arm, constraint=plain_values(fixed), differences=plain_values(differences)
+        name=variant.arm,
+        constraint=plain_values(fixed),
+        differences=plain_values(differences),
+        label=(experiment.study.labels or {}).get(variant.arm),
+        inherits=bool(experiment.sweeps[variant.arm].like),
     )

@@ -47,14 +47,37 @@ class Tuning:
         The median cost decides, and then the number of runs that diverged. If every run of the cell
         diverged, there is nothing to rank.
         """
-        rankings = {cell: self._ranked(variants) for cell, variants in self.cells.items()}
+        rankings = self._searched_rankings()
         if self._may_widen() and None in rankings.values():  # then any sweep may get more trials
-            return {cell: None if x[0].point else x for cell, x in self.cells.items()}
-        return rankings
+            rankings = {
+                cell: None if self.cells[cell][0].point else x for cell, x in rankings.items()
+            }
+        return {
+            cell: rankings[cell] if cell in rankings else self._inherited(cell, rankings)
+            for cell in self.cells
+        }
+
+    def _searched_rankings(self) -> dict[Cell, list[Variant] | None]:
+        sweeps = self._experiment.sweeps
+        return {cell: self._ranked(x) for cell, x in self.cells.items() if not sweeps[cell[1]].like}
+
+    def _inherited(
+        self, cell: Cell, rankings: dict[Cell, list[Variant] | None]
+    ) -> list[Variant] | None:
+        """Returns the variant of an arm with `Sweep.like`, at what the other arm chose."""
+        if not (ranked := rankings[cell[0], str(self._experiment.sweeps[cell[1]].like)]):
+            return ranked
+        best, numbers = ranked[0].point, ranked[0].swept_numbers
+        moved = (
+            x.moved({k: numbers[k] for k in numbers if k in x.point}) for x in self.cells[cell]
+        )
+        return [
+            max((x for x in moved if x.point.items() <= best.items()), key=lambda x: len(x.point))
+        ]
 
     def widen(self) -> bool:
         """Adds a round of jobs if all trials have ended and a best one lies at an edge."""
-        if not self._may_widen() or None in (rankings := self.rankings()).values():
+        if not self._may_widen() or None in (rankings := self._searched_rankings()).values():
             return False
         added: list[Variant] = []
         for condition in self._experiment.conditions:
@@ -99,7 +122,7 @@ class Tuning:
             if _key(point) not in seen:
                 seen.add(_key(point))
                 numbers = {key: x for key, x in point.items() if type(x) in (int, float)}
-                moved = (variant.moved(numbers) for variant in tried)
+                moved = (x.moved(numbers) for x in tried if x.point.keys() == point.keys())
                 variant = next(x for x in moved if _key(x.point) == _key(point))
                 if self._is_valid(variant):
                     yield variant
@@ -117,7 +140,7 @@ class Tuning:
     def _add(self, variants: list[Variant]) -> None:
         for variant in variants:
             self.cells[variant.label, variant.arm].append(variant)
-        swept = [variant for variant in variants if variant.point]
+        swept = [x for x in variants if x.point and not self._experiment.sweeps[x.arm].like]
         for jobs in self._maker.seed_by_seed("tune", swept):
             self.jobs += jobs
             for variant, job in zip(swept, jobs, strict=True):
@@ -136,4 +159,4 @@ class Tuning:
 
 def _key(point: widening.Point) -> str:
     """Returns a text that two points share if they are equal, as 10 and 10.0 are."""
-    return render({key: float(x) if type(x) is int else x for key, x in point.items()})
+    return render({key: float(x) if type(x) is int else x for key, x in sorted(point.items())})

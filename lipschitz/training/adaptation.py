@@ -13,6 +13,7 @@ from lipschitz.training.random_layers import streamed
 from lipschitz.training.settings import Training
 
 _WITH_ACTIVATION = (layers.Dense, *keras_adapter.PLAIN_CONVOLUTIONS)
+_LONGEST_UNROLLED = 64
 
 
 def contains(model: keras.Model, kinds: type | tuple[type, ...]) -> keras.Layer | None:
@@ -65,11 +66,18 @@ def copy_layer(layer: keras.Layer, policy: str, synchronized: bool) -> keras.Lay
     config = layer.get_config() | {"dtype": policy}
     if isinstance(layer, layers.BatchNormalization):
         config["synchronized"] = synchronized
+    if isinstance(layer, layers.RNN) and 0 < _sequence_length(layer) <= _LONGEST_UNROLLED:
+        config["unroll"] = True  # a loop's second derivative is slow, and XLA has none
     twin = type(layer).from_config(config)
     if build_config := layer.get_build_config():
         twin.build_from_config(build_config)
     twin.set_weights(layer.get_weights())
     return twin
+
+
+def _sequence_length(layer: layers.RNN) -> int:
+    shapes = (layer.get_build_config() or {}).get("shapes_dict", {})
+    return shapes.get("sequences_shape", (0, 0))[1] or 0
 
 
 def rewire(

@@ -11,8 +11,10 @@ import keras
 import tensorflow as tf
 
 from lipschitz.data.tasks import Batch
+from lipschitz.errors import InputError, defined_at
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.gan import Gan
+from lipschitz.training.losses import takes_real_scores
 from lipschitz.training.randomness import Draws
 from lipschitz.training.step import CriticStep
 
@@ -38,7 +40,7 @@ class Algorithm:
         step = CriticStep(self.gan, real=real, fake=fake, draws=draws, iteration=iteration)
         with tf.GradientTape() as tape:
             scores = step.scores()
-            loss = share("critic_loss", self.gan.training.loss.critic(*scores))
+            loss = share("critic_loss", self._terms("critic", *scores))
             penalties = step.penalty()
             penalty = tf.zeros_like(loss) if penalties is None else share("penalty", penalties)
             loss += penalty
@@ -47,13 +49,18 @@ class Algorithm:
         logs |= {f"constraint/{name}": share(name, x) for name, x in step.logged.items()}
         return self._descent(tape, loss, self.gan.critic, logs)
 
-    def generator(self, draws: Draws) -> Descent:
-        """The generator minimises -mean f(fake)."""
+    def generator(self, batch: Batch, draws: Draws) -> Descent:
+        """The generator minimises -mean f(fake). Few losses look at the real examples."""
+        needs_real = takes_real_scores(self.gan.training.loss)
+        real = self.gan.score(draws.within("critic of real"))(batch["real"]) if needs_real else None
         with tf.GradientTape() as tape:
-            scores = self.gan.score(draws.within("critic"))(self._fake(draws))
-            loss = self.aggregation.share(
-                "generator_loss", self.gan.training.loss.generator(scores)
+            fake = self.gan.score(draws.within("critic"))(self._fake(draws))
+            terms = (
+                self._terms("generator", real=real, fake=fake)
+                if needs_real
+                else self._terms("generator", fake)
             )
+            loss = self.aggregation.share("generator_loss", terms)
         return self._descent(tape, loss, self.gan.generator, {"generator_loss": loss})
 
     def examples(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
@@ -63,6 +70,18 @@ class Algorithm:
     def _fake(self, draws: Draws) -> tf.Tensor:
         latents = draws.normal("latents", [self.gan.training.latent_size])
         return self.gan.generate(latents, draws.within("generator"))
+
+    def _terms(self, role: str, *scores: tf.Tensor, **named: tf.Tensor) -> tf.Tensor:
+        """Returns the loss's term for a network, once its shape has been checked."""
+        loss = self.gan.training.loss
+        terms = getattr(loss, role)(*scores, **named)
+        if getattr(terms, "shape", None) != [*scores, *named.values()][0].shape:
+            raise InputError(
+                f"{defined_at(getattr(loss, role))}{type(loss).__name__}.{role} must return one "
+                "value an example. The trainer takes the mean.",
+                "Training.loss",
+            )
+        return terms
 
     def _descent(
         self, tape: tf.GradientTape, loss: tf.Tensor, model: keras.Model, logs: dict[str, tf.Tensor]

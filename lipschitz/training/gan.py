@@ -15,7 +15,7 @@ from lipschitz.constraints.base import Constraint, Score
 from lipschitz.constraints.hyperparameters import held_by, move_into_variables
 from lipschitz.errors import InputError, defined_at
 from lipschitz.networks.base import Architecture, Shape
-from lipschitz.training import state
+from lipschitz.training import branch_logs, state
 from lipschitz.training.adaptation import adapt
 from lipschitz.training.random_layers import drawing_from
 from lipschitz.training.randomness import Draws, stream_number
@@ -30,6 +30,7 @@ class Gan:
     deterministic and use batch norm's moving averages.
 
     Attributes:
+        averaged: A copy of the generator for the average of its weights, if one is kept.
         is_wrapped: Whether the scores are other than the outputs of the model `critic`.
     """
 
@@ -43,18 +44,30 @@ class Gan:
             raise _bad_return(self.constraint, "wrap_critic", wrapped, "a function")
         self.is_wrapped = wrapped is not abs
         # The weights are drawn before the constraint sees a layer, so all arms start alike.
-        self.generator = None
+        self.generator: Any = None
+        self.averaged: Any = None
         if not training.critic_only:
             with _seeded(seed, "generator"):
                 generator = _build(training, "generator", (training.latent_size,), [shape])
                 self.generator = adapt(generator, training)
+                if training.generator_average is not None:
+                    self.averaged = adapt(generator, training)
         with _seeded(seed, "critic"):
             self.critic = self._constrained(_build(training, "critic", shape, [(1,), ()]))
         self.models = {role: getattr(self, role) for role in training.rates}
+        for role, model in self.models.items():
+            if not model.trainable_weights:
+                raise InputError(
+                    f"The {role} has no trainable weights. If it was saved with trainable=False, "
+                    "set that to True and save it again.",
+                    f"Training.{role}",
+                )
+        self.branch_values = branch_logs.new_variable(training.dtype)
         last = [layer for layer in self.critic.layers if layer.trainable_weights][-1]
         self._hidden = keras.Model(self.critic.inputs[0], last.input)
         self.variables = (
             state.numbered("generator", self.generator.weights if self.generator else [])
+            | state.numbered("generator_average", self.averaged.weights if self.averaged else [])
             | state.numbered("critic", self.critic.weights)
             | state.numbered("constraint", constraint_variables)
         )
@@ -75,20 +88,30 @@ class Gan:
             for weight in getattr(node.operation, "trainable_weights", ())
         )
 
+    @property
+    def final_generator(self) -> keras.Model:
+        """The generator for all that is not training."""
+        return self.averaged or self.generator
+
     def generate(self, latents: tf.Tensor, draws: Draws | None = None) -> tf.Tensor:
         """Returns examples, [batch, *shape]."""
-        return self._call(self.generator, latents, draws)
+        return self.call(self.generator if draws else self.final_generator, latents, draws)
 
     def score(self, draws: Draws | None = None) -> Score:
         """Returns the constrained score function, from [batch, *shape] to [batch]."""
         return self.constraint.wrap_critic(
-            lambda x: tf.reshape(self._call(self.critic, x, draws), [-1])
+            lambda x: tf.reshape(self.call(self.critic, x, draws), [-1])
         )
 
     def features(self, x: tf.Tensor, draws: Draws | None = None) -> tf.Tensor:
         """Returns what enters the critic's last layer with weights, [batch, features]."""
-        hidden = self._call(self._hidden, x, draws)
+        hidden = self.call(self._hidden, x, draws)
         return tf.reshape(hidden, [x.shape[0], -1])
+
+    def call(self, model: keras.Model, x: tf.Tensor, draws: Draws | None) -> tf.Tensor:
+        """Returns the output of one of the models."""
+        with drawing_from(draws):
+            return tf.cast(model(x, training=draws is not None), self.training.dtype)
 
     def _constrained(self, critic: keras.Model) -> keras.Model:
         reached = []
@@ -108,10 +131,6 @@ class Gan:
                 "Training.critic",
             )
         return adapted
-
-    def _call(self, model: keras.Model, x: tf.Tensor, draws: Draws | None) -> tf.Tensor:
-        with drawing_from(draws):
-            return tf.cast(model(x, training=draws is not None), self.training.dtype)
 
 
 def _bad_return(constraint: Constraint, hook: str, value: object, wanted: str) -> InputError:

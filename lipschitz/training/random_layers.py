@@ -13,7 +13,7 @@ from lipschitz.training.randomness import Draws
 
 # Replicas are traced in threads of their own, and each sees its own value.
 _DRAWS: contextvars.ContextVar[Draws | None] = contextvars.ContextVar("draws", default=None)
-_SUPPORTED = (
+STREAMED = (
     layers.Dropout,
     layers.SpatialDropout1D,
     layers.SpatialDropout2D,
@@ -68,14 +68,8 @@ class StreamedNoise(keras.Layer):
 
 
 def streamed(layer: keras.Layer, stream: str) -> keras.Layer:
-    """Returns `layer`, or its streamed twin if it is random. Refuses other sources of noise."""
+    """Returns `layer`, or its streamed twin if it is a dropout or noise layer."""
     noise_shape = getattr(layer, "noise_shape", None)
-    if type(layer) in _SUPPORTED and (noise_shape is None or noise_shape[0] is None):
+    if type(layer) in STREAMED and (noise_shape is None or noise_shape[0] is None):
         return StreamedNoise(layer, stream)
-    if any("seed_generator" in variable.path for variable in layer.variables):
-        raise InputError(
-            f"The layer {layer.name} ({type(layer).__name__}) draws its own random numbers, which "
-            "would differ with the number of replicas. Remove it, or use one of "
-            f"{', '.join(kind.__name__ for kind in _SUPPORTED)}, with a draw for each example."
-        )
     return layer

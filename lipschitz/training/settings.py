@@ -9,7 +9,13 @@ from lipschitz.data.base import DataSource
 from lipschitz.data.digits import Digits
 from lipschitz.data.known import KnownPair
 from lipschitz.effects import Affects, Mark, Neutral
-from lipschitz.errors import InputError, require_at_least, require_choice, require_positive
+from lipschitz.errors import (
+    InputError,
+    require_at_least,
+    require_choice,
+    require_fraction,
+    require_positive,
+)
 from lipschitz.networks.base import Architecture
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.aggregation import Aggregation
@@ -31,6 +37,8 @@ class Training:
         generator: An architecture, or a function from (latent_size, shape) to a Keras model.
         critic: An architecture, or a function from a shape to a Keras model.
         latent_size: The number of standard normal values that the generator takes.
+        generator_average: The decay of a moving average of the generator's weights, which is then
+            what is scored, sampled and exported. None keeps no average.
         loss: The adversarial loss.
         optimizer: For both networks.
         learning_rate: A number, or a function of the step.
@@ -47,7 +55,8 @@ class Training:
         xla: Whether one replica runs compiled by XLA. None chooses by the workload.
         precision: "float32", "bfloat16" (mixed) or "float64".
         aggregation: How replicas combine their terms. Bind a faulty one only to study the fault.
-        allow_critic_batch_norm: Accepts batch norm in a critic under a per-example penalty.
+        allow_critic_batch_norm: Accepts batch norm in a critic under a per-example penalty, and
+            any other layer that mixes the examples of a batch.
     """
 
     constraint: Constraint
@@ -55,6 +64,7 @@ class Training:
     generator: Annotated[Architecture | Callable, Mark.NEEDS_GENERATOR] = Mlp()
     critic: Architecture | Callable = Mlp()
     latent_size: Annotated[int, Mark.NEEDS_GENERATOR] = 32
+    generator_average: Annotated[float | None, Neutral(None), Mark.NEEDS_GENERATOR] = None
     loss: Annotated[Loss, Neutral(Wasserstein())] = Wasserstein()
     optimizer: Optimizer = Adam()
     learning_rate: Annotated[float | Callable, Mark.IN_VARIABLE] = 1e-4
@@ -77,6 +87,8 @@ class Training:
         require_at_least(1, self, "log_every", "evaluate_every", "checkpoint_every")
         rates = ("learning_rate", "critic_learning_rate")
         require_positive(self, *(name for name in rates if not callable(getattr(self, name))))
+        if self.generator_average is not None:
+            require_fraction(self, "generator_average")
         require_choice(_POLICIES, self, "precision")
         Devices.parse(self.devices)
         if self.critic_warmup and self.critic_only:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from lipschitz.constraints.gradients import input_gradient, norm
 from lipschitz.errors import InputError, defined_at
 from lipschitz.training.aggregation import replica_count, sum_over_replicas
+from lipschitz.training.branch_logs import BranchLogs
 from lipschitz.training.gan import Gan
 from lipschitz.training.randomness import Draws
 
@@ -21,6 +22,8 @@ class CriticStep:
         self.real, self.fake, self.iteration = real, fake, iteration
         self.logged: dict[str, tf.Tensor] = {}
         self._gan, self._draws = gan, draws.within("constraint")
+        self._graph = tf.compat.v1.get_default_graph()
+        self._branch_logs = BranchLogs(gan.branch_values)
         # Each call of the critic has its own dropout masks.
         self._critic_draws = (draws.within(f"critic {call}") for call in itertools.count())
 
@@ -58,16 +61,21 @@ class CriticStep:
 
     def log(self, name: str, values: tf.Tensor) -> None:
         values = tf.cast(tf.convert_to_tensor(values), self.real.dtype)
-        if name in self.logged:
-            raise InputError(f"{name!r} is logged twice in one update. Use two names.")
         if values.shape not in ([], self.real.shape[:1]):
             raise InputError(f"{name!r} has shape {values.shape}. Log one value an example.")
-        self.logged[name] = tf.broadcast_to(tf.stop_gradient(values), self.real.shape[:1])
+        if tf.compat.v1.get_default_graph() is not self._graph:
+            self._branch_logs.write(name, tf.stop_gradient(values))
+        elif name in self.logged:
+            raise InputError(f"{name!r} is logged twice in one update. Use two names.")
+        else:
+            self.logged[name] = tf.broadcast_to(tf.stop_gradient(values), self.real.shape[:1])
 
     def penalty(self) -> tf.Tensor | None:
         """Returns the constraint's penalty, once its shape and dtype have been checked."""
         constraint = self._gan.constraint
         penalty = constraint.penalty(self)
+        for name, value in self._branch_logs.collect().items():
+            self.log(name, value)
         if penalty is None:
             return None
         wanted = tf.TensorSpec(self.real.shape[:1], self.real.dtype)

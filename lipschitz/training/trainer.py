@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ from lipschitz import keras_adapter, tpu_host
 from lipschitz.constraints.base import Update
 from lipschitz.data.base import Dataset
 from lipschitz.data.tasks import Batch, task_for
-from lipschitz.training import randomness, state
+from lipschitz.errors import InputError
+from lipschitz.training import branch_logs, randomness, state
 from lipschitz.training.adaptation import contains
 from lipschitz.training.aggregation import once, shard
 from lipschitz.training.algorithm import Algorithm, Descent
@@ -36,7 +38,11 @@ class Divergence(NamedTuple):
 
 
 class Trainer:
-    """The variables and the traced loop of a run. `start` begins a run, and can begin another."""
+    """The variables and the traced loop of a run. `start` begins a run, and can begin another.
+
+    Attributes:
+        notes: What the user should know of how it trains.
+    """
 
     def __init__(
         self,
@@ -65,12 +71,8 @@ class Trainer:
             self.variables |= self._tallies[role].variables
         self._blank, self.read_state = state.read(self.variables), state.reader(self.variables)
 
-        self._feed = self._empty_feed()
-        feed = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in self._feed.items()}
-        signature = [feed, tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32)]
-        self.loop = tf.function(
-            self._loop, input_signature=signature, jit_compile=self.uses_xla, autograph=False
-        )
+        self._feed, self.notes = self._empty_feed(), list[str]()
+        self._make_loop(self._suits_xla())
 
     @classmethod
     def on(cls, devices: Devices, training: Training, dataset: Dataset) -> "Trainer":
@@ -83,14 +85,14 @@ class Trainer:
         """Runs steps of `updates` critic updates, each on the next global batch of `feed`."""
 
         def step(index: tf.Tensor) -> None:
-            def update(number: tf.Tensor) -> None:
+            def shares(number: tf.Tensor) -> Any:
                 # With a slice, XLA would compile again for each value of `updates`.
                 batch = {name: tf.gather(x, index * updates + number) for name, x in feed.items()}
-                self.strategy.run(self.update_critic, (shard(self.strategy, batch), number))
+                return shard(self.strategy, batch)
 
-            _repeat(updates, update)
+            _repeat(updates, lambda n: self.strategy.run(self.update_critic, (shares(n), n)))
             if self.gan.generator:
-                self.strategy.run(self.update_generator)
+                self.strategy.run(self.update_generator, (shares(updates - 1),))
 
         _repeat(steps, step)
 
@@ -101,10 +103,13 @@ class Trainer:
         once(self._after_critic_update, descent.logs)
         return descent
 
-    def update_generator(self) -> Descent:
+    def update_generator(self, batch: Batch) -> Descent:
         """One replica's part in the generator update, which ends a step."""
-        descent = self.algorithm.generator(self.draws(_GENERATOR_UPDATE))
+        draws = self.draws(_GENERATOR_UPDATE)
+        descent = self.algorithm.generator(batch, draws)
         self._apply("generator", descent)
+        if self.gan.averaged:
+            self._average(draws)
         once(lambda _: self._step.assign_add(1))
         return descent
 
@@ -127,6 +132,15 @@ class Trainer:
         logs = descent.logs | {f"{role}_gradient_norm": tf.linalg.global_norm(descent.gradients)}
         # Replicas hand structures over with their keys sorted, which would lose the terms' order.
         once(lambda x: self._tallies[role].add({n: x[n] for n in logs}, self._iteration), logs)
+
+    def _average(self, draws: randomness.Draws) -> None:
+        """Moves the averaged generator's weights towards those that were just trained."""
+        averaged, decay = self.gan.averaged, self.training.generator_average
+        pairs = zip(averaged.trainable_weights, self.gan.generator.trainable_weights, strict=True)
+        once(lambda _: [mean.assign(decay * mean + (1 - decay) * now) for mean, now in pairs])
+        if averaged.non_trainable_weights:  # batch norm's statistics must be those of its weights
+            latents = draws.normal("latents", [self.training.latent_size])
+            self.gan.call(averaged, latents, draws.within("generator"))
 
     def _after_critic_update(self, logs: dict[str, tf.Tensor]) -> None:
         update = Update(
@@ -178,8 +192,18 @@ class Trainer:
 
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""
-        with self._placed():
-            self.loop(self._feed, 0, 1)
+        try:
+            with self._placed():
+                self.loop(self._feed, 0, 1)
+        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
+            if not self.uses_xla or str(self._accelerator).startswith("TPU"):
+                raise
+            cause = f"XLA cannot compile the step ({xla_cause(error.message)})"
+            if self.training.xla:
+                raise InputError(f"{cause}. Bind Training.xla = False.", "Training.xla") from None
+            self.notes.append(f"{cause}, so it runs without. A TPU could not run it.")
+            self._make_loop(xla=False)
+            self.compile()
 
     @property
     def step(self) -> int:
@@ -203,7 +227,7 @@ class Trainer:
         for role, tally in self._tallies.items():
             norm = f"{role}_gradient_norm"
             logs |= tally.means() | {f"{norm}_max": tally.peak(norm)}
-        return logs
+        return branch_logs.where_logged(logs)
 
     def clear_logs(self) -> None:
         """Starts new means."""
@@ -224,6 +248,14 @@ class Trainer:
         done = itertools.accumulate(map(self.training.updates_in, itertools.count()))
         return Divergence(next(n for n, updates in enumerate(done, 1) if updates > clock), term)
 
+    def _make_loop(self, xla: bool) -> None:
+        feed = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in self._feed.items()}
+        signature = [feed, tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32)]
+        self.uses_xla = xla
+        self.loop = tf.function(
+            self._loop, input_signature=signature, jit_compile=xla, autograph=False
+        )
+
     def _placed(self) -> contextlib.AbstractContextManager:
         return tf.device(self._accelerator) if self._accelerator else contextlib.nullcontext()
 
@@ -243,8 +275,7 @@ class Trainer:
             self.gan.models[role].trainable_weights,
         )
 
-    @property
-    def uses_xla(self) -> bool:
+    def _suits_xla(self) -> bool:
         """XLA cannot compile across mirrored variables, and is slow on a CPU's convolutions."""
         if type(self.strategy) is not type(tf.distribute.get_strategy()):
             return False
@@ -254,6 +285,13 @@ class Trainer:
             return self.training.xla
         convolves = any(contains(x, keras_adapter.CONVOLUTIONS) for x in self.gan.models.values())
         return not convolves and not tpu_host.has_tpu_wheel()
+
+
+def xla_cause(message: str) -> str:
+    """Returns the gist of an error of XLA's."""
+    if match := re.search(r"No registered '(\w+)' OpKernel.*?\{\{node ([^}]+)", message, re.DOTALL):
+        return f"the op {match[1]} ({match[2]}) has no XLA kernel"
+    return " ".join(message.split())[:300]
 
 
 def _repeat(count: tf.Tensor | int, body: Callable[[tf.Tensor], object]) -> None:

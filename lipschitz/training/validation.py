@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-import keras
 import tensorflow as tf
 
+from lipschitz import keras_adapter
 from lipschitz.errors import InputError
-from lipschitz.training.adaptation import contains
+from lipschitz.training.behaviour import mixes_examples
 from lipschitz.training.gan import Gan
+from lipschitz.training.random_layers import STREAMED
 from lipschitz.training.randomness import Draws, key
 from lipschitz.training.settings import Training
 from lipschitz.training.step import CriticStep
@@ -27,12 +28,14 @@ def require_fit(training: Training, kind: str, replicas: int) -> None:
         raise InputError("A TPU has no float64. Use 'float32'.", "Training.precision")
 
 
-def preflight(trainer: Trainer) -> None:
-    """Traces the loop of a trainer for one device, checks it, and runs nothing."""
+def preflight(trainer: Trainer, replicas: int = 1) -> None:
+    """Traces the loop of a trainer for one device, and checks it for runs on so many replicas."""
     trace(trainer)
     require_differentiable_critic(trainer.gan)
-    require_sound_penalty(trainer.gan)
     require_no_own_randomness(trainer)
+    require_sound_penalty(trainer.gan)
+    if replicas > 1:
+        require_separate_examples(trainer.gan)
     require_no_hidden_state(trainer)
 
 
@@ -101,33 +104,55 @@ def require_sound_penalty(gan: Gan) -> None:
             "would do nothing. Compute it from step.critic or step.gradient, in TensorFlow ops.",
             "Training.constraint",
         )
-    batch_norm = contains(gan.critic, keras.layers.BatchNormalization)
-    if reaches and batch_norm and not gan.training.allow_critic_batch_norm:
+    if reaches and not gan.training.allow_critic_batch_norm and mixes_examples(gan, "critic"):
+        cause = "a layer" if mixes_examples(gan, "critic", batch_norm=False) else "batch norm,"
         raise InputError(
-            "The critic has batch norm, which makes each score depend on the whole batch, so "
+            f"The critic has {cause} which makes each score depend on the whole batch, so "
             f"{name} would not measure one example's slope. Use layer norm, or bind "
             "Training.allow_critic_batch_norm = True.",
             "Training.critic",
         )
 
 
+def require_separate_examples(gan: Gan) -> None:
+    """Checks that each replica can compute its examples without those of the others."""
+    for role in () if gan.training.allow_critic_batch_norm else gan.models:
+        if mixes_examples(gan, role, batch_norm=False):
+            raise InputError(
+                f"The {role} has a layer which makes each output depend on the whole batch, so "
+                "results would change with the number of replicas. Use one replica, or bind "
+                "Training.allow_critic_batch_norm = True.",
+                f"Training.{role}",
+            )
+
+
 def require_no_own_randomness(trainer: Trainer) -> None:
     """Checks that no op draws from TensorFlow's generators, which differ between devices."""
     for node in nodes(trainer):
-        if re.search("Random|TruncatedNormal|Multinomial", node.op):
-            raise InputError(
-                f"The op {node.op} ({node.name}) draws its own random numbers, so results would "
-                "depend on the devices. Draw with step.uniform or step.normal, or a Keras dropout "
-                "or noise layer.",
-                "Training.constraint",
-            )
+        if not re.search("Random|TruncatedNormal|Multinomial", node.op):
+            continue
+        for role, model in trainer.gan.models.items():
+            for layer in model.layers:
+                if re.search(rf"/{re.escape(layer.name)}(_\d+)*/", node.name):
+                    raise InputError(
+                        f"The layer {layer.name} ({type(layer).__name__}) draws its own random "
+                        "numbers, which would differ with the number of replicas. Remove it, or "
+                        f"use one of {', '.join(kind.__name__ for kind in STREAMED)}, with a draw "
+                        "for each example.",
+                        f"Training.{role}",
+                    )
+        raise InputError(
+            f"The op {node.op} ({node.name}) draws its own random numbers, so results would "
+            "depend on the devices. Draw with step.uniform or step.normal, or a Keras dropout "
+            "or noise layer.",
+            "Training.constraint",
+        )
 
 
 def require_no_hidden_state(trainer: Trainer) -> None:
     """Checks that every variable in the step is one that checkpoints hold and a new run resets."""
-    known = {
-        id(v.value if isinstance(v, keras.Variable) else v) for v in trainer.variables.values()
-    }
+    ours = [*trainer.variables.values(), trainer.gan.branch_values]
+    known = {id(keras_adapter.backend_variable(variable)) for variable in ours}
     for variable in trainer.loop.get_concrete_function().variables:
         if id(variable) not in known:
             raise InputError(

@@ -49,7 +49,8 @@ class Child(contextlib.AbstractContextManager):
         self._initializer, self._environment = initializer, dict(environment or {})
         self._idle_seconds, self._room = idle_seconds, max(room, _LEAST_ROOM)
         self._process: _Process | None = None
-        self._lock, self._closed = threading.Lock(), False
+        self._lock, self._closed = threading.RLock(), False
+        self.close = Cleanup(self._close)  # which ends the process, also if it is busy
 
     def call(
         self, task: Callable[..., Any], *arguments: Any, waiting: Callable[[], None] = lambda: None
@@ -79,8 +80,7 @@ class Child(contextlib.AbstractContextManager):
             raise WorkerDiedError(cause)
         raise StudyError(f"No worker could start: {cause} LIPSCHITZ_VERBOSE=1 may show why.")
 
-    def close(self) -> None:
-        """Ends the process, also if it is busy."""
+    def _close(self) -> None:
         with self._lock:
             self._closed = True
             if self._process:
@@ -110,7 +110,7 @@ class _Process:
             self._process.start()
         self.is_ready, self._first_size = False, 0
         # Without the finaliser, a parent that never closes its child would wait for it at exit.
-        self._finalize = multiprocessing.util.Finalize(None, Cleanup(self._kill), exitpriority=0)
+        self._finalize = multiprocessing.util.Finalize(None, self._kill, exitpriority=0)
 
     def call(self, task: Callable[..., Any], arguments: Any, waiting: Callable[[], None]) -> Any:
         request = cloudpickle.dumps((task, arguments))

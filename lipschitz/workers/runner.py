@@ -204,6 +204,8 @@ class _Attempt:
             logged=tuple(_scoring(job, self._evaluator, name) for name in job.logged),
             due=tuple(scoring.stamp for scoring in job.scorings.values()),
             no_bound=self._evaluator.networks.no_bound,
+            limits_weights=self._evaluator.networks.limits_weights,
+            notes=(*self._trainer.notes, *self._evaluator.networks.notes()),
             data=DataFacts(
                 name=dataset.name,
                 digest=dataset.digest,

@@ -22,13 +22,15 @@ def count_replicas(worker: Worker, devices: Devices) -> int:
     return strategy_for(devices).num_replicas_in_sync
 
 
-def preflight(worker: Worker, variant: Variant, select_by: str) -> None:
+def preflight(worker: Worker, variant: Variant, select_by: str, replicas: int = 1) -> None:
     """Raises InputError for all that can be found wrong with a variant without training."""
     settings, dataset = variant.settings, worker.datasets.of(variant.settings)
     with variant.checking("Tracing the training step"), settings.applied() as (training, scoring):
         plain = str(settings.devices) == "cpu"  # then the runs take this trace over
         trainer = worker.trainer(settings, training) if plain else Trainer(training, dataset)
-        validation.preflight(trainer)
+        validation.preflight(trainer, replicas)
+        if plain and training.xla:
+            trainer.compile()
         scorers = scorers_for(trainer.task, dataclasses.replace(scoring, samples=_FEW_SAMPLES))
         offered = [name for scorer in scorers.values() for name in scorer.offered()]
         if select_by not in offered:

@@ -1,6 +1,7 @@
 """Data sources that read files."""
 
 import dataclasses
+import difflib
 import os
 import re
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.scaling import learn_space
-from lipschitz.errors import InputError, ends_the_study, near_miss
+from lipschitz.errors import InputError, ends_the_study
 from lipschitz.text import count, listing
 
 Reader = Callable[[Path, Options], Content]
@@ -95,8 +96,15 @@ def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
     if path.is_dir():
         return _read_folder, {"size"}
     if not path.is_file():
-        names = (x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix))
-        fix = near_miss(path.name, names) or "Bind FileData.path to where the data is."
+        beside = {
+            x.stem: x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix)
+        }
+        close = difflib.get_close_matches(path.stem, beside, n=1)
+        fix = (
+            f"Did you mean {beside[close[0]]}?"
+            if close
+            else "Bind FileData.path to where the data is."
+        )
         raise InputError(f"There is no file or folder {path}. {fix}")
     if reader := _READERS.get(path.suffix.lower()):
         return reader

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lipschitz.evaluation.bracket import bound
+from lipschitz.evaluation.bracket.interface import bound
 from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.measures import Measure
@@ -13,8 +13,16 @@ _SEARCH_STARTS = 32
 _SEARCH_STEPS = 15
 
 
+def quick_search(networks: Networks) -> float:
+    """Returns the steepest slope that a few moves from the steepest of the probes find."""
+    probes = networks.probes()
+    slopes = np.concatenate([networks.slopes(points) for points in probes])
+    steepest = np.concatenate(probes)[np.argsort(-slopes, kind="stable")[:_SEARCH_STARTS]]
+    return networks.search_slope(steepest, _SEARCH_STEPS)
+
+
 class CriticDiagnostics(Scorer):
-    """The search for the bracket's lower end starts from the steepest of the probes."""
+    """The bracket by the methods that are quick enough for every evaluation."""
 
     measures = (
         Measure("lipschitz_lower", "steepest slope found", ranks=False),
@@ -23,12 +31,9 @@ class CriticDiagnostics(Scorer):
     )
 
     def __call__(self, networks: Networks) -> dict[str, float]:
-        probes = networks.probes()
-        slopes = np.concatenate([networks.slopes(points) for points in probes])
-        steepest = np.concatenate(probes)[np.argsort(-slopes, kind="stable")[:_SEARCH_STARTS]]
         sizes = np.abs(networks.kernel_weights())
         return {
-            "lipschitz_lower": networks.search_slope(steepest, _SEARCH_STEPS),
+            "lipschitz_lower": quick_search(networks),
             "lipschitz_upper": math.nan if networks.no_bound else bound(networks.gan.critic)[0],
             "critic_weights_at_limit": (sizes > 0.95 * sizes.max()).mean(),
         }

@@ -42,7 +42,7 @@ def _marginals(
         def shares(values: np.ndarray, edges: np.ndarray = edges) -> np.ndarray:
             return 100 * np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(values)
 
-        panel.stairs(shares(real), edges, fill=True, color="#cccccc")
+        panel.stairs(shares(real), edges, fill=True, color=style.REAL, alpha=0.3)
         for median, values in zip(medians, generated, strict=True):
             panel.stairs(shares(values), edges, color=style.colour(study.arms, median.arm), lw=0.9)
         panel.locator_params(axis="x", nbins=3)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
@@ -41,7 +42,21 @@ def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
         "with held-out data in white. Bright is what the critic takes for real, and the generator "
         "is pushed that way. Close contours mean a steep critic; each panel has its own scale."
     )
-    return Figure(f"surfaces{shown.suffix}", figure, caption + shown.where)
+    return Figure(
+        f"surfaces{shown.suffix}", figure, caption + shown.where, grids(medians, "surface")
+    )
+
+
+def grids(medians: list[MedianRun], name: str) -> pd.DataFrame:
+    """Returns a row for each point of the grid at which each median run took some values."""
+    tables = []
+    for median in medians:
+        values = median.arrays[name]
+        x, y = np.meshgrid(*np.linspace(*median.arrays["surface_corners"], len(values)).T)
+        columns = {"x": x, "y": y, "value": values}
+        numbers = {key: grid.ravel().astype(np.float32) for key, grid in columns.items()}
+        tables.append(pd.DataFrame({"series": str(median.arm)} | numbers))
+    return pd.concat(tables)
 
 
 def weights(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting.chapters import critic, slopes
+from lipschitz.reporting.chapters import critic, dirac, slopes
 from lipschitz.reporting.chapters.selection import median_runs
 from lipschitz.reporting.document import Figure, number
 from lipschitz.text import listing
@@ -52,6 +52,8 @@ def leading(study: Comparison) -> tuple[Figure, str] | None:
         case "bracket":
             figure = slopes.brackets(study, shown)
             finding = f"bounds on each critic's Lipschitz constant. They end at {each(bracket)}"
+        case "phase_portrait" if set(dirac.COLUMNS) <= set(study.logged_columns(shown.condition)):
+            figure, finding = dirac.portrait(study, shown, medians)
         case _:
             return None
     return dataclasses.replace(figure, name="summary"), f"Figure 1 shows {finding}.{shown.where}"

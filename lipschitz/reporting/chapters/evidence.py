@@ -1,5 +1,6 @@
 """The numbers behind the answer."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.reporting import verdict
-from lipschitz.reporting.chapters import score_tables
+from lipschitz.reporting.chapters import paper, score_tables
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
 from lipschitz.text import count, short
 
@@ -30,7 +31,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
 def appendix(study: Comparison) -> Iterator[Block]:
     """Yields the long tables, and the runs that did not end well."""
     long = [table for table in _tables(study) if len(table.rows) > _LONGEST_IN_MAIN_TEXT]
-    if tables := _shown(study, [*long, _bad_endings(study)]):
+    if tables := _shown(study, [*long, _estimates(study), _bad_endings(study)]):
         yield Heading("More tables")
         yield from tables
 
@@ -39,13 +40,13 @@ def _shown(study: Comparison, tables: Iterable[Table]) -> list[Table]:
     def rows(table: Table) -> pd.DataFrame:
         return study.without_lone_condition(table.rows) if "Condition" in table.rows else table.rows
 
-    return [Table(x.name, rows(x), x.caption, _LONGEST) for x in tables if len(x.rows)]
+    return [dataclasses.replace(x, rows=rows(x), most_rows=_LONGEST) for x in tables if len(x.rows)]
 
 
 def _tables(study: Comparison) -> Iterator[Table]:
     if study.runs.empty:
         return
-    yield from (_pooled(study), _pairs(study), _failure_rates(study), _estimates(study))
+    yield from (paper.main_table(study), _pooled(study), _pairs(study), _failure_rates(study))
     caption = (
         "The median of every measure that can rank, over seeds with diverged runs as the worst, "
         "and for a baseline over its draws. baselines.csv has every baseline in every condition."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
@@ -57,23 +58,34 @@ def _images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure
         _show(panel, median.arrays["samples"][: _GRID**2], median.space, _GRID)
         panel.set_title(median.title, color=style.colour(study.arms, median.arm))
     caption = f"Held-out images, and generated ones. These come {_WHICH}.{shown.where}"
-    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption)
+    shown_images = {"real data": medians[0].arrays["real"][: _GRID**2]}
+    shown_images |= {median.arm: median.arrays["samples"][: _GRID**2] for median in medians}
+    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption, _pixels(shown_images))
+
+
+def _pixels(images: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Returns a row for each image, with its values row by row."""
+    tables = (
+        pd.DataFrame(x.reshape(len(x), -1).round(3)).add_prefix("pixel_").assign(series=str(name))
+        for name, x in images.items()
+    )
+    return pd.concat(tables).set_index("series").reset_index()
 
 
 def _nearest_images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
     figure = style.canvas(min(1.05 * len(medians), 8), 5)
-    for panel, median in zip(
-        figure.subplots(len(medians), squeeze=False).flat, medians, strict=True
-    ):
+    axes, images = figure.subplots(len(medians), squeeze=False).flat, {}
+    for panel, median in zip(axes, medians, strict=True):
         nearest = median.arrays["nearest"]
-        pairs = np.concatenate([median.arrays["samples"][: len(nearest)], nearest])
-        _show(panel, pairs, median.space, len(nearest))
+        generated = median.arrays["samples"][: len(nearest)]
+        images |= {median.arm: generated, f"nearest to {median.arm}": nearest}
+        _show(panel, np.concatenate([generated, nearest]), median.space, len(nearest))
         panel.set_title(median.title, color=style.colour(study.arms, median.arm))
     caption = (
         "Generated images, each above the training image that is nearest in pixels. If the two are "
         "the same, the generator copies."
     )
-    return Figure(f"nearest{shown.suffix}", figure, caption + shown.where)
+    return Figure(f"nearest{shown.suffix}", figure, caption + shown.where, _pixels(images))
 
 
 def _nearest_distances(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:

@@ -10,6 +10,7 @@ from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.measures import Measure
 from lipschitz.reporting import verdict
+from lipschitz.reporting.chapters import constants
 from lipschitz.reporting.document import Table
 from lipschitz.store.baselines import FITTED
 
@@ -32,6 +33,9 @@ def overview(study: Comparison) -> Table:
     table, counts = pd.DataFrame(rows), failures.counts(study, study.runs)
     failed = {arm: f"{row['failed']} of {row['runs']}" for arm, row in counts.iterrows()}
     table["failed runs"] = table["Arm"].map(failed).fillna("")
+    brackets = {arm: constants.in_words(study, condition, arm) for arm in study.ranking(condition)}
+    if any(brackets.values()):
+        table["Lipschitz constant"] = table["Arm"].map(brackets).fillna("")
     caption = f"Final medians over seeds, from the best arm down.{_sample_size(study)}"
     caption += " The last rows are the interval in which a sample of real data falls." * interval
     return Table("overview", table, caption, MOST_ROWS + 6)

@@ -26,7 +26,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the bracket and the slopes for each condition."""
     if not (chosen := median_runs(study)):
         return
-    yield Heading("How Lipschitz is the critic?")
+    yield Heading("The critic's slopes")
     if "true_w1" in study.runs:
         yield _known_pairs(study)
     yield from selection_note(study)
@@ -69,8 +69,8 @@ def brackets(study: Comparison, shown: Shown) -> Figure:
     style.label(axes, "step", "Lipschitz constant")
     caption = (
         "The critic's Lipschitz constant lies between the solid line, the steepest slope that a "
-        "search found, and the dotted one, the product of the layers' operator norms. There is one "
-        "pair a seed, and the dashed line is 1."
+        "search found, and the dotted one, a certified bound. There is one pair a seed, and the "
+        "dashed line is 1. These are the quick methods; final values take stronger ones."
     )
     caption += f" No upper bound is valid for {listing(reasons)}." if reasons else ""
     return Figure(f"bracket{shown.suffix}", style.figure_of(axes), caption + shown.where)

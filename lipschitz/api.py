@@ -1,0 +1,148 @@
+"""Studies from Python. Each function imports what it needs, so only some start TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from lipschitz.errors import InputError, near_miss
+from lipschitz.store import combined, results, samples
+
+
+class StoredStudy(results.Results):
+    """What `run` and `load` return. In Jupyter it shows its answer and its summary figure."""
+
+    def sample(self, run: str, n: int = 64, *, seed: int = 0) -> pd.DataFrame | np.ndarray:
+        """Returns `n` generated examples in the data's own units; of a table, as a DataFrame.
+
+        Args:
+            run: A value of the column `run` of `results`.
+            n: How many.
+            seed: Decides the latents.
+        """
+        from lipschitz.commands.sample import sample
+
+        if n < 1:
+            raise InputError(f"The number of examples cannot be {n}. Ask for 1 or more.")
+        examples, space = sample(self._folder_of(run), n, seed)
+        return samples.as_table(examples, space) if space.is_table else examples
+
+    def export(
+        self, run: str, out: str | Path, network: Literal["generator", "critic"] = "generator"
+    ) -> Path:
+        """Saves a run's network for plain Keras, as `lipschitz export` does, and returns `out`."""
+        samples.require_writable(path := Path(out), (".keras",))
+        if network not in ("generator", "critic"):
+            raise InputError(f"There is no network {network!r}. Use 'generator' or 'critic'.")
+        from lipschitz.commands.export import export
+
+        export(self._folder_of(run), path, network)
+        return path
+
+    def _folder_of(self, run: str) -> Path:
+        if run not in self.runs:
+            fix = near_miss(str(run), self.runs) or "Give a value of its results' column `run`."
+            raise InputError(f"This study has no run {run!r}. {fix}")
+        return self.path / run
+
+    def _repr_html_(self) -> str:
+        from lipschitz.reporting.notebook import as_html
+
+        return as_html(self)
+
+
+def run(
+    experiment: str | Path,
+    bindings: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] = (),
+    out: str | Path | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    time_limit: float | None = None,
+) -> StoredStudy | None:
+    """Runs a study and writes its report. Work that `out` already holds is reused.
+
+    Args:
+        experiment: A gin file, or the name of a shipped experiment.
+        bindings: What overrides the file: gin lines such as ["Training.steps = 100"], a dict such
+            as {"Training.steps": 100}, or a list of both. In a dict, a value may be a class, an
+            object or a function of your own.
+        out: The study's folder; by default out/NAME.
+        jobs: The number of worker processes; by default as many as cores and memory allow.
+        scheduler: The address of a Dask scheduler, whose workers then do the runs.
+        time_limit: Seconds after which the runs are saved and stopped.
+
+    Returns:
+        The results; or None on a host of a cluster that is not its chief.
+
+    Raises:
+        InputError: The input is bad. Nothing has been trained or written.
+
+    Example:
+        >>> import lipschitz
+        >>> small = {"Study.arms": ["clipping", "gp"], "Study.seeds": 1, "Training.steps": 2}
+        >>> study = lipschitz.run("quickstart", small, out="out/example")
+        Note: ...
+        >>> study.results["status"].tolist()
+        ['done', 'done']
+    """
+    from lipschitz.commands.run import run
+
+    done = run(experiment, bindings, out, jobs=jobs, scheduler=scheduler, time_limit=time_limit)
+    return done and load(done.path)
+
+
+def load(path: str | Path) -> StoredStudy:
+    """Opens a study's folder. It needs no TensorFlow.
+
+    Args:
+        path: A folder that `lipschitz.run` or `lipschitz run` wrote, in this release or an earlier.
+
+    Returns:
+        The study. Its `results` has a row for each run, and its `metrics` one for each logged step.
+
+    Example:
+        >>> import lipschitz
+        >>> study = lipschitz.load("out/example")
+        >>> study.results[["arm", "seed", "status"]]
+                arm  seed status
+        0  clipping     0   done
+        1        gp     0   done
+    """
+    stored = results.load(path)
+    return StoredStudy(stored.path, stored.manifest, stored.dropped)
+
+
+def report(*folders: str | Path | StoredStudy, out: str | Path | None = None) -> Path:
+    """Writes a study's report again, or one report on several studies, and prints its answer.
+
+    The figures follow Matplotlib's current style. It needs no TensorFlow.
+
+    Args:
+        folders: Each a study's folder, or what `run` or `load` returned.
+        out: Where to write; by default the study's own folder, or for several out/combined.
+
+    Returns:
+        The PDF.
+
+    Example:
+        >>> import lipschitz
+        >>> pdf = lipschitz.report("out/example", out="out/example_report")
+        The...
+        >>> pdf.name
+        'report.pdf'
+    """
+    from lipschitz.reporting.report import write_report
+
+    studies = [results.load(getattr(folder, "path", folder)) for folder in folders]
+    if not studies:
+        raise InputError("Name at least one study's folder.")
+    place = Path(out).expanduser() if out else None
+    study = (
+        combined.combine(studies, place or Path("out", "combined")) if studies[1:] else studies[0]
+    )
+    pdf = (place or study.path) / "report.pdf"
+    print(*write_report(study, pdf.parent), f"Report: {pdf}", sep="\n")
+    return pdf

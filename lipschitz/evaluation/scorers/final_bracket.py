@@ -1,0 +1,50 @@
+"""The tight bracket of a confirming run's final critic, which takes the quick one's place."""
+
+import math
+
+import numpy as np
+
+from lipschitz.evaluation.bracket import certificates, regions
+from lipschitz.evaluation.bracket.dense import as_dense
+from lipschitz.evaluation.bracket.interface import bound, steepest
+from lipschitz.evaluation.networks import Networks
+from lipschitz.evaluation.scorer import Scorer
+from lipschitz.evaluation.scorers.critic import quick_search
+from lipschitz.measures import Measure, share
+
+_STARTS, _STEPS = 32, 200
+_MOST_POINTS = 1_000_000  # that span the data's box
+
+
+class FinalBracket(Scorer):
+    """It has values for dense critics alone."""
+
+    measures = (
+        Measure("lipschitz_exact", "exact Lipschitz constant", ranks=False, costly=True),
+        share("lipschitz_steep_share", "share steeper than 1", ranks=False, costly=True),
+        Measure("lipschitz_lower", "steepest slope found", ranks=False, costly=True),
+        Measure("lipschitz_upper", "Lipschitz bound", ranks=False, costly=True),
+    )
+
+    def __call__(self, networks: Networks) -> dict[str, float]:
+        critic = networks.gan.critic
+        if networks.no_bound or not (dense := as_dense(critic)):
+            return {}
+        scores = {"lipschitz_upper": bound(critic, certificates.lipsdp_bound)[0]}
+        if math.prod(networks.gan.shape) == 2 and (
+            found := regions.linear_regions(dense, *self._box(networks))
+        ):
+            exact, steep = found.slopes.max(), np.average(found.slopes > 1, weights=found.areas)
+            return scores | {
+                "lipschitz_exact": exact,
+                "lipschitz_steep_share": steep,
+                "lipschitz_lower": exact,
+            }
+        starts = np.concatenate([points[:_STARTS] for points in networks.probes()[:2]])
+        lower = max(quick_search(networks), steepest(critic, starts, _STEPS))
+        return scores | {"lipschitz_lower": lower}
+
+    def _box(self, networks: Networks) -> tuple[np.ndarray, np.ndarray]:
+        batch = self.task.probes(networks.seed, networks.split, _MOST_POINTS)
+        points = np.concatenate([batch["real"], batch.get("fake", batch["real"])]).reshape(-1, 2)
+        return points.min(axis=0), points.max(axis=0)

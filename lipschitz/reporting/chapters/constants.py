@@ -1,0 +1,94 @@
+"""How Lipschitz each constraint's critic really is, at the end of training."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib import colors
+
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.reporting import style
+from lipschitz.reporting.chapters import critic
+from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs
+from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table, number
+
+_COLUMNS = {
+    "input_gradient_norm": "Slope near the data",
+    "lipschitz_lower": "Constant from",
+    "lipschitz_upper": "to",
+    "ratio": "Upper / lower",
+    "lipschitz_exact": "Exact in the box",
+    "lipschitz_steep_share": "Share steeper than 1",
+}
+_MOST_ROWS = 24
+_EXTREME = 4  # slopes beyond this factor from 1 share the darkest colours
+
+
+def final_medians(study: Comparison, condition: str, arm: str) -> pd.Series:
+    """Returns the medians of an arm's final bracket and slopes, over the seeds that are done."""
+    runs = study.cell(condition, arm).reindex(columns=list(_COLUMNS)).astype(float)
+    ratio = runs["lipschitz_upper"] / runs["lipschitz_lower"].where(runs["lipschitz_lower"] > 0)
+    return runs.assign(ratio=ratio).dropna(axis=1, how="all").median().reindex(list(_COLUMNS))
+
+
+def in_words(study: Comparison, condition: str, arm: str) -> str:
+    """Returns "3.1 to 8.6", or "3.1 or more" if no upper bound is valid; "" if nothing is known."""
+    lower, upper = final_medians(study, condition, arm)[["lipschitz_lower", "lipschitz_upper"]]
+    if math.isnan(lower):
+        return ""
+    return number(lower, 2) + (f" to {number(upper, 2)}" if math.isfinite(upper) else " or more")
+
+
+def chapter(study: Comparison) -> Iterator[Block]:
+    """Yields a table of the final brackets and, for data in the plane, where critics are steep."""
+    rows = [
+        {"Condition": study.title(c), "Arm": arm, **final_medians(study, c, arm).rename(_COLUMNS)}
+        for c in study.conditions
+        for arm in study.ranking(c)
+    ]
+    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    if _COLUMNS["lipschitz_lower"] not in table:
+        return
+    yield Heading("How Lipschitz is each critic really?")
+    yield Paragraph(
+        "The Wasserstein loss asks for a critic whose slope is at most 1 everywhere. Its Lipschitz "
+        "constant, the steepest slope anywhere, is no less than the steepest one that a search "
+        "found, and no more than a certified bound."
+    )
+    caption = (
+        "The final critics, as medians over seeds. The slope near the data is the mean between "
+        "real and generated examples."
+    )
+    if _COLUMNS["lipschitz_exact"] in table:
+        caption += (
+            " The box is the smallest that holds the data. In it the constant is exact, and is "
+            "the lower end; the share is of its area."
+        )
+    yield Table("lipschitz", study.without_lone_condition(table), caption, _MOST_ROWS)
+    for shown, medians in median_runs(study)[:1]:
+        if all("surface_slopes" in median.arrays for median in medians):
+            yield _slope_map(shown, medians)
+
+
+def _slope_map(shown: Shown, medians: list[MedianRun]) -> Figure:
+    axes = style.square_panels(len(medians), margin=0.2, sharex=True, sharey=True)
+    scale = colors.LogNorm(1 / _EXTREME, _EXTREME)
+    for panel, median in zip(axes, medians, strict=True):
+        slopes, (low, high) = median.arrays["surface_slopes"], median.arrays["surface_corners"]
+        extent = (low[0], high[0], low[1], high[1])
+        shades = np.clip(slopes, 1 / _EXTREME, _EXTREME)
+        image = panel.imshow(shades, "RdBu_r", scale, aspect="auto", origin="lower", extent=extent)
+        panel.plot(*median.arrays["real"][:400].T, ".", color="black", ms=1.5, mew=0)
+        panel.set_title(median.title)
+    style.label(axes, *map(style.wrapped, medians[0].space.column_names))
+    ticks = [1 / _EXTREME, 0.5, 1, 2, _EXTREME]
+    bar = style.figure_of(axes).colorbar(image, ax=axes, label="slope", extend="both", shrink=0.8)
+    bar.set_ticks(ticks, labels=list(map(style.plain_tick, ticks)))
+    bar.minorticks_off()
+    caption = (
+        "The slope of each arm's median critic over the plane, with held-out data in black. Where "
+        "it is red, the slope exceeds 1, and the critic breaks the constraint."
+    )
+    data = critic.grids(medians, "surface_slopes")
+    return Figure(f"slope_map{shown.suffix}", style.figure_of(axes), caption + shown.where, data)
