@@ -14,20 +14,23 @@ from lipschitz.store import combined, results, samples
 class StoredStudy(results.Results):
     """What `run` and `load` return. In Jupyter it shows its answer and its summary figure."""
 
-    def sample(self, run: str, n: int = 64, *, seed: int = 0) -> pd.DataFrame | np.ndarray:
+    def sample(
+        self, run: str, n: int = 64, *, seed: int = 0, label: object = None
+    ) -> pd.DataFrame | np.ndarray:
         """Returns `n` generated examples in the data's own units; of a table, as a DataFrame.
 
         Args:
             run: A value of the column `run` of `results`.
             n: How many.
             seed: Decides the latents.
+            label: For a conditional study, the one class to generate.
         """
         from lipschitz.commands.sample import sample
 
         if n < 1:
             raise InputError(f"The number of examples cannot be {n}. Ask for 1 or more.")
-        examples, space = sample(self._folder_of(run), n, seed)
-        return samples.as_table(examples, space) if space.is_table else examples
+        drawn, space = sample(self._folder_of(run), n, seed, label)
+        return samples.as_table(drawn, space) if space.is_table else drawn.examples
 
     def export(
         self, run: str, out: str | Path, network: Literal["generator", "critic"] = "generator"

@@ -33,6 +33,8 @@ def spreadsheet_safe(cell: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(cell, str) or not cell.lstrip(" ").startswith(tuple("=+-@\t\r")):
         return cell
+    if cell == "-":  # a common spelling of "missing", and no formula
+        return cell
     try:
         float(cell)
     except ValueError:

@@ -145,6 +145,10 @@ def settings(constraint, **changes):
     return Training(constraint=constraint, **small | fast | changes)
 
 
+def make_gan(training, shape, seed=0):
+    return Gan(training, Space(kind="table", shape=shape), seed)
+
+
 def trainer(constraint, *, replicas=1, seed=0, dataset=None, **changes):
     strategy = strategy_for(Devices("cpu", replicas))
     result = Trainer(settings(constraint, **changes), dataset or noise(), strategy)
@@ -187,7 +191,7 @@ def draws(count, first=0, dtype="float32"):
 
 def critic_step(constraint, critic, real, fake, iteration=0):
     """Returns what a constraint sees of an update on these examples, and the networks."""
-    gan = Gan(settings(constraint, critic=critic), real.shape[1:])
+    gan = make_gan(settings(constraint, critic=critic), real.shape[1:])
     real, fake = (tf.constant(x, tf.float32) for x in (real, fake))
     iteration = tf.constant(iteration, tf.int64)
     return CriticStep(gan, real=real, fake=fake, draws=draws(len(real)), iteration=iteration), gan

@@ -143,7 +143,8 @@ def test_a_folder_of_mixed_images_with_stray_files(either_storage):
         write(f"f/{name}", "stray")
     Path("f/loop").symlink_to(Path("f").absolute())
     dataset = load("f")
-    np.testing.assert_array_equal(dataset.examples[:], expected)
+    np.testing.assert_array_equal(dataset.examples[:], expected.astype(np.uint16) * 257)
+    np.testing.assert_array_equal(load("f", scaling="standard").examples[:], expected)
     assert dataset.skipped[-1].startswith("Skipped 4 files")
 
 

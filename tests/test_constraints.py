@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import advanced, critic_step, draws, linear_critic, settings, trainer
+from helpers import advanced, critic_step, draws, linear_critic, make_gan, settings, trainer
 
 from lipschitz import (
     Constraint,
@@ -16,7 +16,6 @@ from lipschitz.evaluation import tfgan
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.algorithm import Algorithm
-from lipschitz.training.gan import Gan
 
 
 def penalty(constraint, kernel):
@@ -49,7 +48,7 @@ def test_the_norm_spans_all_axes_of_an_image():
     ("kind", "expected"), [(GradientPenalty, 10), (OneSidedGradientPenalty, 0)]
 )
 def test_an_all_zero_critic_has_finite_gradients(kind, expected):
-    gan = Gan(settings(kind(10), critic=linear_critic(np.zeros(3))), (3,))
+    gan = make_gan(settings(kind(10), critic=linear_critic(np.zeros(3))), (3,))
     descent = Algorithm(gan, Aggregation()).critic({"real": tf.ones([8, 3])}, draws(8), 0)
     assert descent.logs["penalty"].numpy() == pytest.approx(expected, abs=1e-4)
     assert all(np.isfinite(gradient).all() for gradient in descent.gradients)
@@ -67,7 +66,7 @@ def test_each_interpolate_lies_on_its_own_line():
 def test_the_critic_gradient_matches_the_closed_form():
     # loss = <w, mean fake - mean real> + 10 (|w| - 1)^2
     kernel, real = np.array([1.0, -2.0, 2.0]), np.random.RandomState(0).normal(size=(8, 3))
-    gan = Gan(settings(GradientPenalty(10), critic=linear_critic(kernel)), (3,))
+    gan = make_gan(settings(GradientPenalty(10), critic=linear_critic(kernel)), (3,))
     descent = Algorithm(gan, Aggregation()).critic(
         {"real": tf.constant(real, "float32")}, draws(8), 0
     )
@@ -82,7 +81,7 @@ def test_the_critic_gradient_matches_the_closed_form():
 @pytest.mark.parametrize("kind", [GradientPenalty, OneSidedGradientPenalty])
 def test_losses_and_gradients_match_tf_gan(kind, monkeypatch):
     losses = tfgan.load("losses.losses_impl")
-    gan = Gan(settings(kind(7), critic=Mlp(width=16, depth=2), batch_size=32), (2, 3))
+    gan = make_gan(settings(kind(7), critic=Mlp(width=16, depth=2), batch_size=32), (2, 3))
     real = tf.constant(np.random.RandomState(0).normal(size=(32, 2, 3)), "float32")
     fake = gan.generate(draws(32).normal("latents", [3]))
     algorithm = Algorithm(gan, Aggregation())

@@ -42,7 +42,7 @@ def without_data(monkeypatch):
 @pytest.mark.parametrize("name", shipped_files.experiments())
 def test_every_shipped_experiment_parses_and_replays(name, without_data, tmp_path):
     experiment = parsed(name)
-    assert all(notice.startswith("data/funnels.gin") for notice in experiment.notices)
+    assert all(x.startswith(("data/funnels.gin", "data/dirac.gin")) for x in experiment.notices)
     again = parsed(write("replay.gin", replay.study_file(experiment, tmp_path)))
     assert again.study == experiment.study
     for pair in zip(experiment.variants, again.variants, strict=True):
@@ -59,7 +59,8 @@ def test_every_shipped_block_parses_and_takes_effect(block, without_data):
     text = f"include 'constraints/gp.gin'\ninclude '{block}'\nStudy.arms = ['{arm}']"
     experiment = parsed(write("e.gin", text))
     own = [b for b in experiment.bindings if str(b.origin).startswith(block)]
-    values = settings_of(experiment, arm).values | {"Study.select_by": experiment.study.select_by}
+    study = {f"Study.{name}": value for name, value in vars(experiment.study).items()}
+    values = settings_of(experiment, arm).values | study
     assert own
     assert all(values[binding.key] == binding.value for binding in own)
     assert shipped_files.summary(shipped_files.blocks()[block]).endswith(".")
@@ -225,6 +226,7 @@ def test_the_gin_names_are_those_that_were_released_and_no_others():
         FileData RandomFeatures ModelFeatures Dcgan ResNet Mlp Adam RMSProp SGD LinearDecay
         CriticWarmup Aggregation ScaledMeanMetric MeanMetric ScaledSum LocalMean ScaledLocalMean
         LocalMeanOverBatch PenaltyLocalMean SharedNoise LocalBatchNorm
+        Relativistic R1R2 Dirac DiracNetworks Pretrained
     """
     assert set(catalogue.SHIPPED) == set(names.split())
 

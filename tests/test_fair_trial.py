@@ -24,7 +24,10 @@ def test_each_baseline_learns_what_its_name_says():
     dataset = noise(count=3000)
     dataset.examples[:, 1] = 3 + dataset.examples[:, 0] + 0.5 * dataset.examples[:, 1]
     train = dataset.splits["train"]
-    samples = {x: baselines.fitted(x, train)(np.random.RandomState(0), 20_000) for x in FITTED}
+    samples = {
+        x: baselines.fitted(x, train)(np.random.RandomState(0), np.zeros(20_000, int))
+        for x in FITTED
+    }
     for rows in samples.values():
         np.testing.assert_allclose(rows.mean(axis=0), train[:].mean(axis=0), atol=0.03)
     np.testing.assert_allclose(np.cov(samples[GAUSSIAN].T), np.cov(train[:].T), atol=0.04)
@@ -40,7 +43,9 @@ def test_baselines_fit_few_examples_many_dimensions_and_constants(shape, count):
     constant.examples[:] = 1
     for dataset in (varied, constant):
         for name in FITTED:
-            samples = baselines.fitted(name, dataset.splits["train"])(np.random.RandomState(0), 4)
+            samples = baselines.fitted(name, dataset.splits["train"])(
+                np.random.RandomState(0), np.zeros(4, int)
+            )
             assert (samples.shape, np.isfinite(samples).all()) == ((4, *shape), True)
 
 

@@ -121,7 +121,9 @@ def test_the_average_is_what_is_scored_sampled_and_exported(no_report):
     assert curve.iloc[-1] == pytest.approx(curve.iloc[0], rel=1e-4)  # the average has stood still
     samples = study.sample(name, 20)
     assert list(samples) == ["x", "y"]
-    np.testing.assert_allclose(samples, study.folder.run(name).snapshot()["samples"], atol=1e-6)
+    np.testing.assert_allclose(
+        samples, study.folder.run(name).snapshot()["samples"][:20], atol=1e-6
+    )
     exported = keras.saving.load_model(study.export(name, "g.keras"))
     latents = evaluation_draws(0, 0, 20, "float32").normal("latents", [2])
     np.testing.assert_allclose(exported(latents), samples, atol=1e-5)

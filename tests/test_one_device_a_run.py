@@ -5,14 +5,13 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import TINY, command, logs, run, settings, wait_until, write
+from helpers import TINY, command, logs, make_gan, run, settings, wait_until, write
 
 import lipschitz
 from lipschitz.networks.convolutional import ResNet
 from lipschitz.networks.mlp import Mlp
 from lipschitz.study import arrangement
 from lipschitz.training import devices, tpu
-from lipschitz.training.gan import Gan
 from lipschitz.workers.pauses import Pause, running_ahead
 
 ALONE = "Study.devices_per_run = 1"
@@ -105,7 +104,7 @@ def test_elsewhere_it_is_suggested(capsys, no_report):
 def test_the_size_of_a_network_counts_a_convolution_at_each_position():
     def multiplications(network, shape):
         training = settings(lipschitz.GradientPenalty(), generator=network, critic=network)
-        return Gan(training, shape).multiplications
+        return make_gan(training, shape).multiplications
 
     # The generator is 3-8-2 and the critic 2-8-1, with biases.
     assert multiplications(Mlp(width=8, depth=1), (2,)) == (4 * 8 + 9 * 2) + (3 * 8 + 9 * 1)

@@ -55,7 +55,7 @@ def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     Path("moved/data/t.csv").unlink()
     run = Path("moved/out", results.results["run"][0])
     assert "FileData.path = '../../../data/t.csv'" in (run / "config.gin").read_text()
-    samples, space = sample(run, 5, 0)
+    (samples, _), space = sample(run, 5, 0)
     write_sample(run, 5, 0, Path("s.csv"))
     assert list(pd.read_csv("s.csv")) == ["'=1+1", *NAMES[1:]]
     assert (np.abs(samples - [1e4, 0, 7]) <= [2000, 0.02, 0]).all()

@@ -5,13 +5,12 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from helpers import pdf_pages, settings, write
+from helpers import make_gan, pdf_pages, settings, write
 
 import lipschitz
 from lipschitz.commands.export import export
 from lipschitz.commands.sample import stored_networks
 from lipschitz.networks.saved import KerasFiles
-from lipschitz.training.gan import Gan
 
 pytestmark = pytest.mark.slow
 
@@ -101,7 +100,7 @@ def test_a_saved_network_gets_each_seeds_own_weights_unless_they_are_kept():
 
     def kernel(seed, **options):
         critic = KerasFiles(critic_path=Path("c.keras"), **options)
-        return Gan(
+        return make_gan(
             settings(lipschitz.Constraint(), critic=critic), (2,), seed
         ).critic.get_weights()[0]
 
@@ -109,4 +108,6 @@ def test_a_saved_network_gets_each_seeds_own_weights_unless_they_are_kept():
     np.testing.assert_array_equal(kernel(1), kernel(1))
     assert len({kernel(1).tobytes(), kernel(2).tobytes(), saved.tobytes()}) == 3
     with pytest.raises(lipschitz.InputError, match=r"maps examples of shape \[\(2,\)\]"):
-        Gan(settings(lipschitz.Constraint(), critic=KerasFiles(critic_path=Path("c.keras"))), (3,))
+        make_gan(
+            settings(lipschitz.Constraint(), critic=KerasFiles(critic_path=Path("c.keras"))), (3,)
+        )

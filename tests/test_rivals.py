@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import advanced, critic_step, draws, linear_critic, noise, settings, trainer
+from helpers import advanced, critic_step, draws, linear_critic, make_gan, noise, settings, trainer
 
 from lipschitz import Constraint, GradientPenalty, InputError, WeightClipping, bracket
 from lipschitz.constraints.chain import Chain
@@ -15,7 +15,6 @@ from lipschitz.networks.convolutional import Dcgan
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.algorithm import Algorithm
-from lipschitz.training.gan import Gan
 from lipschitz.training.losses import Hinge, NonSaturating
 
 REAL, FAKE = np.random.RandomState(0).normal(size=(2, 8, 2)).astype("float32")
@@ -70,7 +69,7 @@ def two_layers(shape):
 
 
 def test_spectral_norm_has_the_gradient_of_w_over_sigma():
-    gan = Gan(settings(SpectralNormalization(), critic=two_layers, precision="float64"), (2,))
+    gan = make_gan(settings(SpectralNormalization(), critic=two_layers, precision="float64"), (2,))
     first, _, last, _ = weights = [w.numpy() for w in gan.critic.trainable_weights]
 
     def total(kernel):
@@ -99,7 +98,7 @@ def test_spectral_norm_makes_one_power_iteration_an_update():
 
 def test_spectral_norm_scales_convolutions_by_their_reshaped_kernel():
     plain, normalized = (
-        Gan(settings(kind(), generator=Dcgan(width=2), critic=Dcgan(width=2)), (8, 8, 1))
+        make_gan(settings(kind(), generator=Dcgan(width=2), critic=Dcgan(width=2)), (8, 8, 1))
         for kind in (Constraint, SpectralNormalization)
     )
     kernels = [w.numpy() for w in plain.critic.weights if len(w.shape) > 1]
@@ -110,7 +109,7 @@ def test_spectral_norm_scales_convolutions_by_their_reshaped_kernel():
 
 def test_bjorck_with_groupsort_keeps_the_gradients_norm():
     network = Mlp(width=4, depth=2)
-    gan = Gan(settings(BjorckGroupSort(40), critic=network), (6,))
+    gan = make_gan(settings(BjorckGroupSort(40), critic=network), (6,))
     layer = next(layer for layer in gan.critic.layers if layer.weights)
     left, _, right = np.linalg.svd(layer.get_weights()[0], full_matrices=False)
     np.testing.assert_allclose(layer.plain().kernel.numpy(), left @ right, atol=1e-5)
@@ -155,7 +154,7 @@ def test_a_constraint_that_cannot_reach_a_layer_says_so():
         ),
     ]:
         with pytest.raises(InputError, match=message):
-            Gan(settings(constraint, critic=critic), (3,))
+            make_gan(settings(constraint, critic=critic), (3,))
 
 
 @pytest.mark.parametrize(
@@ -166,7 +165,10 @@ def test_a_constraint_that_cannot_reach_a_layer_says_so():
     ],
 )
 def test_other_losses_match_tf_gan(loss, critic_oracle, generator_oracle):
-    oracle, gan = tfgan.load("losses.losses_impl"), Gan(settings(Constraint(), loss=loss), (2,))
+    oracle, gan = (
+        tfgan.load("losses.losses_impl"),
+        make_gan(settings(Constraint(), loss=loss), (2,)),
+    )
     algorithm = Algorithm(gan, Aggregation())
     real, fake = (
         gan.critic(x) for x in algorithm.examples({"real": tf.constant(3 * REAL)}, draws(8))

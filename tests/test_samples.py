@@ -8,13 +8,12 @@ import pytest
 from fake_studies import fake_study
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
-from helpers import cli, settings
+from helpers import cli, make_gan, settings
 
 import lipschitz
 from lipschitz.data.space import Space
 from lipschitz.evaluation.networks import Sampler
-from lipschitz.store.samples import write_samples
-from lipschitz.training.gan import Gan
+from lipschitz.store.samples import Samples, write_samples
 
 PLANE = Space(kind="table", shape=(2,), columns=("x", "y"))
 
@@ -25,7 +24,7 @@ def test_each_chunk_is_written_before_the_next_is_made(name):
         for number, chunk in enumerate(np.split(data, 4)):
             written = sum(path.stat().st_size for path in Path().iterdir())
             assert written >= number * chunk.nbytes
-            yield chunk
+            yield Samples(chunk, np.zeros(len(chunk), int))
 
     data = np.random.RandomState(0).normal(size=(40_000, 2))
     write_samples(Path(name), chunks(), len(data), PLANE)
@@ -38,15 +37,14 @@ def test_each_chunk_is_written_before_the_next_is_made(name):
 )
 def test_more_than_the_disk_or_a_picture_holds_is_refused_at_once(name, reason):
     with pytest.raises(lipschitz.InputError, match=reason):
-        write_samples(Path(name), iter([np.ones((8, 2))]), 10**15, PLANE)
+        write_samples(Path(name), iter([Samples(np.ones((8, 2)), np.zeros(8, int))]), 10**15, PLANE)
     assert not list(Path().iterdir())
 
 
 def test_chunks_are_the_same_samples_and_never_come_round_again():
-    sampler = Sampler(Gan(settings(lipschitz.GradientPenalty(), latent_size=32), (2,)))
-    np.testing.assert_allclose(
-        np.concatenate([*sampler.chunks(1, 300, 128)]), sampler(1, 300), 1e-4
-    )
+    sampler = Sampler(make_gan(settings(lipschitz.GradientPenalty(), latent_size=32), (2,)))
+    chunks = np.concatenate([examples for examples, _ in sampler.chunks(1, 300, 128)])
+    np.testing.assert_allclose(chunks, sampler(1, np.zeros(300, int)), atol=1e-5)
     assert not np.allclose(sampler._draw(1, 0, 4), sampler._draw(1, 2**32 // 32, 4))
 
 

@@ -308,7 +308,7 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
     table = pd.read_csv("s.csv")
     assert (list(table.columns), len(table.drop_duplicates())) == (["x", "y"], 300)
     stored = np.load(folder / "snapshot.npz")["samples"]
-    np.testing.assert_allclose(table[:20], stored, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(table, stored[:300], rtol=1e-4, atol=1e-6)
     for name in ("s.npy", "s.png"):
         write_sample(folder, 300, 0, Path(name))
     np.testing.assert_allclose(np.load("s.npy"), table)
@@ -320,7 +320,6 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
 
 
 def test_the_quickstart_runs_and_samples_digits_in_their_own_units(no_report):
-    from lipschitz.commands.sample import sample
 
     results = lipschitz.run(
         "quickstart", ["Training.steps = 150", "Study.seeds = 1", "Training.xla = False"], "out"
@@ -328,7 +327,7 @@ def test_the_quickstart_runs_and_samples_digits_in_their_own_units(no_report):
     first = results.metrics[results.metrics["step"] == 0]
     assert first["w1"].nunique() == 1
     assert (results.results["w1"] < 0.7 * first["w1"].iloc[0]).all()
-    images, _ = sample(results.path / results.results["run"][1], 50, 0)
+    images = results.sample(results.results["run"][1], 50)
     assert images.shape == (50, 8, 8)
     assert 0 <= images.min() < 1
     assert 12 < images.max() <= 16

@@ -136,25 +136,11 @@ def test_numbers_as_people_write_them(cells, expected):
 @pytest.mark.parametrize(
     ("text", "message", "fix", "shape"),
     [
-        (
-            "a,b\n1,\n" + BODY,
-            "row 2, column 'b': the value is missing",
-            {"skip_bad": True},
-            (12, 2),
-        ),
-        ("a,b\n" + BODY + "NA,1", "row 14, column 'a': the value is", {"skip_bad": True}, (12, 2)),
         ("a,b\n" + BODY + "inf,1", "'inf' is not a finite number", {"skip_bad": True}, (12, 2)),
         ("a,b\n" + BODY + "1_0,1", "'1_0' is not a finite number", {"skip_bad": True}, (12, 2)),
         ("a,b\n" + BODY + "1,2,3", "row 14: it has 3 fields, where", {"skip_bad": True}, (12, 2)),
         ("a,b\n1\n" + BODY, "row 2: it has 1 field", {"skip_bad": True}, (12, 2)),
         ("a,b\n1,oops\n" + BODY, "row 2, column 'b': 'oops'", {"skip_bad": True}, (12, 2)),
-        ("1,\n" + BODY, "row 1, column 'column 2': the value is", {"skip_bad": True}, (12, 2)),
-        (
-            "a,kind\n" + "1,cat\n" * 10,
-            "row 2: the column 'kind' holds",
-            {"columns": ["a"]},
-            (10, 1),
-        ),
         ("a;b\n" + "1;1,234\n" * 10, "row 2, column 'b': 1,234 can be", {"decimal": ","}, (10, 2)),
         ("a\tb\n" + "1\t1.234\n" * 10, "1.234 can be read two ways", {"decimal": "."}, (10, 2)),
         ("a;b\n" + "1,5;2\n" * 10 + "1.5;2", "row 12, column 'a'", {"skip_bad": True}, (10, 2)),
@@ -162,7 +148,6 @@ def test_numbers_as_people_write_them(cells, expected):
         ("0,1\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("a,2020\n" + BODY, "If this row is the names", {"header": 1}, (12, 2)),
         ("a,b\nm,kg\n" + BODY, "rows 1 and 2 could both be", {"header": 2}, (12, 2)),
-        ("a b\n" + "1 2.5\n" * 10, "1 2.5 can be read two", {"delimiter": " "}, (10, 2)),
         ("a b\n" + "20 150\n" * 10, "20 150 can be read two", {"delimiter": " "}, (10, 2)),
         ("2019,2021\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("400,410,420\n" + "7,3,9\n" * 10, "counts upward", {"header": 1}, (10, 3)),
@@ -187,7 +172,7 @@ def test_a_bad_table_names_the_place_and_the_binding_that_resolves_it(text, mess
     [
         (b"", {}, "is empty"),
         (b'a,b\n1,"5 inch\n' + b"2,x\n" * 20, {"columns": ["a"]}, "row 2: .*stray quote"),
-        (b"a,b\n", {}, "no column of numbers"),
+        (b"a,b\n", {}, "no column to model"),
         (b"a,b\n1,2\n3,4\n", {}, r"too few examples \(2\)"),
         (b"PK\x03\x04\x00\x00\x01" * 9, {}, "not a text file"),
         (b"a,b\n" + BODY.encode(), {"columns": ["A"]}, "Did you mean a"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from fake_studies import fake_study
-from helpers import TINY, advanced, noise, run, settings, trainer, weights, write
+from helpers import TINY, advanced, make_gan, noise, run, settings, trainer, weights, write
 from keras import layers
 
 import lipschitz
@@ -20,7 +20,6 @@ from lipschitz.evaluation.networks import Networks
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import notes
 from lipschitz.training import behaviour, validation
-from lipschitz.training.gan import Gan
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +57,7 @@ def test_a_recurrent_critic_is_refused_if_it_is_random_or_out_of_the_constraints
 def test_a_layer_that_mixes_examples_is_refused_as_batch_norm_is():
     critic = stacked(BatchDeviation)
     with pytest.raises(InputError, match=r"depend on the whole batch.*allow_critic_batch_norm"):
-        validation.require_sound_penalty(Gan(settings(GradientPenalty(), critic=critic), (3,)))
+        validation.require_sound_penalty(make_gan(settings(GradientPenalty(), critic=critic), (3,)))
     with pytest.raises(InputError, match=r"number of replicas.*allow_critic_batch_norm"):
         validation.preflight(trainer(WeightClipping(), critic=critic), replicas=4)
     validation.preflight(trainer(GradientPenalty(), critic=critic, allow_critic_batch_norm=True), 4)
@@ -66,8 +65,8 @@ def test_a_layer_that_mixes_examples_is_refused_as_batch_norm_is():
 
 def test_batch_norm_is_accepted_where_it_is_frozen_or_synchronised():
     frozen = stacked(lambda: layers.BatchNormalization(trainable=False))
-    validation.require_sound_penalty(Gan(settings(GradientPenalty(), critic=frozen), (3,)))
-    gan = Gan(settings(WeightClipping(), critic=stacked(layers.BatchNormalization)), (3,))
+    validation.require_sound_penalty(make_gan(settings(GradientPenalty(), critic=frozen), (3,)))
+    gan = make_gan(settings(WeightClipping(), critic=stacked(layers.BatchNormalization)), (3,))
     validation.require_separate_examples(gan)
     assert behaviour.mixes_examples(gan, "critic")
     assert (gan.critic.get_weights()[3] == 1).all()  # the moving variance has been put back

@@ -124,12 +124,17 @@ class _FixedDeviation(CriticStep):
 
 def _coupling(trainers: _Trainers) -> None:
     trainer, half = trainers.new(precision="float64"), _BATCH // 2
-    real, fake = trainer.algorithm.examples(trainer.next_batch(), trainer.draws(0))
+    real, fake = trainer.algorithm.examples(batch := trainer.next_batch(), trainer.draws(0))
 
     def first_half(others: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
         x, y = (tf.concat([side[:half], others(side[half:])], 0) for side in (real, fake))
         step = _FixedDeviation(
-            trainer.gan, real=x, fake=y, draws=trainer.draws(0), iteration=trainer.iteration
+            trainer.gan,
+            real=x,
+            fake=y,
+            labels=batch.get("labels"),
+            draws=trainer.draws(0),
+            iteration=trainer.iteration,
         )
         terms = (step.critic(x), step.penalty())
         return flat([term[:half] for term in terms if term is not None])

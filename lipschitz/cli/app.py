@@ -166,6 +166,9 @@ def sample(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .npy, .csv or .png file.")],
     count: Annotated[int, typer.Option("-n", min=1, metavar="N", help="How many examples.")] = 64,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the latents.")] = 0,
+    label: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="For a conditional study: one class.")
+    ] = None,
 ) -> None:
     """Generate examples from a run, in the data's own units."""
     from lipschitz.store import samples
@@ -173,7 +176,7 @@ def sample(
     samples.require_writable(out, samples.SUFFIXES)
     from lipschitz.commands.sample import write_sample
 
-    write_sample(run_dir, count, seed, out)
+    write_sample(run_dir, count, seed, out, label)
     print(f"Wrote {count:,} to {out}")
 
 

@@ -4,32 +4,42 @@ from collections.abc import Callable
 from pathlib import Path
 
 import keras
-import numpy as np
-from keras import layers
 
+from lipschitz.commands import export_units
 from lipschitz.commands.sample import require_generator, stored_networks
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError
 from lipschitz.store import files
 from lipschitz.terminal import say
+from lipschitz.training import categories
 from lipschitz.training.adaptation import copy_layer, rewire
 from lipschitz.training.gan import Gan
 
 
 def export(run: Path, out: Path, network: str) -> None:
-    """Writes the generator, which gives the data's own units, or the critic, which takes them."""
+    """Writes the generator, which gives the data's own units, or the critic, which takes them.
+
+    If there are categories or classes, their names go beside it, into NAME.columns.json.
+    """
     with stored_networks(run) as (gan, space), files.replacing_path(out) as path:
         if network == "generator":
             require_generator(gan, run)
         _plain_model(gan, space, network).save(path)
+    if space.classes or any(space.categorical):
+        files.write_json(key := out.with_suffix(".columns.json"), _key(space))
+        say(f"The names of its categories and classes are in {key}")
+
+
+def _key(space: Space) -> dict[str, object]:
+    columns = zip(space.column_names, space.encodings, strict=False)
+    return {
+        "columns": [{"name": name, "categories": x.categories or None} for name, x in columns],
+        "label": space.classes and {"name": space.classes.name, "classes": space.classes.values},
+    }
 
 
 def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
-    dtype, scale, offset = gan.training.dtype, np.array(space.scale), np.array(space.offset)
-
-    def rescale(factor: np.ndarray, shift: np.ndarray) -> keras.Layer:
-        as_given = [x.item() if x.size == 1 else x.tolist() for x in (factor, shift)]
-        return layers.Rescaling(*as_given, dtype=dtype)
+    dtype, size = gan.training.dtype, gan.training.latent_size
 
     def plain(layer: keras.Layer) -> Callable:
         if hasattr(layer, "plain"):  # a wrapper that can say what it amounts to
@@ -39,10 +49,19 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
             say(f"Note: loading the layer {layer.name} will need its class, from {module}.")
         return copy_layer(layer, dtype, synchronized=False)
 
+    labels = [keras.Input([space.class_count], dtype=dtype, name="labels")] * bool(space.classes)
+
+    def apply(model: keras.Model, x: keras.KerasTensor) -> keras.KerasTensor:
+        return rewire(model, [x, *labels] if labels else x, plain)
+
     if network == "generator":
-        inputs = keras.Input([gan.training.latent_size], dtype=dtype, name="latents")
-        x = layers.Reshape(space.shape, dtype=dtype)(rewire(gan.final_generator, inputs, plain))
-        outputs = rescale(scale, offset)(x)
+        inputs = keras.Input([gan.latent_width], dtype=dtype, name="latents")
+        if spans := space.one_hot_spans:
+            x = apply(gan.final_generator, inputs[:, :size])
+            x = categories.choose(x, inputs[:, size:], spans, soft=False)
+        else:
+            x = apply(gan.final_generator, inputs)
+        outputs = export_units.to_data(x, space, dtype)
     else:
         if gan.is_wrapped:
             raise InputError(
@@ -50,7 +69,5 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
                 "hold, and without it the scores would be others. Export the generator instead."
             )
         inputs = keras.Input(space.shape, dtype=dtype, name="examples")
-        scale = np.where(scale == 0, 1, scale)
-        x = rescale(1 / scale, np.zeros(1))(rescale(np.ones(1), -offset)(inputs))
-        outputs = rewire(gan.critic, layers.Reshape(space.network_shape, dtype=dtype)(x), plain)
-    return keras.Model(inputs, outputs, name=network)
+        outputs = apply(gan.critic, export_units.to_network(inputs, space, dtype))
+    return keras.Model([inputs, *labels] if labels else inputs, outputs, name=network)

@@ -27,6 +27,7 @@ def preview(path: Path, bindings: Sequence[str], out: str | Path | None) -> None
     folder = output_folder(path, out)
     devices.hide_gpus()
     with read_experiment(path, bindings) as experiment:
+        experiment.keep_scaling(folder.stored_scaling())
         experiment.keep_measure(folder.stored_measure())
         experiment.announce()
         experiment.load_data()

@@ -39,6 +39,7 @@ def run(
         raise InputError(f"The number of jobs cannot be {jobs}. Use 1 or more.")
     folder = output_folder(experiment, out)
     with read_experiment(experiment, bindings) as read:
+        read.keep_scaling(folder.stored_scaling())
         read.keep_measure(folder.stored_measure())
         replicas = read.study.audit_replicas or [1]
         for variant in read.first_variants():

@@ -131,6 +131,19 @@ class Experiment:
                 "is not bound."
             )
 
+    def keep_scaling(self, stored: str | None) -> None:
+        """Goes on with a stored study's `FileData.scaling`, wherever that is unbound."""
+        key, changed = "FileData.scaling", False
+        for place, variant in enumerate(self.variants):
+            if stored and key in variant.settings.values and key not in variant.origins:
+                settings, changed = variant.settings.changed({key: stored}), True
+                self.variants[place] = dataclasses.replace(variant, settings=settings)
+        if changed:
+            self.notices.append(
+                f"the stored study has {key} = {stored!r}, and keeps that. For the default of new "
+                f"studies, bind {key} = None, which trains new runs."
+            )
+
     def scorers(self, variant: Variant) -> dict[str, Scorer]:
         """Returns the scorers of a variant's runs, by name. It loads the data."""
         with variant.checking(), variant.settings.applied() as (training, evaluation):

@@ -4,7 +4,6 @@ Gin's own parser does the reading. Includes are resolved here, because gin tries
 a Python package, and fails on 'data/digits.gin' wherever a folder named data/ can be imported.
 """
 
-import codecs
 import contextlib
 import dataclasses
 import tokenize
@@ -15,6 +14,7 @@ from typing import Any
 from gin import config_parser
 
 from lipschitz import shipped_files
+from lipschitz.decoding import encoding_of
 from lipschitz.errors import InputError, suggestion
 
 
@@ -173,15 +173,9 @@ def _decode(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.")
+    if not (encoding := encoding_of(raw)) or "\0" in (text := raw.decode(encoding)):
+        raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _parse(text: str, path: Path | None) -> list[Any]:

@@ -54,6 +54,8 @@ def takes_whole_numbers(key: str) -> bool:
 def _conform(value: Any, annotation: Any, folder: Path) -> Any:
     kind, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind in (typing.Union, types.UnionType):
+        if {str, Path} <= set(arguments) and isinstance(value, str):  # a name, unless it is there
+            return path if (path := folder / Path(value).expanduser()).exists() else value
         for option in arguments:
             try:
                 return _conform(value, option, folder)

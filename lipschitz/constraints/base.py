@@ -36,7 +36,7 @@ class Step(Protocol):
         """The number of critic updates so far; an int64 scalar."""
 
     def critic(self, x: tf.Tensor) -> tf.Tensor:
-        """Returns the critic's scores, [batch]."""
+        """Returns the critic's scores, [batch]. With classes, each x has its pair's label."""
 
     def features(self, x: tf.Tensor) -> tf.Tensor:
         """Returns the critic's last hidden layer, [batch, features]."""

@@ -4,11 +4,12 @@ import abc
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
 from lipschitz.data import storage
-from lipschitz.data.space import Space
+from lipschitz.data.space import Classes, Space
 from lipschitz.data.storage import Examples
 from lipschitz.errors import InputError
 
@@ -32,12 +33,19 @@ class Split:
     examples: Examples
     rows: np.ndarray
     space: Space
+    all_labels: np.ndarray | None = None
+
+    @functools.cached_property
+    def labels(self) -> np.ndarray:
+        """The class of each row. Without classes, all are 0."""
+        return np.zeros(len(self), int) if self.all_labels is None else self.all_labels[self.rows]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
-        return self.space.to_network(self.examples[self.rows[index]])
+        rows = self.rows[index]
+        return self.space.to_network(self.examples[rows], rows)
 
 
 def split_rows(count: int) -> dict[str, np.ndarray]:
@@ -63,23 +71,40 @@ class Dataset:
         name: For the report.
         examples: In their own units, [count, *space.shape].
         space: Their shape and scaling.
+        labels: Each example's place in `space.classes`, if there are classes.
         modes: The mixture's components, if the data is a known mixture.
         notes: How a file was understood.
         skipped: What was left out of it, which a run prints and its report repeats.
+        warnings: What may be wrong with it, for a report's first page.
     """
 
     name: str
     examples: Examples
     space: Space
+    labels: np.ndarray | None = None
     modes: Modes | None = None
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def with_labels(
+        self, labels: np.ndarray, values: Sequence[str], name: str = "label", place: int = 0
+    ) -> "Dataset":
+        """Returns the same examples as conditional data. `space.Classes` explains the arguments."""
+        train = labels[split_rows(len(labels))["train"]]
+        counts = np.bincount(train, minlength=len(values))
+        if np.count_nonzero(counts) < 2:
+            raise InputError(f"All training examples have the same {name}. Leave the label out.")
+        shares = tuple((counts / len(train)).tolist())
+        classes = Classes(name=name, place=place, values=tuple(values), shares=shares)
+        space = dataclasses.replace(self.space, classes=classes)
+        return dataclasses.replace(self, labels=labels, space=space)
 
     @functools.cached_property
     def splits(self) -> dict[str, Split]:
         """The splits "train", "validation" and "test"."""
         rows = split_rows(len(self.examples))
-        return {name: Split(self.examples, rows[name], self.space) for name in rows}
+        return {name: Split(self.examples, rows[name], self.space, self.labels) for name in rows}
 
     @functools.cached_property
     def digest(self) -> str:
@@ -90,6 +115,12 @@ class Dataset:
         space = self.space
         units = (space.kind, space.shape, space.offset, space.scale, space.columns)
         digest = hashlib.sha256(repr(units).encode())
+        for column in space.encodings:
+            values = (column.categories, column.missing, column.missing_share, column.decimals)
+            digest.update(repr((*values, column.bounds, column.levels, column.quantiles)).encode())
+        if space.classes and self.labels is not None:
+            digest.update(repr((space.classes.name, space.classes.values)).encode())
+            digest.update(self.labels.astype("<i8").tobytes())
         for block in storage.blocks(self.examples):
             digest.update(block.tobytes())
         return digest.hexdigest()

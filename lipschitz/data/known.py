@@ -138,8 +138,10 @@ class Blurred(KnownPair):
     @functools.cached_property
     def _dataset(self) -> Dataset:
         dataset = as_dataset(self.data)
-        if len(dataset.space.shape) != 1:
-            raise InputError(f"Blurred takes a table, which {dataset.name} is not.", "Blurred.data")
+        if not dataset.space.is_table or dataset.space.classes:
+            raise InputError(
+                f"Blurred takes a table with no label, which {dataset.name} is not.", "Blurred.data"
+            )
         return dataset
 
     def sample(self, seed: int, random: np.random.RandomState, count: int) -> Transport:

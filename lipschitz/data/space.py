@@ -1,9 +1,29 @@
 """The shape and units of one example."""
 
 import dataclasses
+import itertools
 from typing import Literal
 
 import numpy as np
+
+from lipschitz.data.columns import Column
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Classes:
+    """The labels of conditional data.
+
+    Attributes:
+        name: Of the column that holds them.
+        place: That column's among the others, from 0.
+        values: Each class as the file spells it. A label is a place in this list.
+        shares: Of the training split.
+    """
+
+    name: str
+    place: int
+    values: tuple[str, ...]
+    shares: tuple[float, ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -12,10 +32,12 @@ class Space:
 
     Attributes:
         kind: "table" for rows of numbers; "image" for pictures, which networks see in [-1, 1].
-        shape: Of one example, as the data has it.
+        shape: Of one example, as the data has it, without its label.
         offset: One value for all, or one for each place along the last axis.
         scale: Likewise. Zero marks a constant column.
         columns: A table's column names.
+        encodings: For each of those, how it differs from that plain scaling; or none for any.
+        classes: The labels, if each example has one.
     """
 
     kind: Literal["table", "image"]
@@ -23,6 +45,8 @@ class Space:
     offset: tuple[float, ...] = (0.0,)
     scale: tuple[float, ...] = (1.0,)
     columns: tuple[str, ...] = ()
+    encodings: tuple[Column, ...] = ()
+    classes: Classes | None = None
 
     @property
     def column_names(self) -> list[str]:
@@ -36,16 +60,91 @@ class Space:
         return self.kind == "table" and len(self.shape) == 1
 
     @property
+    def is_plane(self) -> bool:
+        """Whether an example is a point in a plane that is only shifted and stretched."""
+        bent = any(column.categories or column.levels for column in self.encodings)
+        return self.shape == (2,) and not bent and not self.classes
+
+    @property
     def network_shape(self) -> tuple[int, ...]:
         """The shape that networks see, in which an image always has a channel axis."""
+        if self.encodings:
+            return (sum(column.width for column in self.encodings),)
         return (*self.shape, 1) if self.kind == "image" and len(self.shape) == 2 else self.shape
 
-    def to_network(self, examples: np.ndarray) -> np.ndarray:
-        """Scales examples for the networks, as float32."""
+    @property
+    def spans(self) -> list[slice]:
+        """For each of `encodings`, its values among those that the networks see."""
+        ends = itertools.accumulate((column.width for column in self.encodings), initial=0)
+        return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+    @property
+    def one_hot_spans(self) -> list[slice]:
+        """Those of `spans` that hold categories."""
+        return [
+            x for x, column in zip(self.spans, self.encodings, strict=True) if column.categories
+        ]
+
+    @property
+    def categorical(self) -> list[bool]:
+        """For each of `column_names`, whether it holds categories."""
+        return [bool(x.categories) for x in self.encodings] or [False] * len(self.column_names)
+
+    @property
+    def class_count(self) -> int:
+        """The number of classes, which is 0 without labels."""
+        return len(self.classes.values) if self.classes else 0
+
+    def one_hot(self, labels: np.ndarray) -> np.ndarray:
+        """Returns labels as the networks see them, [..., classes]."""
+        return (labels[..., np.newaxis] == np.arange(self.class_count)).astype(np.float32)
+
+    def to_network(self, examples: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Scales examples for the networks, as float32. Their row numbers break ties in ranks."""
         scale = np.where(np.equal(self.scale, 0), 1, self.scale)
         scaled = (examples - np.asarray(self.offset)) / scale
-        return scaled.astype(np.float32).reshape(-1, *self.network_shape)
+        if not self.encodings:
+            return scaled.astype(np.float32).reshape(-1, *self.network_shape)
+        encoded = np.zeros((len(examples), *self.network_shape), np.float32)
+        rows = np.arange(len(examples)) if rows is None else rows
+        for place, (column, span) in enumerate(zip(self.encodings, self.spans, strict=True)):
+            values = examples[:, place].astype(np.float64)
+            if column.categories:
+                encoded[np.arange(len(values)), span.start + values.astype(int)] = 1
+            elif column.levels:
+                encoded[:, span.start] = column.to_scores(values, _spread(rows, place))
+            else:
+                encoded[:, span.start] = scaled[:, place]
+        return encoded
 
     def to_data(self, examples: np.ndarray) -> np.ndarray:
         """Returns generated examples in the data's own units and shape."""
+        if not self.encodings:
+            return self.unscaled(examples)
+        decoded = np.empty((len(examples), *self.shape))
+        for place, (column, span) in enumerate(zip(self.encodings, self.spans, strict=True)):
+            values = examples[:, span.start].astype(np.float64)
+            if column.categories:
+                decoded[:, place] = examples[:, span].argmax(axis=1)
+            elif column.levels:
+                decoded[:, place] = column.valid(column.from_scores(values))
+            else:
+                decoded[:, place] = column.valid(self.offset[place] + self.scale[place] * values)
+        return decoded
+
+    def unscaled(self, examples: np.ndarray) -> np.ndarray:
+        """Undoes the plain scaling, and no more."""
         return examples.reshape(-1, *self.shape) * np.asarray(self.scale) + np.asarray(self.offset)
+
+
+def _spread(rows: np.ndarray, column: int) -> np.ndarray:
+    """Returns a uniform value that depends on a cell's place alone, by SplitMix64's finaliser."""
+    x = (rows.astype(np.uint64) << np.uint64(20)) + np.uint64(column + 1)
+    for factor, shift in (
+        (0x9E3779B97F4A7C15, 30),
+        (0xBF58476D1CE4E5B9, 27),
+        (0x94D049BB133111EB, 31),
+    ):
+        x *= np.uint64(factor)
+        x ^= x >> np.uint64(shift)
+    return ((x >> np.uint64(12)) + 0.5) / 2**52

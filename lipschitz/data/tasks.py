@@ -15,10 +15,15 @@ _MOST_VALUES_SCALED_ONCE = 2**22
 
 
 class Batch(TypedDict):
-    """Examples in the networks' units. Where `fake` is given, no generator is needed."""
+    """Examples in the networks' units.
+
+    Where `fake` is given, no generator is needed. `labels` are one-hot, and hold for a real example
+    and for the generated one that is paired with it.
+    """
 
     real: np.ndarray
     fake: NotRequired[np.ndarray]
+    labels: NotRequired[np.ndarray]
 
 
 class Task(abc.ABC):
@@ -61,18 +66,24 @@ class Generation(Task):
             [self._order(seed, n)[max(start - n * length, 0) : stop - n * length] for n in epochs]
         )
         examples = self._train[rows] if self._scaled is None else self._scaled.take(rows, axis=0)
-        return {"real": examples.reshape(len(numbers), size, *examples.shape[1:])}
+        labels = self._train.labels[rows].reshape(len(numbers), size)
+        return self._batch(examples.reshape(*labels.shape, *examples.shape[1:]), labels)
 
     def held_out(self, seed: int, split: str, count: int) -> Batch:
-        return {"real": self.dataset.splits[split][:count]}
+        held_out = self.dataset.splits[split]
+        return self._batch(held_out[:count], held_out.labels[:count])
 
     def probes(self, seed: int, split: str, count: int) -> Batch:
-        return {"real": self._train[:count]}
+        return self._batch(self._train[:count], self._train.labels[:count])
+
+    def _batch(self, real: np.ndarray, labels: np.ndarray) -> Batch:
+        space = self.dataset.space
+        return {"real": real, "labels": space.one_hot(labels)} if space.classes else {"real": real}
 
     @functools.cached_property
     def _scaled(self) -> np.ndarray | None:
         """The whole training split in the networks' units, if it is small."""
-        values = len(self._train) * math.prod(self.dataset.space.shape)
+        values = len(self._train) * math.prod(self.dataset.space.network_shape)
         return self._train[:] if values <= _MOST_VALUES_SCALED_ONCE else None
 
     def _shuffle(self, seed: int, epoch: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from lipschitz.data.base import Split
+from lipschitz.data.space import Space
 from lipschitz.errors import ends_the_study
 from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.evaluation.two_sample import as_rows
@@ -23,7 +24,6 @@ _COMPONENTS = 10
 _CENTROIDS = 20
 _MOST_DIMENSIONS = 128
 _MOST_ROWS, _MOST_VALUES = 10_000, 2**24  # that a model is fitted to
-_REAL_DRAWS, _FITTED_DRAWS = 10, 3
 
 Sample = Callable[[np.random.RandomState, int], np.ndarray]
 
@@ -45,11 +45,15 @@ def gaussian_mixture(rows: np.ndarray, components: int) -> Sample:
     return sample
 
 
-def independent_columns(rows: np.ndarray) -> Sample:
-    """Draws each value from its own column, so every column is right and no relation is."""
+def independent_columns(rows: np.ndarray, spans: Sequence[slice] = ()) -> Sample:
+    """Draws each value from its own column, so every column is right and no relation is.
+
+    The values of each of `spans` are one column, if there are any.
+    """
+    columns = [rows[:, span] for span in spans] or np.split(rows, rows.shape[1], axis=1)
 
     def sample(random: np.random.RandomState, count: int) -> np.ndarray:
-        return np.stack([random.choice(column, count) for column in rows.T], axis=1)
+        return np.hstack([column[random.choice(len(rows), count)] for column in columns])
 
     return sample
 
@@ -60,22 +64,38 @@ def centroids(rows: np.ndarray) -> Sample:
     return lambda random, count: clusters.cluster_centers_[random.choice(clusters.labels_, count)]
 
 
-_MODELS: dict[str, Callable[[np.ndarray], Sample]] = {
-    names.GAUSSIAN: functools.partial(gaussian_mixture, components=1),
-    names.MIXTURE: functools.partial(gaussian_mixture, components=_COMPONENTS),
-    names.COLUMNS: independent_columns,
-    names.CENTROIDS: centroids,
-}
+def _model(name: str, rows: np.ndarray, space: Space) -> Sample:
+    if name == names.COLUMNS:
+        return independent_columns(rows, space.spans)
+    if name == names.CENTROIDS:
+        return centroids(rows)
+    return gaussian_mixture(rows, _COMPONENTS if name == names.MIXTURE else 1)
 
 
-def fitted(name: str, train: Split) -> Sample:
-    """Returns a baseline's sampler, whose samples have the networks' shape and units."""
+def fitted(name: str, train: Split) -> Callable[[np.random.RandomState, np.ndarray], np.ndarray]:
+    """Returns a baseline's sampler, which gives an example in the networks' units for each label.
+
+    Each class gets a model of its own, unless it has too few examples for one.
+    """
     examples = train[: min(_MOST_ROWS, max(_MOST_VALUES // train[:1].size, 2 * _CENTROIDS))]
-    # Repeated examples leave fewer clusters than were asked for, which does no harm.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        sample = _MODELS[name](as_rows(examples))
-    shape = (-1, *examples.shape[1:])
-    return lambda random, count: sample(random, count).astype(np.float32).reshape(shape)
+    rows, known = as_rows(examples), train.labels[: len(examples)]
+
+    @functools.cache
+    def model_of(label: int) -> Sample:
+        own = rows[known == label]
+        # Repeated examples leave fewer clusters than were asked for, which does no harm.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return _model(name, own if len(own) > 1 else rows, train.space)
+
+    def sample(random: np.random.RandomState, labels: np.ndarray) -> np.ndarray:
+        drawn = np.zeros((len(labels), rows.shape[1]), np.float32)
+        for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+            drawn[labels == label] = model_of(label)(random, count)
+        for span in train.space.one_hot_spans:  # categories are valid, as a generator's are
+            drawn[:, span] = np.eye(span.stop - span.start)[drawn[:, span].argmax(axis=1)]
+        return drawn.reshape(-1, *examples.shape[1:])
+
+    return sample
 
 
 def score_baseline(name: str, scorers: list[SampleScorer]) -> BaselineScores:
@@ -97,11 +117,14 @@ def score_baseline(name: str, scorers: list[SampleScorer]) -> BaselineScores:
     return scores
 
 
-def _fitted_draws(scorer: SampleScorer, sample: Sample) -> list[dict[str, float]]:
-    count, seeds = scorer.draws() * len(scorer.real), range(_FITTED_DRAWS)
-    return [scorer.compare(sample(np.random.RandomState(seed), count)) for seed in seeds]
+def _fitted_draws(scorer: SampleScorer, sample: Callable) -> list[dict[str, float]]:
+    labels, seeds = (
+        scorer.labels(scorer.draws() * len(scorer.real)),
+        range(scorer.baseline_draws[1]),
+    )
+    return [scorer.compare(sample(np.random.RandomState(seed), labels)) for seed in seeds]
 
 
 def _real_draws(scorer: SampleScorer) -> list[dict[str, float]]:
     """Scores one sample at a time. Averages would share most of a small training split."""
-    return [scorer.compare(scorer.perfect_sample(draw)) for draw in range(_REAL_DRAWS)]
+    return [scorer.compare(scorer.perfect_sample(draw)) for draw in range(scorer.baseline_draws[0])]

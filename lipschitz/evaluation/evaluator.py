@@ -67,7 +67,8 @@ class Evaluator:
     def slopes(self) -> dict[str, float]:
         """Returns the norm of the critic's input gradient between real and generated examples."""
         with tf.device("CPU:0"):
-            norms = self.networks.slopes(self.networks.probes()[2])
+            probes = self.networks.probes()
+            norms = self.networks.slopes(probes.between, probes.labels)
         return {"input_gradient_norm": norms.mean(), "input_gradient_norm_max": norms.max()}
 
     def scores(self, names: Iterable[str]) -> dict[str, float]:

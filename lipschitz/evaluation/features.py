@@ -30,7 +30,13 @@ Extractor = Callable[[np.ndarray], Activations]
 
 
 class Features(abc.ABC):
-    """What `Evaluation.features` is bound to."""
+    """What `Evaluation.features` is bound to.
+
+    Attributes:
+        is_costly: Whether its measures are taken only at the end of confirming runs.
+    """
+
+    is_costly = False
 
     @abc.abstractmethod
     def load(self, shape: tuple[int, ...]) -> Extractor:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -33,27 +34,54 @@ class Sampler:
     """Generates from the weights that `gan` has at the time of the call."""
 
     def __init__(self, gan: Gan) -> None:
-        self._training = gan.training
+        self._gan = gan
         self._generate = tf.function(gan.generate, autograph=False)
         self._latents = functools.lru_cache(64)(self._draw)
 
-    def __call__(self, seed: int, count: int) -> np.ndarray:
-        """Returns the first `count` samples of a seed, in the networks' units."""
-        starts = range(0, count, _BATCH)
-        latents = (self._latents(seed, first, min(_BATCH, count - first)) for first in starts)
-        return np.concatenate([self._generate(batch).numpy() for batch in latents])
+    def __call__(self, seed: int, labels: np.ndarray) -> np.ndarray:
+        """Returns a seed's first samples in the networks' units, one for each of `labels`."""
+        parts = []
+        for first in range(0, len(labels), _BATCH):
+            batch = labels[first : first + _BATCH]
+            parts.append(self._samples(self._latents(seed, first, len(batch)), batch))
+        return np.concatenate(parts)
 
-    def chunks(self, seed: int, count: int, size: int) -> Iterator[np.ndarray]:
-        """Yields the same samples, `size` at a time. That must be a power of two."""
+    def chunks(
+        self, seed: int, count: int, size: int, label: int | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields samples from the same latents, with their labels, a power of two at a time.
+
+        Unless `label` is given, each class comes as often as in the training split.
+        """
+        classes, random = self._gan.space.classes, np.random.RandomState(seed)
+        shares = classes.shares if classes else [1.0]
         for first in range(0, count, size):
-            yield self._generate(self._draw(seed, first, min(size, count - first))).numpy()
+            labels = random.choice(len(shares), min(size, count - first), p=shares)
+            labels = labels if label is None else np.full_like(labels, label)
+            yield self._samples(self._draw(seed, first, len(labels)), labels), labels
+
+    def _samples(self, latents: tf.Tensor, labels: np.ndarray) -> np.ndarray:
+        return self._generate(latents, self._gan.space.one_hot(labels)).numpy()
 
     def _draw(self, seed: int, first: int, count: int) -> tf.Tensor:
         # A stream has 2^32 values, so very many samples take several streams.
-        width = self._training.latent_size
+        width = self._gan.latent_width
         lap, first = divmod(first, 2**31 >> width.bit_length())
-        draws = evaluation_draws(seed, first, count, self._training.dtype)
+        draws = evaluation_draws(seed, first, count, self._gan.training.dtype)
         return draws.normal(f"latents {lap}" if lap else "latents", [width])
+
+
+class Probes(NamedTuple):
+    """Examples at which the critic is looked at. The three of a row share its one-hot label."""
+
+    real: np.ndarray
+    fake: np.ndarray
+    between: np.ndarray
+    labels: np.ndarray
+
+    def joined(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns all the examples, and their labels."""
+        return np.concatenate(self[:3]), np.tile(self.labels, (3, 1))
 
 
 class Networks:
@@ -67,17 +95,19 @@ class Networks:
 
     def __init__(self, training: Training, task: Task, split: str) -> None:
         self.task, self.split, self.seed = task, split, 0
-        self.gan = gan = Gan(training, task.dataset.space.network_shape)
+        self.gan = gan = Gan(training, task.dataset.space)
         self.no_bound = bound(gan.critic)[1]
         if gan.is_wrapped:
             self.no_bound = "the constraint wraps the critic"
-        self.search_slope = SlopeSearch(
-            gan.score(), tf.TensorSpec([None, *gan.shape], training.dtype)
-        )
+        shapes = (gan.shape, [gan.space.class_count])
+        specs = [tf.TensorSpec([None, *shape], training.dtype) for shape in shapes]
+        self.search_slope = SlopeSearch(gan.score, *specs)
         self.limits_weights = behaviour.limits_weights(gan)
-        self._gradient = tf.function(lambda x: input_gradient(gan.score(), x), autograph=False)
+        self._gradient = tf.function(
+            lambda x, labels: input_gradient(gan.score(labels), x), specs, autograph=False
+        )
         self._write, self._sampler = state.writer(gan.variables), Sampler(gan)
-        self._generate = functools.cache(lambda count: self._sampler(self.seed, count))
+        self._samples: dict[bytes, np.ndarray] = {}
 
     def notes(self) -> Iterator[str]:
         """Yields what the constraint or the bracket cannot do with this critic."""
@@ -93,27 +123,39 @@ class Networks:
         """Takes over the weights of the run with this seed."""
         self.seed = seed
         self._write(saved)
-        self._generate.cache_clear()
+        self._samples.clear()
 
-    def samples(self, count: int) -> np.ndarray:
-        """Returns generated examples, from latents that stay the same throughout a run."""
-        if not np.isfinite(samples := self._generate(count)).all():
+    def samples(self, labels: np.ndarray) -> np.ndarray:
+        """Returns an example for each label, from latents that stay the same throughout a run."""
+        if not np.isfinite(samples := self._generated(labels)).all():
             raise NotFiniteError
         return samples
 
-    def probes(self) -> list[np.ndarray]:
+    def probes(self) -> Probes:
         """Returns the same few real, fake and interpolated examples throughout a run."""
         batch = self.task.probes(self.seed, self.split, PROBES)
         real = batch["real"]
-        fake = batch["fake"] if "fake" in batch else self._generate(len(real))
+        labels = self.task.dataset.splits["train"].labels[: len(real)]
+        fake = batch["fake"] if "fake" in batch else self._generated(labels)
         shares = np.random.RandomState(0).uniform(size=PROBES)[: len(real)]
         between = fake + shares.reshape(-1, *[1] * (real.ndim - 1)) * (real - fake)
-        return [points.astype(self.gan.training.dtype) for points in (real, fake, between)]
+        one_hot = batch.get("labels", np.zeros((len(real), 0)))
+        return Probes(*(x.astype(self.gan.training.dtype) for x in (real, fake, between, one_hot)))
 
-    def slopes(self, points: np.ndarray) -> np.ndarray:
+    def slopes(self, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Returns the norm of the critic's gradient at each point."""
-        gradients = self._gradient(points).numpy().astype(np.float64)
+        gradients = self._gradient(points, labels).numpy().astype(np.float64)
         return np.linalg.norm(gradients.reshape(len(points), -1), axis=1)
+
+    def probe_slopes(self) -> np.ndarray:
+        """Returns those at the real, the fake and the interpolated probes, [3, probes]."""
+        *places, labels = self.probes()
+        return np.stack([self.slopes(points, labels) for points in places])
+
+    def _generated(self, labels: np.ndarray) -> np.ndarray:
+        if (key := labels.tobytes()) not in self._samples:
+            self._samples[key] = self._sampler(self.seed, labels)
+        return self._samples[key]
 
     def kernel_weights(self) -> np.ndarray:
         """Returns the weights of all the critic's kernels, as one vector."""

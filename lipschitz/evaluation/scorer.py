@@ -38,6 +38,16 @@ class Scorer(abc.ABC):
         """A name that no other scorer of a run has."""
         return self.measures[0].name
 
+    @property
+    def names(self) -> list[str]:
+        """Those of all its measures."""
+        return [measure.name for measure in self.measures]
+
+    @property
+    def is_tried_first(self) -> bool:
+        """Whether it depends on the user's code or files, which may well fail."""
+        return bool({"metrics", "features"} & set(self.settings))
+
     def applies(self) -> bool:
         """Whether it has anything to say of this task."""
         return isinstance(self.task, self.task_kind)
@@ -60,10 +70,13 @@ class SampleScorer(Scorer):
 
     Each measure comes with its floor: its value for as many training examples, which is what a
     perfect generator would get at this sample size. The baselines are scored by it too.
+
+    Where there are classes, sample i has the label of the held-out example i, round and round.
     """
 
     settings: tuple[str, ...] = ("split", "samples")
     task_kind = Generation
+    baseline_draws = (10, 3)  # of real data, and of each fitted baseline
 
     @abc.abstractmethod
     def compare(self, samples: np.ndarray) -> dict[str, float]:
@@ -76,11 +89,21 @@ class SampleScorer(Scorer):
     @functools.cached_property
     def real(self) -> np.ndarray:
         """The held-out examples, which are the same for every run."""
-        return self.dataset.splits[self.evaluation.split][: self.evaluation.samples]
+        return self.dataset.splits[self.evaluation.split][: self.most_examples()]
+
+    def most_examples(self) -> int:
+        """Returns how many held-out examples it would like."""
+        return self.evaluation.samples
+
+    def labels(self, count: int) -> np.ndarray:
+        """Returns the labels of so many samples. Without classes, all are 0."""
+        return np.resize(self.dataset.splits[self.evaluation.split].labels[: len(self.real)], count)
 
     def perfect_sample(self, draw: int) -> np.ndarray:
         """Returns as many examples as `real` has, which stand in for a perfect generator's."""
         train, size = self.dataset.splits["train"], len(self.real)
+        if self.dataset.space.classes:
+            return train[rows_with_labels(train.labels, self.labels(size), draw)]
         if draw == 0:
             return train[:size]
         return train[np.random.RandomState(draw).permutation(len(train))[:size]]
@@ -93,10 +116,20 @@ class SampleScorer(Scorer):
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         floors = {measure.floor: value for measure, value in self.floors.items()}
-        return self.compare(networks.samples(self.draws() * len(self.real))) | floors
+        return self.compare(networks.samples(self.labels(self.draws() * len(self.real)))) | floors
 
     def offered(self) -> list[str]:
         return [measure.name for measure in self.floors if measure.ranks]
 
     def examples(self) -> int:
         return len(self.real)
+
+
+def rows_with_labels(available: np.ndarray, wanted: np.ndarray, draw: int) -> np.ndarray:
+    """Returns a row of `available` for each wanted label. Each draw takes the class's next rows."""
+    rows = np.zeros(len(wanted), int)
+    for label in np.unique(wanted):
+        own, places = np.flatnonzero(available == label), np.flatnonzero(wanted == label)
+        own = own if len(own) else np.arange(len(available))  # a class that only is held out
+        rows[places] = own[(draw * len(places) + np.arange(len(places))) % len(own)]
+    return rows

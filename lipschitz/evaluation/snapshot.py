@@ -1,5 +1,7 @@
 """What a finished run keeps for the report's pictures: examples, and a view of the critic."""
 
+import math
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,7 +15,7 @@ _GRID = 80
 _IMAGES_KEPT = 36
 _NEIGHBOURS_KEPT = 12
 _PAIRS_KEPT = 400
-_VALUES_KEPT = 100_000
+_ROWS_KEPT, _VALUES_KEPT = 2000, 100_000
 
 
 def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
@@ -25,15 +27,16 @@ def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
     arrays = {
         "weight_counts": counts,
         "weight_edges": edges,
-        "slopes": np.stack(list(map(networks.slopes, probes))),
-        "layer_gradient_norms": layer_gradient_norms(gan, probes[0]),
+        "slopes": networks.probe_slopes(),
+        "layer_gradient_norms": layer_gradient_norms(gan, probes.real, probes.labels),
     }
-    if task.dataset.space.shape == (2,):
-        around = probes[0] if gan.generator else np.concatenate(probes)
+    if task.dataset.space.is_plane:
+        around = probes.real if gan.generator else probes.joined()[0]
         grid = _grid_around(around).astype(gan.training.dtype)
         arrays["surface"] = gan.score()(tf.constant(grid)).numpy().reshape(_GRID, _GRID)
-        arrays["surface_slopes"] = networks.slopes(grid).astype(np.float32).reshape(_GRID, _GRID)
-        arrays["surface_corners"] = task.dataset.space.to_data(grid[[0, -1]])
+        slopes = networks.slopes(grid, grid[:, :0])
+        arrays["surface_slopes"] = slopes.astype(np.float32).reshape(_GRID, _GRID)
+        arrays["surface_corners"] = task.dataset.space.unscaled(grid[[0, -1]])
     if gan.generator:
         return arrays | _examples(networks, count)
     pair = task.held_out(networks.seed, networks.split, _PAIRS_KEPT)
@@ -42,20 +45,26 @@ def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
 
 def _examples(networks: Networks, count: int) -> dict[str, np.ndarray]:
     """Returns real and generated examples in the data's units, and their nearest neighbours."""
-    space, train = networks.task.dataset.space, networks.task.dataset.splits["train"]
-    real = networks.task.held_out(networks.seed, networks.split, count)["real"]
-    samples = networks.samples(len(real))
-    kept = _IMAGES_KEPT if space.kind == "image" else _VALUES_KEPT // real[0].size + 100
+    dataset = networks.task.dataset
+    space, train, held_out = dataset.space, dataset.splits["train"], dataset.splits[networks.split]
+    real, labels = held_out[:count], held_out.labels[:count]
+    samples = networks.samples(labels)
     places, distances = nearest(np.concatenate([samples[:PROBES], real[:PROBES]]), train)
+    if space.kind == "image":
+        rows, samples = held_out.rows[: min(count, _IMAGES_KEPT)], samples[:_IMAGES_KEPT]
+    else:  # a small held-out split would draw columns and their correlations badly
+        kept = min(_ROWS_KEPT, _VALUES_KEPT // math.prod(space.shape) + 100)
+        rows = np.concatenate([held_out.rows[:kept], train.rows[:kept]])[:kept]
+        samples = networks.samples(np.resize(np.append(held_out.labels, train.labels), kept))
     return {
-        "real": space.to_data(real[:kept]),
-        "samples": space.to_data(samples[:kept]),
+        "real": np.asarray(dataset.examples[rows], np.float64),
+        "samples": space.to_data(samples),
         "nearest": space.to_data(train[places[: min(_NEIGHBOURS_KEPT, len(real))]]),
         "nearest_distances": distances.reshape(2, -1),
     }
 
 
-def layer_gradient_norms(gan: Gan, x: np.ndarray) -> np.ndarray:
+def layer_gradient_norms(gan: Gan, x: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
     """Returns the mean norm of the critic's gradient with respect to what enters each layer.
 
     Layers without a kernel are passed over. The first entry is the input's.
@@ -65,11 +74,11 @@ def layer_gradient_norms(gan: Gan, x: np.ndarray) -> np.ndarray:
         for layer in gan.critic.layers
         if any(len(weight.shape) > 1 for weight in layer.trainable_weights)
     ]
-    probe = keras.Model(gan.critic.inputs[0], [gan.critic.outputs[0], *entries])
+    probe = keras.Model(gan.critic.input, [gan.critic.outputs[0], *entries])
     with tf.GradientTape() as tape:
         inputs = tf.constant(x, gan.training.dtype)
         tape.watch(inputs)
-        scores, *activations = keras.tree.flatten(probe(inputs, training=False))
+        scores, *activations = keras.tree.flatten(probe(gan.inputs(inputs, labels), training=False))
     gradients = tape.gradient(scores, activations, unconnected_gradients="zero")
     # In float64 and with no epsilon: through a deep clipped critic, the squares underflow.
     flat = (tf.cast(gradient, tf.float64).numpy().reshape(len(x), -1) for gradient in gradients)

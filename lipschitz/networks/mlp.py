@@ -47,12 +47,16 @@ class Mlp(Architecture):
             x = layers.Activation("tanh")(x)
         return keras.Model(latents, x, name="generator")
 
-    def critic(self, shape: Shape) -> keras.Model:
+    def critic(self, shape: Shape, classes: int = 0) -> keras.Model:
+        """With classes, the label is joined to the flattened example."""
         width = self.width if self.critic_width is None else self.critic_width
         depth = self.depth if self.critic_depth is None else self.critic_depth
-        examples = keras.Input(shape)
-        x = self._hidden(layers.Flatten()(examples), width, depth, self.critic_normalization)
-        return keras.Model(examples, layers.Dense(1)(x), name="critic")
+        x = layers.Flatten()(inputs := keras.Input(shape))
+        if classes:
+            inputs = [inputs, keras.Input([classes])]
+            x = layers.Concatenate()([x, inputs[1]])
+        x = self._hidden(x, width, depth, self.critic_normalization)
+        return keras.Model(inputs, layers.Dense(1)(x), name="critic")
 
     def _hidden(
         self, x: keras.KerasTensor, width: int, depth: int, normalization: str | None

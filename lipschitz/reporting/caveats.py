@@ -13,6 +13,7 @@ def caveats(study: Comparison) -> list[str]:
     """Returns the warnings for the report's first page and the terminal."""
     checks = (
         _unfinished,
+        _doubtful_data,
         _faults,
         dead_critics,
         _copying,
@@ -96,6 +97,11 @@ def _unfinished(study: Comparison) -> str:
     return (
         f"This study is unfinished: {runs}.{damage * bool(lost)} The same command goes on with it."
     )
+
+
+def _doubtful_data(study: Comparison) -> str:
+    found = {data.name: data.warnings for data in study.data if data.warnings}
+    return " ".join(f"{name}: {' '.join(warnings)}" for name, warnings in found.items())
 
 
 def _faults(study: Comparison) -> str:

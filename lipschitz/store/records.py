@@ -18,6 +18,7 @@ class DataFacts:
         digest: A hash of the content.
         splits: The examples in each split; none for a known pair, which draws its examples.
         skipped: Notes on what was left out of the files.
+        warnings: What may be wrong with the data.
         space: The shape and the scaling.
     """
 
@@ -25,6 +26,7 @@ class DataFacts:
     digest: str
     splits: dict[str, int]
     skipped: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     space: Space
 
 

@@ -1,16 +1,20 @@
 """Writes generated examples to a file that the user names."""
 
+import contextlib
+import functools
 import io
+import itertools
 import math
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lipschitz.data.space import Space
+from lipschitz.data.space import Classes, Space
 from lipschitz.errors import InputError
 from lipschitz.store import files
 from lipschitz.terminal import say
@@ -18,6 +22,13 @@ from lipschitz.text import size
 
 SUFFIXES = (".npy", ".csv", ".png")
 _MOST_VALUES_IN_A_PICTURE = 2**25
+
+
+class Samples(NamedTuple):
+    """Generated examples in the data's own units, and each one's place among the classes."""
+
+    examples: np.ndarray
+    labels: np.ndarray
 
 
 def require_writable(path: Path, suffixes: tuple[str, ...]) -> None:
@@ -39,39 +50,70 @@ def mosaic(images: np.ndarray, space: Space, columns: int) -> np.ndarray:
     return grid.reshape(rows * height, columns * width, channels)[:-1, :-1]
 
 
-def write_samples(path: Path, chunks: Iterator[np.ndarray], count: int, space: Space) -> None:
+def write_samples(path: Path, chunks: Iterator[Samples], count: int, space: Space) -> None:
     """Writes an array, a table with a row an example, or a picture, as the suffix says.
 
     Args:
-        path: The file.
+        path: The file. An array's labels go beside it, into NAME.labels.csv.
         chunks: The examples, some at a time. Only a picture needs them all in memory.
         count: How many there are in all.
         space: Their shape and column names.
     """
-    if path.suffix.lower() == ".png":
-        return _write_picture(path, chunks, count, space)
+    if (suffix := path.suffix.lower()) == ".png":
+        return _write_picture(path, (chunk.examples for chunk in chunks), count, space)
+    if suffix == ".npy" and any(space.categorical):
+        raise InputError(f"{path} cannot hold this table's categories. Write .csv instead.")
     first = next(chunks)
-    if path.suffix.lower() == ".npy":
-        layout = np.lib.format.header_data_from_array_1_0(first) | {"shape": (count, *space.shape)}
-        np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), layout)
-        header, encode = buffer.getvalue(), np.ndarray.tobytes
+    if suffix == ".csv":
+        writers = {path: functools.partial(_csv, space)}
     else:
-        header = files.as_csv(pd.DataFrame(columns=space.column_names)).encode()
-        encode = _csv_rows
-    beginning = encode(first)
-    _require_room(path, count, len(beginning) * count // len(first))
-    with files.replacing(path) as file:
-        file.write(header + beginning)
-        file.writelines(map(encode, chunks))
+        writers = {path: functools.partial(_npy, (count, *space.shape))}
+        if space.classes:
+            writers[path.with_suffix(".labels.csv")] = functools.partial(_labels, space.classes)
+    _require_room(path, count, len(writers[path](first, False)) * count // len(first.labels))
+    with contextlib.ExitStack() as stack:
+        opened = {stack.enter_context(files.replacing(x)): encode for x, encode in writers.items()}
+        for chunk in itertools.chain([first], chunks):
+            for file, encode in opened.items():
+                file.write(encode(chunk, chunk is first))
 
 
-def as_table(examples: np.ndarray, space: Space) -> pd.DataFrame:
-    """Returns a row for each example."""
-    return pd.DataFrame(examples.reshape(len(examples), -1), columns=space.column_names)
+def as_table(drawn: Samples, space: Space) -> pd.DataFrame:
+    """Returns a row for each example, with its label. Categories are as the data spells them."""
+    table = pd.DataFrame(drawn.examples.reshape(len(drawn.labels), -1))
+    for place, column in enumerate(space.encodings):
+        if column.categories:
+            table[place] = np.array(column.categories, object)[table[place].to_numpy(int)]
+        elif column.decimals == 0 and np.abs(column.bounds or 0).max() < 2**53:
+            table[place] = table[place].astype("int64" if column.missing is None else "Int64")
+    table.columns = space.column_names
+    if classes := space.classes:
+        words = np.array(classes.values, object)[drawn.labels]
+        table.insert(classes.place, classes.name, words, allow_duplicates=True)
+    return table
 
 
-def _csv_rows(examples: np.ndarray) -> bytes:
-    return files.as_csv(pd.DataFrame(examples.reshape(len(examples), -1)), header=False).encode()
+def _csv(space: Space, drawn: Samples, is_first: bool) -> bytes:
+    table = as_table(drawn, space)
+    for place, column in enumerate(space.encodings):
+        place += bool(space.classes and place >= space.classes.place)
+        if column.missing:
+            cells = table.iloc[:, place]
+            table.isetitem(place, cells.astype(object).where(cells.notna(), column.missing))
+    return files.as_csv(table, header=is_first).encode()
+
+
+def _npy(shape: tuple[int, ...], drawn: Samples, is_first: bool) -> bytes:
+    header = io.BytesIO()
+    if is_first:
+        layout = {"descr": drawn.examples.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(header, layout)
+    return header.getvalue() + drawn.examples.tobytes()
+
+
+def _labels(classes: Classes, drawn: Samples, is_first: bool) -> bytes:
+    table = pd.DataFrame({classes.name: np.array(classes.values, object)[drawn.labels]})
+    return files.as_csv(table, header=is_first).encode()
 
 
 def _require_room(path: Path, count: int, needed: int) -> None:
@@ -84,7 +126,7 @@ def _require_room(path: Path, count: int, needed: int) -> None:
 
 def _write_picture(path: Path, chunks: Iterator[np.ndarray], count: int, space: Space) -> None:
     are_images = space.kind == "image" and space.network_shape[-1] <= 4
-    if not are_images and space.shape != (2,):
+    if not are_images and (space.shape != (2,) or any(space.categorical)):
         raise InputError(
             f"Examples of shape {space.shape} make no picture. Write .csv or .npy instead."
         )

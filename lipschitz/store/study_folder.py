@@ -1,5 +1,6 @@
 """A study's folder: the plan in study.json, and the runs."""
 
+import ast
 import contextlib
 import dataclasses
 import socket
@@ -87,10 +88,24 @@ class StudyFolder:
         """Returns the measure by which the folder's study ranks, if it holds a study."""
         if manifest := self._stored_manifest():
             return manifest.select_by
-        if not (replay := self.replay / _REPLAY).exists():
+        if not (settings := self._stored_settings()):
             return None
-        settings = settings_in(replay.read_text("utf-8", errors="replace"))
         return settings.get("Study.select_by", "w1").strip("'")  # format 1 left its default out
+
+    def stored_scaling(self) -> str | None:
+        """Returns the `FileData.scaling` of the folder's study, if that has one for all arms."""
+        settings = self._stored_settings()
+        if not any("FileData." in key for key in settings):
+            return None
+        if not any("FileData.scaling" in key + value for key, value in settings.items()):
+            return "standard"  # the only one of format 1
+        return ast.literal_eval(settings.get("FileData.scaling", "None"))
+
+    def _stored_settings(self) -> dict[str, str]:
+        if manifest := self._stored_manifest():
+            return settings_in(manifest.settings)
+        replay = self.replay / _REPLAY
+        return settings_in(replay.read_text("utf-8", errors="replace")) if replay.exists() else {}
 
     def write_manifest(self, manifest: Manifest, sources: Mapping[str, str]) -> None:
         """Replaces the plan, and the files that replay it. Runs that it drops stay on disk."""

@@ -35,9 +35,9 @@ def is_automatic(experiment: Experiment) -> bool:
 def are_small(worker: Worker, variants: list[Variant]) -> bool:
     """Whether all these variants' networks are too small to keep several chips busy."""
     for variant in variants:
-        shape = worker.datasets.of(variant.settings).space.network_shape
+        space = worker.datasets.of(variant.settings).space
         with variant.checking(), variant.settings.applied() as (training, _):
-            if Gan(training, shape).multiplications * training.batch_size > _MOST_MULTIPLICATIONS:
+            if Gan(training, space).multiplications * training.batch_size > _MOST_MULTIPLICATIONS:
                 return False
     return True
 

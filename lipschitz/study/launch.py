@@ -49,6 +49,8 @@ class Launch:
         for dataset in experiment.datasets.values():
             for note in dataset.skipped:
                 say(f"Note on {dataset.name}: {note}")
+            for warning in dataset.warnings:
+                say(f"Warning on {dataset.name}: {warning}")
         if any(variant.settings.values[SETTING] == "auto" for variant in experiment.variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))
         if resources.for_runs and not resources.scheduler:

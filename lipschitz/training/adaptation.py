@@ -55,7 +55,8 @@ def adapt(
         first, second = wrap(twin), wrap(layers.Activation(activation, dtype=training.policy))
         return lambda x: second(first(x))
 
-    inputs = keras.Input(model.inputs[0].shape[1:], dtype=training.dtype)
+    first, *labels = (keras.Input(x.shape[1:], dtype=training.dtype) for x in model.inputs)
+    inputs = [first, *labels] if labels else first
     return keras.Model(inputs, rewire(model, inputs, replace), name=model.name)
 
 
@@ -81,7 +82,7 @@ def _sequence_length(layer: layers.RNN) -> int:
 
 
 def rewire(
-    model: keras.Model, inputs: keras.KerasTensor, replace: Callable[[keras.Layer], Callable]
+    model: keras.Model, inputs: Any, replace: Callable[[keras.Layer], Callable]
 ) -> keras.KerasTensor:
     """Applies a model with each layer replaced. Nested models become part of the one graph."""
     replacements: dict[int, Callable] = {}  # so that a layer used twice keeps one set of weights

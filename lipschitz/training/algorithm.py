@@ -37,7 +37,14 @@ class Algorithm:
         """The critic minimises mean f(fake) - mean f(real) + mean penalty."""
         share = self.aggregation.share
         real, fake = self.examples(batch, draws)
-        step = CriticStep(self.gan, real=real, fake=fake, draws=draws, iteration=iteration)
+        step = CriticStep(
+            self.gan,
+            real=real,
+            fake=fake,
+            labels=batch.get("labels"),
+            draws=draws,
+            iteration=iteration,
+        )
         with tf.GradientTape() as tape:
             scores = step.scores()
             loss = share("critic_loss", self._terms("critic", *scores))
@@ -51,10 +58,11 @@ class Algorithm:
 
     def generator(self, batch: Batch, draws: Draws) -> Descent:
         """The generator minimises -mean f(fake). Few losses look at the real examples."""
-        needs_real = takes_real_scores(self.gan.training.loss)
-        real = self.gan.score(draws.within("critic of real"))(batch["real"]) if needs_real else None
+        labels, needs_real = batch.get("labels"), takes_real_scores(self.gan.training.loss)
+        if needs_real:
+            real = self.gan.score(labels, draws.within("critic of real"))(batch["real"])
         with tf.GradientTape() as tape:
-            fake = self.gan.score(draws.within("critic"))(self._fake(draws))
+            fake = self.gan.score(labels, draws.within("critic"))(self._fake(batch, draws))
             terms = (
                 self._terms("generator", real=real, fake=fake)
                 if needs_real
@@ -65,11 +73,11 @@ class Algorithm:
 
     def examples(self, batch: Batch, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns real examples, and as many fake ones: the batch's own, or else generated."""
-        return batch["real"], batch["fake"] if "fake" in batch else self._fake(draws)
+        return batch["real"], batch["fake"] if "fake" in batch else self._fake(batch, draws)
 
-    def _fake(self, draws: Draws) -> tf.Tensor:
-        latents = draws.normal("latents", [self.gan.training.latent_size])
-        return self.gan.generate(latents, draws.within("generator"))
+    def _fake(self, batch: Batch, draws: Draws) -> tf.Tensor:
+        latents = draws.normal("latents", [self.gan.latent_width])
+        return self.gan.generate(latents, batch.get("labels"), draws.within("generator"))
 
     def _terms(self, role: str, *scores: tf.Tensor, **named: tf.Tensor) -> tf.Tensor:
         """Returns the loss's term for a network, once its shape has been checked."""

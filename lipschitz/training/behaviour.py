@@ -31,7 +31,8 @@ def mixes_examples(gan: Gan, role: str, *, batch_norm: bool = True) -> bool:
     second = np.concatenate([first[:kept], 1 - 3 * first[kept:]])
     with _restored(gan), contextlib.nullcontext() if batch_norm else _frozen_batch_norm(model):
         one, other = (
-            gan.call(model, tf.constant(x), draws).numpy()[:kept] for x in (first, second)
+            gan.call(model, tf.constant(x), gan.some_labels(size), draws).numpy()[:kept]
+            for x in (first, second)
         )
     return bool(np.abs(one - other).max() > 1e-6 * np.abs(one).max())
 

@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from lipschitz import keras_adapter
 from lipschitz.constraints.base import Constraint, Score
 from lipschitz.constraints.hyperparameters import held_by, move_into_variables
+from lipschitz.data.space import Space
 from lipschitz.errors import InputError, defined_at
-from lipschitz.networks.base import Architecture, Shape
-from lipschitz.training import branch_logs, state
+from lipschitz.training import branch_logs, categories, state
 from lipschitz.training.adaptation import adapt
+from lipschitz.training.building import build
 from lipschitz.training.random_layers import drawing_from
 from lipschitz.training.randomness import Draws, stream_number
 from lipschitz.training.settings import Training
@@ -27,15 +29,18 @@ class Gan:
     """Both networks and the constraint, with their variables in the current strategy's scope.
 
     A method that is given `draws` runs the networks in training mode; without, they are
-    deterministic and use batch norm's moving averages.
+    deterministic and use batch norm's moving averages. `labels` are one-hot, and are ignored for
+    data without classes.
 
     Attributes:
         averaged: A copy of the generator for the average of its weights, if one is kept.
+        latent_width: The standard normal values that `generate` takes for an example.
         is_wrapped: Whether the scores are other than the outputs of the model `critic`.
     """
 
-    def __init__(self, training: Training, shape: Shape, seed: int = 0) -> None:
-        self.training, self.shape = training, shape
+    def __init__(self, training: Training, space: Space, seed: int = 0) -> None:
+        self.training, self.space, self.shape = training, space, space.network_shape
+        self.latent_width = training.latent_size + categories.noise_width(space.one_hot_spans)
         self.constraint = copy.deepcopy(training.constraint)
         with _recording_variables() as constraint_variables, _seeded(seed, "constraint"):
             move_into_variables(self.constraint, training.dtype)
@@ -48,12 +53,14 @@ class Gan:
         self.averaged: Any = None
         if not training.critic_only:
             with _seeded(seed, "generator"):
-                generator = _build(training, "generator", (training.latent_size,), [shape])
+                generator = build(training, "generator", self.shape, space.class_count)
                 self.generator = adapt(generator, training)
                 if training.generator_average is not None:
                     self.averaged = adapt(generator, training)
         with _seeded(seed, "critic"):
-            self.critic = self._constrained(_build(training, "critic", shape, [(1,), ()]))
+            self.critic = self._constrained(
+                build(training, "critic", self.shape, space.class_count)
+            )
         self.models = {role: getattr(self, role) for role in training.rates}
         for role, model in self.models.items():
             if not model.trainable_weights:
@@ -64,7 +71,7 @@ class Gan:
                 )
         self.branch_values = branch_logs.new_variable(training.dtype)
         last = [layer for layer in self.critic.layers if layer.trainable_weights][-1]
-        self._hidden = keras.Model(self.critic.inputs[0], last.input)
+        self._hidden = keras.Model(self.critic.input, last.input)
         self.variables = (
             state.numbered("generator", self.generator.weights if self.generator else [])
             | state.numbered("generator_average", self.averaged.weights if self.averaged else [])
@@ -93,25 +100,48 @@ class Gan:
         """The generator for all that is not training."""
         return self.averaged or self.generator
 
-    def generate(self, latents: tf.Tensor, draws: Draws | None = None) -> tf.Tensor:
+    def generate(self, latents: Any, labels: Any = None, draws: Draws | None = None) -> tf.Tensor:
         """Returns examples, [batch, *shape]."""
-        return self.call(self.generator if draws else self.final_generator, latents, draws)
+        model, size = self.generator if draws else self.final_generator, self.training.latent_size
+        if not (spans := self.space.one_hot_spans):
+            return self.call(model, latents, labels, draws)
+        outputs = self.call(model, latents[:, :size], labels, draws)
+        return categories.choose(outputs, latents[:, size:], spans, soft=draws is not None)
 
-    def score(self, draws: Draws | None = None) -> Score:
+    def score(self, labels: Any = None, draws: Draws | None = None) -> Score:
         """Returns the constrained score function, from [batch, *shape] to [batch]."""
         return self.constraint.wrap_critic(
-            lambda x: tf.reshape(self.call(self.critic, x, draws), [-1])
+            lambda x: tf.reshape(self.call(self.critic, x, labels, draws), [-1])
         )
 
-    def features(self, x: tf.Tensor, draws: Draws | None = None) -> tf.Tensor:
+    def features(self, x: tf.Tensor, labels: Any = None, draws: Draws | None = None) -> tf.Tensor:
         """Returns what enters the critic's last layer with weights, [batch, features]."""
-        hidden = self.call(self._hidden, x, draws)
-        return tf.reshape(hidden, [x.shape[0], -1])
+        return tf.reshape(self.call(self._hidden, x, labels, draws), [x.shape[0], -1])
 
-    def call(self, model: keras.Model, x: tf.Tensor, draws: Draws | None) -> tf.Tensor:
+    def call(self, model: keras.Model, x: Any, labels: Any, draws: Draws | None) -> tf.Tensor:
         """Returns the output of one of the models."""
         with drawing_from(draws):
-            return tf.cast(model(x, training=draws is not None), self.training.dtype)
+            outputs = model(self.inputs(x, labels), training=draws is not None)
+        return tf.cast(outputs, self.training.dtype)
+
+    def inputs(self, x: Any, labels: Any) -> Any:
+        """Returns what a model takes. `x` may be several batches of the same labels, joined."""
+        if not self.space.classes:
+            return x
+        x, labels = tf.convert_to_tensor(x), tf.cast(labels, self.training.dtype)
+        if x.shape[0] in (None, labels.shape[0]):
+            return [x, labels]
+        if x.shape[0] % labels.shape[0]:
+            raise InputError(
+                f"The critic got {x.shape[0]} examples, where the batch has {labels.shape[0]} "
+                "labels. In a conditional study, score whole batches.",
+                "Training.constraint",
+            )
+        return [x, tf.tile(labels, [x.shape[0] // labels.shape[0], 1])]
+
+    def some_labels(self, count: int) -> np.ndarray:
+        """Returns the classes in turn, for a check to which they do not matter."""
+        return self.space.one_hot(np.arange(count) % max(self.space.class_count, 1))
 
     def _constrained(self, critic: keras.Model) -> keras.Model:
         reached = []
@@ -146,30 +176,6 @@ def _wraps_layers(constraint: Constraint) -> bool:
     if links := held_by(constraint):
         return any(map(_wraps_layers, links))
     return type(constraint).wrap_layer is not Constraint.wrap_layer
-
-
-def _build(training: Training, role: str, takes: Shape, gives: list[Shape]) -> keras.Model:
-    """Calls the builder of the generator or the critic, and checks what it returns."""
-    setting, builder = f"Training.{role}", getattr(training, role)
-    if isinstance(builder, Architecture):
-        builder = getattr(builder, role)
-    model = builder(takes) if role == "critic" else builder(takes[0], gives[0])
-    if isinstance(model, keras.Sequential) and not model.built:
-        model.build(keras_adapter.input_shape(model) or (None, *takes))
-    if not isinstance(model, keras.Sequential | keras.Function):
-        raise InputError(
-            f"{setting} built a {type(model).__name__}, whose layers the trainer cannot reach. "
-            "Return a keras.Sequential, or a keras.Model(inputs, outputs).",
-            setting,
-        )
-    inputs, outputs = ([tuple(x.shape[1:]) for x in end] for end in (model.inputs, model.outputs))
-    if inputs != [takes] or len(outputs) != 1 or outputs[0] not in gives:
-        raise InputError(
-            f"The {role} maps examples of shape {inputs} to {outputs}. "
-            f"It must map {[takes]} to {gives[:1]}.",
-            setting,
-        )
-    return model
 
 
 @contextlib.contextmanager

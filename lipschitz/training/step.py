@@ -17,9 +17,16 @@ class CriticStep:
     """One replica's examples, draws and critic. `constraints.base.Step` documents the members."""
 
     def __init__(
-        self, gan: Gan, *, real: tf.Tensor, fake: tf.Tensor, draws: Draws, iteration: tf.Tensor
+        self,
+        gan: Gan,
+        *,
+        real: tf.Tensor,
+        fake: tf.Tensor,
+        draws: Draws,
+        iteration: tf.Tensor,
+        labels: tf.Tensor | None = None,
     ) -> None:
-        self.real, self.fake, self.iteration = real, fake, iteration
+        self.real, self.fake, self.iteration, self._labels = real, fake, iteration, labels
         self.logged: dict[str, tf.Tensor] = {}
         self._gan, self._draws = gan, draws.within("constraint")
         self._graph = tf.compat.v1.get_default_graph()
@@ -42,10 +49,10 @@ class CriticStep:
         return self.critic(self.real), self.critic(self.fake)
 
     def critic(self, x: tf.Tensor) -> tf.Tensor:
-        return self._gan.score(next(self._critic_draws))(x)
+        return self._gan.score(self._labels, next(self._critic_draws))(x)
 
     def features(self, x: tf.Tensor) -> tf.Tensor:
-        return self._gan.features(x, next(self._critic_draws))
+        return self._gan.features(x, self._labels, next(self._critic_draws))
 
     def gradient(self, x: tf.Tensor) -> tf.Tensor:
         return input_gradient(self.critic, x)

@@ -57,7 +57,7 @@ class Trainer:
         self.strategy = strategy or tf.distribute.get_strategy()
         self._replica_batch = training.batch_size // self.strategy.num_replicas_in_sync
         with self.strategy.scope(), self._placed():
-            self.gan = Gan(training, dataset.space.network_shape)
+            self.gan = Gan(training, dataset.space)
             self._seed, self._step, self._iteration = clocks = [
                 tf.Variable(0, dtype=tf.int64, trainable=False) for _ in range(3)
             ]
@@ -109,7 +109,7 @@ class Trainer:
         descent = self.algorithm.generator(batch, draws)
         self._apply("generator", descent)
         if self.gan.averaged:
-            self._average(draws)
+            self._average(batch, draws)
         once(lambda _: self._step.assign_add(1))
         return descent
 
@@ -133,14 +133,14 @@ class Trainer:
         # Replicas hand structures over with their keys sorted, which would lose the terms' order.
         once(lambda x: self._tallies[role].add({n: x[n] for n in logs}, self._iteration), logs)
 
-    def _average(self, draws: randomness.Draws) -> None:
+    def _average(self, batch: Batch, draws: randomness.Draws) -> None:
         """Moves the averaged generator's weights towards those that were just trained."""
         averaged, decay = self.gan.averaged, self.training.generator_average
         pairs = zip(averaged.trainable_weights, self.gan.generator.trainable_weights, strict=True)
         once(lambda _: [mean.assign(decay * mean + (1 - decay) * now) for mean, now in pairs])
         if averaged.non_trainable_weights:  # batch norm's statistics must be those of its weights
             latents = draws.normal("latents", [self.training.latent_size])
-            self.gan.call(averaged, latents, draws.within("generator"))
+            self.gan.call(averaged, latents, batch.get("labels"), draws.within("generator"))
 
     def _after_critic_update(self, logs: dict[str, tf.Tensor]) -> None:
         update = Update(
@@ -165,7 +165,7 @@ class Trainer:
         """
         training = training or self.training
         with tf.device("CPU:0"):  # other devices would draw other weights
-            fresh = Gan(training, self.gan.shape, seed)
+            fresh = Gan(training, self.gan.space, seed)
         self.restore(self._blank | state.read(fresh.variables))
         self._seed.assign(seed)
         for role, rate in training.rates.items():

@@ -62,7 +62,7 @@ def require_differentiable_critic(gan: Gan) -> None:
     def gradient(x: tf.Tensor) -> tf.Tensor | None:
         with tf.GradientTape() as tape:
             tape.watch(x)
-            scores = gan.score()(x)
+            scores = gan.score(gan.some_labels(x.shape[0]))(x)
         return tape.gradient(scores, x)
 
     spec = tf.TensorSpec([gan.training.batch_size, *gan.shape], gan.training.dtype)
@@ -85,7 +85,12 @@ def penalty_reaches_weights(gan: Gan) -> bool | None:
         draws = Draws(key=key(0), first=0, count=size, dtype=dtype)
         with tf.GradientTape() as tape:
             penalty = CriticStep(
-                gan, real=real, fake=-real, draws=draws, iteration=iteration
+                gan,
+                real=real,
+                fake=-real,
+                labels=gan.some_labels(size),
+                draws=draws,
+                iteration=iteration,
             ).penalty()
         if penalty is not None:
             found.append(tape.gradient(penalty, gan.critic.trainable_weights))

@@ -211,6 +211,7 @@ class _Attempt:
                 digest=dataset.digest,
                 splits={} if self._training.critic_only else splits,
                 skipped=dataset.skipped,
+                warnings=dataset.warnings,
                 space=dataset.space,
             ),
             versions=machine.versions(),

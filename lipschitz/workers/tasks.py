@@ -32,8 +32,10 @@ def preflight(worker: Worker, variant: Variant, select_by: str, replicas: int = 
         if plain and training.xla:
             trainer.compile()
         scorers = scorers_for(trainer.task, dataclasses.replace(scoring, samples=_FEW_SAMPLES))
-        offered = [name for scorer in scorers.values() for name in scorer.offered()]
-        if select_by not in offered:
+        # A shipped scorer is tried only if it ranks, or runs code or files of the user's.
+        tried = [x for x in scorers.values() if x.is_tried_first or select_by in x.names]
+        if select_by not in [name for scorer in tried for name in scorer.offered()]:
+            offered = [name for scorer in scorers.values() for name in scorer.offered()]
             raise InputError(
                 f"Study.select_by is {select_by!r}, which {dataset.name} is not scored by. "
                 + suggestion(select_by, offered),

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import math
+import re
 import struct
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ import numpy as np
 from lipschitz.data import storage
 from lipschitz.data.files.base import (
     Content,
+    Labels,
     Options,
     Skipped,
     require_modest_example,
@@ -42,11 +44,10 @@ def read_npz(path: Path, options: Options) -> Content:
         for member in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(member) as file:
                 ranks[member.removesuffix(".npy")] = len(_npy_header(file)[0])
-        names = [name for name, rank in ranks.items() if rank > 1] or list(ranks)
-        if options.part is not None and options.part not in ranks:
-            raise InputError(
-                f"{path} has no array {options.part}. {suggestion(options.part, ranks)}"
-            )
+        names = [x for x, rank in ranks.items() if rank > 1 and x != options.label] or list(ranks)
+        for wanted in (options.part, options.label):
+            if wanted is not None and wanted not in ranks:
+                raise InputError(f"{path} has no array {wanted}. {suggestion(str(wanted), ranks)}")
         if options.part is None and len(names) != 1:
             raise InputError(
                 f"{path} holds the arrays {names}. Choose one with FileData.part = 'NAME'."
@@ -54,8 +55,13 @@ def read_npz(path: Path, options: Options) -> Content:
         name = options.part or names[0]
         with archive.open(f"{name}.npy") as file:
             examples = _array(path, file, _npy_header(file), packed=True)
-    content = _content(path, examples, options, f"Read the array {name}.")
-    if others := [other for other in ranks if other != name]:
+        labels = None
+        if options.label is not None:
+            require_modest_unpacking(path, archive.getinfo(f"{options.label}.npy").file_size)
+            with archive.open(f"{options.label}.npy") as file:
+                labels = np.lib.format.read_array(file, allow_pickle=False)
+    content = _content(path, examples, options, f"Read the array {name}.", labels=labels)
+    if others := [other for other in ranks if other not in (name, options.label)]:
         return content.skipping(f"Skipped the file's other arrays: {', '.join(others)}.")
     return content
 
@@ -80,7 +86,23 @@ def read_idx(paths: Sequence[Path], options: Options) -> Content:
             header = shape, False, np.dtype(_IDX_TYPES[code])
             return _array(path, file, header, packed=isinstance(file, gzip.GzipFile))
 
-    return _joined(paths, read, options)
+    def labels(path: Path) -> np.ndarray:
+        if not (found := idx_labels(path)):
+            raise InputError(
+                f"{path} has no labels beside it, in a file that has labels-idx1 in its name in "
+                "place of images-idx3.",
+                "FileData.label",
+            )
+        return read(found)[:]
+
+    return _joined(paths, read, labels, options)
+
+
+def idx_labels(path: Path) -> Path | None:
+    """Returns the file of labels beside an IDX file of images, if there is one."""
+    name = re.sub(r"images(.)idx3", r"labels\1idx1", path.name).removesuffix(".gz")
+    beside = (path.with_name(name), path.with_name(f"{name}.gz"))
+    return next((other for other in beside if other != path and idx_rank(other) == 1), None)
 
 
 def read_cifar(paths: Sequence[Path], options: Options) -> Content:
@@ -97,10 +119,18 @@ def read_cifar(paths: Sequence[Path], options: Options) -> Content:
         planes = (block[:, 1:].reshape(-1, 3, 32, 32) for block in storage.blocks(records))
         return storage.collect(np.ascontiguousarray(x.transpose(0, 2, 3, 1)) for x in planes)
 
-    return _joined(paths, read, options)
+    def labels(path: Path) -> np.ndarray:
+        return np.array(np.memmap(path, np.uint8, "r")[::_CIFAR_RECORD])
+
+    return _joined(paths, read, labels, options)
 
 
-def _joined(paths: Sequence[Path], read: Callable[[Path], Examples], options: Options) -> Content:
+def _joined(
+    paths: Sequence[Path],
+    read: Callable[[Path], Examples],
+    read_labels: Callable[[Path], np.ndarray],
+    options: Options,
+) -> Content:
     def blocks() -> Iterator[np.ndarray]:
         kinds = set()
         for path in paths:
@@ -113,7 +143,9 @@ def _joined(paths: Sequence[Path], read: Callable[[Path], Examples], options: Op
             yield from storage.blocks(examples)
 
     examples = read(paths[0]) if len(paths) == 1 else storage.collect(blocks())
-    return _content(paths[0], examples, options, f"Read {', '.join(p.name for p in paths)}.")
+    labels = np.concatenate(list(map(read_labels, paths))) if options.label else None
+    note = f"Read {', '.join(path.name for path in paths)}."
+    return _content(paths[0], examples, options, note, labels=labels)
 
 
 def _maybe_gzipped(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -181,7 +213,18 @@ def _array(
     )
 
 
-def _content(path: Path, examples: Examples, options: Options, *notes: str) -> Content:
+def _content(
+    path: Path, examples: Examples, options: Options, *notes: str, labels: np.ndarray | None = None
+) -> Content:
+    if labels is not None and (
+        labels.size != len(examples) or labels.shape[:1] != (len(examples),)
+    ):
+        raise InputError(
+            f"{path} has {len(examples):,} examples, and labels of shape {labels.shape}. Give one "
+            "label for each example.",
+            "FileData.label",
+        )
+    kept = np.ones(len(examples), bool)
     shape, skipped = examples.shape[1:], Skipped(options, "example")
     images = len(shape) in (2, 3) if options.images is None else options.images
     if (images and len(shape) not in (2, 3)) or (len(shape) == 3 and not images):
@@ -202,9 +245,15 @@ def _content(path: Path, examples: Examples, options: Options, *notes: str) -> C
             for row in np.flatnonzero(~good):
                 place = [int(start + row), *np.argwhere(~np.isfinite(block[row]))[0].tolist()]
                 skipped.add(f"{path}, index {place}: the value is missing or infinite")
-            start += len(block)
+            kept[start : start + len(block)], start = good, start + len(block)
             yield block[good]
 
     if not all(np.isfinite(block).all() for block in storage.blocks(examples)):
         examples = storage.collect(finite_blocks())
-    return Content(examples=examples, images=images, notes=notes, skipped=skipped.notes())
+    return Content(
+        examples=examples,
+        images=images,
+        labels=None if labels is None else Labels.of(labels[kept]),
+        notes=notes,
+        skipped=skipped.notes(),
+    )

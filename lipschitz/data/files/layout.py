@@ -1,4 +1,4 @@
-"""Finds a table's header, its first row of data and the columns to use."""
+"""Finds a table's header and its first row of data."""
 
 import collections
 import dataclasses
@@ -6,11 +6,13 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from lipschitz.data.files import numbers
 from lipschitz.data.files.base import MOST_COLUMNS, Options
 from lipschitz.data.files.grids import SAMPLE_ROWS, Grid, Row
 from lipschitz.data.files.numbers import Cell
-from lipschitz.errors import InputError, suggestion
+from lipschitz.errors import InputError
 from lipschitz.text import count, short
 
 
@@ -20,15 +22,15 @@ class Layout:
 
     Attributes:
         first_row: The number in the file of the first row of data.
-        width: The fields in a row, up to the last that is in use.
-        columns: The names of the columns to read, by their place in a row.
-        header: The number of the row that gives those names, or 0.
+        names: One for each field of a row, which is "" where the header has none.
+        least_fields: Those up to the last that is in use. A row may lack the others.
+        header: The number of the row that gives the names, or 0.
         skipped: Notes on what was left out.
     """
 
     first_row: int
-    width: int
-    columns: dict[int, str]
+    names: list[str]
+    least_fields: int
     header: int
     skipped: list[str]
 
@@ -51,65 +53,68 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
     if not sample:
         raise InputError(f"{path} is empty. Give it a row for each example.")
     body = [cells for _, cells in sample[len(sample) // 2 :]]
-    width = collections.Counter(map(used_width, body)).most_common(1)[0][0]
-
-    sample = _with_row_labels(sample, width) if grid.delimiter else sample
-
-    def share_of_numbers(place: int) -> float:
-        cells = [
-            row[place] for row in body if place < len(row) and not numbers.is_missing(row[place])
-        ]
-        return sum(map(numbers.is_number, cells)) / len(cells) if cells else -1
-
-    shares = list(map(share_of_numbers, range(width)))
-    numeric = [place for place in range(width) if shares[place] >= 0.5]
-    if not numeric:
-        raise InputError(
-            f"{path} has no column of numbers; row {sample[-1][0]} starts with "
-            f"{str(sample[-1][1][0])[:40]!r}. If that is several fields, bind FileData.delimiter."
-        )
-    header, start = _header(path, sample, numeric, options.header)
-    names = [short(cell).strip() for cell in header[1]] if header else []
-    width = max(width, used_width(names))
-    names += [""] * (width - len(names))
-    data = [cells for number, cells in sample if number >= start]
-    blank = [
-        place
-        for place in range(width)
-        if not names[place]
-        and all(numbers.is_blank(x) for row in data for x in row[place : place + 1])
-    ]
-    places = [place for place in range(width) if place not in blank]
-    labelled = {place: names[place] or f"column {n}" for n, place in enumerate(places, 1)}
-
+    if grid.delimiter:
+        fields = collections.Counter(map(len, body)).most_common(1)[0][0]
+    else:  # a workbook does not store the blank cells at the end of a row
+        fields = max(map(used_width, body))
+    width = max(used_width(cells) for cells in body if len(cells) == fields or not grid.delimiter)
+    if grid.is_typed:
+        header, start = sample[0], 2
+    else:
+        sample = _with_row_labels(sample, width) if grid.delimiter else sample
+        header, start = _header(path, sample, _Columns(body, width), options.header)
+    names = [numbers.as_word(cell) for cell in header[1]] if header else []
+    used = [used_width(cells) for number, cells in sample if number >= start]
+    fields = max(fields, used_width(names), *(() if grid.delimiter else used))
     names_row, skipped = header[0] if header else 0, []
     if titles := sum(number < (names_row or start) for number, _ in sample):
         skipped.append(f"Skipped {count(titles, 'row')} above the table, as a title.")
-    if options.columns:
-        chosen = _chosen(path, labelled, options.columns)
-    elif header and len(places) > 1 and not names[places[0]]:
-        chosen = places[1:]
-        skipped.append("Skipped the first column, which has no name, as row labels.")
-    else:
-        chosen = places
-    for place in chosen:
-        if place < len(shares) and 0 <= shares[place] < 0.5:
-            number, cells = next(
-                (n, row)
-                for n, row in sample
-                if n >= start and place < len(row) and not numbers.is_number(row[place])
-            )
-            hint = (
-                "" if header else f" If row {start} is the names, bind FileData.header = {start}."
-            )
-            others = [labelled[x] for x in chosen if x in numeric]
-            raise InputError(
-                f"{path}, row {number}: the column {labelled[place]!r} holds text, such as "
-                f"{str(cells[place])[:40]!r}. Choose columns of numbers, as in FileData.columns = "
-                f"{others[:8] or [labelled[x] for x in numeric[:8] if x in labelled]}.{hint}"
-            )
-    columns = {place: labelled[place] for place in chosen}
-    return Layout(first_row=start, width=width, columns=columns, header=names_row, skipped=skipped)
+    return Layout(
+        first_row=start,
+        names=(names + [""] * fields)[:fields],
+        least_fields=max(width, used_width(names)),
+        header=names_row,
+        skipped=skipped,
+    )
+
+
+class _Columns:
+    """What the lower half of the sample says of a table's columns.
+
+    Attributes:
+        numeric: The places of those that mostly hold numbers.
+    """
+
+    def __init__(self, body: list[Sequence[Cell]], width: int) -> None:
+        self.body, self.width = body, width
+        self.numeric = [place for place in range(width) if self._is_numeric(place)]
+
+    def _is_numeric(self, place: int) -> bool:
+        cells = [
+            x for row in self.body for x in row[place : place + 1] if not numbers.is_missing(x)
+        ]
+        return bool(cells) and 2 * sum(map(numbers.is_number, cells)) >= len(cells)
+
+    def numeric_cells(self, row: Row) -> list[Cell]:
+        return [row[1][place] if place < len(row[1]) else "" for place in self.numeric]
+
+    def has_number(self, row: Row) -> bool:
+        return any(map(numbers.is_number, self.numeric_cells(row)))
+
+    def is_title(self, row: Row) -> bool:
+        """Whether a row has only its first cell, and that is no number."""
+        return used_width(row[1]) == 1 < self.width and not self.has_number(row)
+
+    def is_wordy(self, row: Row) -> bool:
+        """Whether a row has words, and no number, where the table has numbers."""
+        cells = self.numeric_cells(row)
+        return not (
+            self.has_number(row) or all(map(numbers.is_missing, cells)) or self.is_title(row)
+        )
+
+    def names_all(self, row: Row) -> bool:
+        """Whether no column of numbers lacks a name in a row, other than one of row labels."""
+        return not any(map(numbers.is_blank, self.numeric_cells(row)[len(self.numeric) > 1 :]))
 
 
 def _with_row_labels(sample: list[Row], width: int) -> list[Row]:
@@ -124,50 +129,72 @@ def _with_row_labels(sample: list[Row], width: int) -> list[Row]:
 
 
 def _header(
-    path: Path, sample: list[Row], numeric: list[int], given: int | None
+    path: Path, sample: list[Row], columns: _Columns, given: int | None
 ) -> tuple[Row | None, int]:
     """Returns the row of names, if there is one, and the number of the first row of data."""
-
-    def cells_of(row: Row) -> list[Cell]:
-        return [row[1][place] if place < len(row[1]) else "" for place in numeric]
-
-    def has_number(row: Row) -> bool:
-        return any(map(numbers.is_number, cells_of(row)))
-
-    def is_full(row: Row) -> bool:  # a column of row labels may have no name
-        first = 1 if len(numeric) > 2 else 0
-        return not any(map(numbers.is_blank, cells_of(row)[first:]))
-
-    def is_names(row: Row) -> bool:
-        unnamed = sum(map(numbers.is_blank, cells_of(row)))
-        wordy = not has_number(row) and not all(map(numbers.is_missing, cells_of(row)))
-        return wordy and (
-            not unnamed or (unnamed == 1 < len(numeric) and numbers.is_blank(cells_of(row)[0]))
-        )
-
     if given:
         header = next((row for row in sample if row[0] == given), None)
         if header is None:
             raise InputError(f"{path}: row {given} is empty, so it cannot be FileData.header.")
         return header, given + 1
-    top = list(itertools.takewhile(lambda row: not (has_number(row) and is_full(row)), sample))
-    candidates = [row for row in top if is_names(row)] if given is None else []
-    if len(numeric) > 1 and len(candidates) > 1 and candidates[-2][0] + 1 == candidates[-1][0]:
-        raise InputError(
-            f"{path}: rows {candidates[-2][0]} and {candidates[-1][0]} could both be the names. "
-            f"Remove one, or skip all above the second with FileData.header = {candidates[-1][0]}."
-        )
-    if candidates:
-        return candidates[-1], candidates[-1][0] + 1
-    first = next(
-        row for row in sample if has_number(row) or all(map(numbers.is_missing, cells_of(row)))
-    )
-    if given is None and _may_be_names([cells_of(row) for row in sample if row[0] >= first[0]]):
+    rows = list(itertools.dropwhile(columns.is_title, sample)) or sample
+    if given is None and (header := _row_of_names(path, rows, columns)):
+        return header, header[0] + 1
+    first = next((row for row in rows if not columns.is_wordy(row)), rows[0])
+    below = [columns.numeric_cells(row) for row in rows if row[0] >= first[0]]
+    if given is None and columns.numeric and _may_be_names(below) and not _recurs(rows, columns):
         raise InputError(
             f"{path}: row {first[0]} counts upward unlike the rest, as years or pandas's 0, 1, ... "
             f"do. Bind FileData.header = {first[0]} if it is names, or 0 if it is data."
         )
     return None, first[0]
+
+
+def _row_of_names(path: Path, rows: list[Row], columns: _Columns) -> Row | None:
+    if not columns.numeric:  # then names are words that stand nowhere below them
+        return None if _recurs(rows, columns) else rows[0]
+
+    def is_data(row: Row) -> bool:
+        cells = columns.numeric_cells(row)[len(columns.numeric) > 2 :]
+        return columns.has_number(row) and not any(map(numbers.is_blank, cells))
+
+    top = list(itertools.takewhile(lambda row: not is_data(row), rows))
+    wordy = [row for row in top if columns.is_wordy(row)]
+    whole = [row for row in wordy if columns.names_all(row)]
+    if len(columns.numeric) > 1 and len(whole) > 1 and whole[-2][0] + 1 == whole[-1][0]:
+        raise InputError(
+            f"{path}: rows {whole[-2][0]} and {whole[-1][0]} could both be the names. "
+            f"Remove one, or skip all above the second with FileData.header = {whole[-1][0]}."
+        )
+    if wordy:
+        return (whole or wordy)[-1]
+    return rows[0] if _is_a_scale(rows, columns) else None
+
+
+def _recurs(rows: list[Row], columns: _Columns) -> bool:
+    """Whether a word of the first row stands again in its column."""
+    first, *others = ([numbers.as_word(x) for x in cells] for _, cells in rows)
+    words = {(n, x) for n, x in enumerate(first) if x and n not in columns.numeric}
+    return any(words.intersection(enumerate(row)) for row in others)
+
+
+def _is_a_scale(rows: list[Row], columns: _Columns) -> bool:
+    """Whether the first row is a word and then rising numbers, such as wavelengths or years.
+
+    Each of those must lie well outside the values below it.
+    """
+    if not 1 < len(columns.numeric) < columns.width or len(rows) < 3:
+        return False
+    cells = (columns.numeric_cells(row) for row in rows)
+    first, *others = np.array([list(map(_either_way, row)) for row in cells])
+    low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    apart = np.maximum(low - first, first - high) > high - low
+    return bool((np.diff(first) > 0).all() and apart.all())
+
+
+def _either_way(cell: Cell) -> float:
+    values = (numbers.parse(cell, mark) for mark in numbers.MARKS)
+    return next((value for value in values if value is not None), np.nan)
 
 
 def _may_be_names(rows: list[list[Cell]]) -> bool:
@@ -186,19 +213,3 @@ def _may_be_names(rows: list[list[Cell]]) -> bool:
         len(first) == 1 and (len(rows[0]) > 2 or short(rows[0][0]) == "0") and first not in others
     )
     return even or all(other is None for other in others)
-
-
-def _chosen(path: Path, names: dict[int, str], wanted: list[str | int]) -> list[int]:
-    places = []
-    for item in wanted:
-        found = [x for n, (x, name) in enumerate(names.items(), 1) if item in (n, name)]
-        if not found:
-            fix = suggestion(str(item), list(names.values())[:200])
-            raise InputError(f"{path} has no column {item!r}. {fix}", "FileData.columns")
-        if len(found) > 1 or found[0] in places:
-            raise InputError(
-                f"{path}: {item!r} does not pick one new column. Give numbers, from 1.",
-                "FileData.columns",
-            )
-        places += found
-    return places

@@ -6,25 +6,34 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
+from lipschitz.data import encoding, inspection
 from lipschitz.data.base import Dataset, DataSource
+from lipschitz.data.columns import Column
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.scaling import learn_space
+from lipschitz.data.space import Space
+from lipschitz.effects import Neutral
 from lipschitz.errors import InputError, ends_the_study
 from lipschitz.text import count, listing
 
 Reader = Callable[[Path, Options], Content]
-_TABLE_OPTIONS = {"columns", "header", "decimal"}
-_TEXT = tables.read_text, _TABLE_OPTIONS | {"delimiter", "encoding"}
-_WORKBOOK = tables.read_workbook, _TABLE_OPTIONS | {"part"}
-# Each reader with the options that it heeds, beside skip_bad.
+_TABLE_OPTIONS = {"columns", "exclude", "categorical", "label"}
+_TEXT = tables.read_text, _TABLE_OPTIONS | {"header", "decimal", "delimiter", "encoding"}
+_WORKBOOK = tables.read_workbook, _TABLE_OPTIONS | {"header", "decimal", "part"}
+_ALWAYS_HEEDED = {"skip_bad", "scaling"}
+# Each reader with the other options that it heeds.
 _READERS: dict[str, tuple[Reader, set[str]]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), _TEXT),
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), _TEXT),
+    **dict.fromkeys(
+        (".parquet", ".pq", ".feather", ".arrow"), (tables.read_columnar, _TABLE_OPTIONS)
+    ),
     **dict.fromkeys((".xlsx", ".xlsm"), _WORKBOOK),
     ".npy": (arrays.read_npy, {"images"}),
-    ".npz": (arrays.read_npz, {"images", "part"}),
-    ".bin": (lambda path, options: arrays.read_cifar([path], options), set()),
+    ".npz": (arrays.read_npz, {"images", "part", "label"}),
+    ".bin": (lambda path, options: arrays.read_cifar([path], options), {"label"}),
 }
 _DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
@@ -44,7 +53,7 @@ class FileData(Options, DataSource):
         try:
             reader, heeded = _choose_reader(path)
             for field in dataclasses.fields(Options):
-                given = field.name != "skip_bad" and getattr(self, field.name) is not None
+                given = field.name not in _ALWAYS_HEEDED and getattr(self, field.name) is not None
                 if given and field.name not in heeded:
                     setting = f"FileData.{field.name}"
                     raise InputError(f"{setting} does not apply to {path}. Remove it.", setting)
@@ -57,17 +66,37 @@ class FileData(Options, DataSource):
             ) from None
         except InputError as error:
             raise InputError(str(error), error.setting or "FileData.path") from None
-        try:
-            space = learn_space(content.examples, images=content.images, columns=content.columns)
-        except InputError as error:
-            message = " ".join([f"{path}: {error}", *content.skipped])
-            raise InputError(message, "FileData.path") from None
         name, skipped = path.resolve().name, content.skipped
         if path.is_absolute():  # these go into the report, which should not show the user's folders
             skipped = tuple(note.replace(str(path), name) for note in skipped)
-        return Dataset(
-            name=name, examples=content.examples, space=space, notes=content.notes, skipped=skipped
-        )
+        try:
+            dataset = Dataset(
+                name=name,
+                examples=content.examples,
+                space=self._space(content),
+                notes=content.notes,
+                skipped=skipped,
+            )
+            if labels := content.labels:
+                dataset = dataset.with_labels(
+                    labels.codes, labels.values, labels.name, labels.place
+                )
+        except InputError as error:
+            message = " ".join([f"{path}: {error}", *content.skipped])
+            raise InputError(message, "FileData.path") from None
+        warnings = inspection.warnings(dataset, content.row_numbers)
+        return dataclasses.replace(dataset, warnings=warnings)
+
+    def _space(self, content: Content) -> Space:
+        shape = content.examples.shape[1:]
+        kinds = content.kinds or (Column(),) * shape[0]
+        all_numbers = all(kind == Column() for kind in kinds)
+        too_wide = self.scaling is None and shape[0] > encoding.MOST_FITTED_COLUMNS
+        if len(shape) > 1 and self.scaling == "ranks":
+            raise InputError("FileData.scaling = 'ranks' is for tables. Remove it.")
+        if len(shape) > 1 or (all_numbers and (self.scaling == "standard" or too_wide)):
+            return learn_space(content.examples, images=content.images, columns=content.columns)
+        return encoding.learn_table(content.examples, content.columns, kinds, self.scaling)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -76,9 +105,11 @@ class FashionMnist(DataSource):
 
     Attributes:
         path: A folder with the IDX files; by default that of Debian's package.
+        label: Whether the networks are told each image's class, from 0 to 9.
     """
 
     path: Path | None = None
+    label: Annotated[bool, Neutral(False)] = False
 
     def load(self) -> Dataset:
         folder = Path(self.path or _DEBIAN_FASHION_MNIST)
@@ -89,12 +120,13 @@ class FashionMnist(DataSource):
                 "github.com/zalandoresearch/fashion-mnist, and bind FashionMnist.path = 'FOLDER'.",
                 "FashionMnist.path",
             )
-        return dataclasses.replace(FileData(path=folder).load(), name="Fashion-MNIST", skipped=())
+        dataset = FileData(path=folder, label=self.label or None).load()
+        return dataclasses.replace(dataset, name="Fashion-MNIST", skipped=())
 
 
 def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
     if path.is_dir():
-        return _read_folder, {"size"}
+        return _read_folder, {"size", "label"}
     if not path.is_file():
         beside = {
             x.stem: x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix)
@@ -108,8 +140,10 @@ def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
         raise InputError(f"There is no file or folder {path}. {fix}")
     if reader := _READERS.get(path.suffix.lower()):
         return reader
+    if path.suffix.lower() == ".gz" and _READERS.get(Path(path.stem).suffix.lower()) is _TEXT:
+        return _TEXT
     if arrays.idx_rank(path):
-        return lambda path, options: arrays.read_idx([path], options), {"images"}
+        return lambda path, options: arrays.read_idx([path], options), {"images", "label"}
     raise InputError(
         f"{path} is of a kind that is not read. Give {listing(_READERS).replace(' and ', ' or ')}, "
         "an IDX file, or a folder of images."
@@ -122,7 +156,7 @@ def _read_folder(folder: Path, options: Options) -> Content:
         p for p in paths if not re.search(r"(^|/)(\.|__MACOSX/)", p.relative_to(folder).as_posix())
     ]
     if used := [path for path in visible if path.suffix.lower() in images.SUFFIXES]:
-        content = images.read_images(used, options)
+        content = images.read_images(folder, used, options)
     elif options.size is not None:
         raise InputError(
             f"FileData.size is for image files, and {folder} has none.", "FileData.size"
@@ -141,6 +175,7 @@ def _read_folder(folder: Path, options: Options) -> Content:
             f"To read a table or an array, name it: {readable[0]}" if readable else "Name another."
         )
         raise InputError(f"The folder {folder} holds no images. {fix}")
+    used += filter(None, map(arrays.idx_labels, used)) if options.label else []
     if others := sorted(set(paths) - set(used)):
         names = ", ".join(path.name for path in others[:3]) + ", ..." * (len(others) > 3)
         files = count(len(others), "file")

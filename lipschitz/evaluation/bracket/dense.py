@@ -1,7 +1,6 @@
 """A critic that is a chain of dense layers, as plain arrays."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -71,8 +70,12 @@ class _NotDenseError(Exception):
     pass
 
 
-def as_dense(model: keras.Model) -> DenseNetwork | None:
-    """Returns a critic as a `DenseNetwork`, if it is one, has finite weights, and is not affine."""
+def as_dense(model: keras.Model, labels: np.ndarray | None = None) -> DenseNetwork | None:
+    """Returns a critic as a `DenseNetwork`, if it is one, has finite weights, and is not affine.
+
+    A label that is joined to the critic's input is part of the first bias. So with `labels`, which
+    are one-hot, that bias has a row for each of them.
+    """
     affine: list[tuple[np.ndarray, np.ndarray]] = []
     leaks: list[float] = []
     try:
@@ -91,6 +94,9 @@ def as_dense(model: keras.Model) -> DenseNetwork | None:
     finite = all(np.isfinite(array).all() for pair in affine for array in pair)
     if not finite or not leaks or len(affine) == len(leaks):
         return None
+    if len(model.inputs) > 1:
+        first, of_labels = np.split(affine[0][0], [-model.inputs[1].shape[1]])
+        affine[0] = first, affine[0][1] + (0 if labels is None else labels @ of_labels)
     return DenseNetwork([kernel for kernel, _ in affine], [bias for _, bias in affine], leaks)
 
 
@@ -98,18 +104,21 @@ def _parts(model: keras.Model) -> Iterator[Any]:
     """Yields a (kernel, bias) for each affine map, and a leak for each activation."""
     if (graph := keras_adapter.graph(model)) is None:
         raise _NotDenseError
-    nodes = list(keras_adapter.nodes(graph))
-    for before, node in itertools.pairwise(nodes):
-        if list(map(id, node.input_tensors)) != list(map(id, before.outputs)):
-            raise _NotDenseError
-    for node in nodes:
+    (last, *label), is_plain_input = graph.inputs, True
+    for node in keras_adapter.nodes(graph):
         layer = node.operation.plain() if hasattr(node.operation, "plain") else node.operation
-        if isinstance(layer, keras.Model):
+        joins = bool(label) and is_plain_input and type(layer) is layers.Concatenate
+        if list(map(id, node.input_tensors)) != list(map(id, [last, *label] if joins else [last])):
+            raise _NotDenseError
+        last, is_plain_input = node.outputs[0], is_plain_input and type(layer) in _TRANSPARENT
+        if joins:
+            label = []
+        elif isinstance(layer, keras.Model):
             yield from _parts(layer)
         elif (
             type(layer) not in _TRANSPARENT or getattr(layer, "data_format", "") == "channels_first"
         ):
-            if len(node.input_tensors) > 1 or len(node.input_tensors[0].shape) != 2:
+            if label or len(node.input_tensors[0].shape) != 2:
                 raise _NotDenseError
             yield from _of_layer(layer)
 

@@ -42,9 +42,9 @@ def bound(
     return min(product, certify(dense)) if (dense := as_dense(critic)) else product, ""
 
 
-def steepest(critic: keras.Model, starts: np.ndarray, steps: int) -> float:
+def steepest(critic: keras.Model, starts: np.ndarray, labels: np.ndarray, steps: int) -> float:
     """Returns the slope that the stronger search finds in a dense ReLU critic, or else 0."""
-    dense = as_dense(critic)
+    dense = as_dense(critic, labels)
     return steered_search(dense, starts, steps) if dense and dense.is_piecewise_linear else 0.0
 
 
@@ -74,6 +74,8 @@ def bracket(
         >>> bracket(critic)
         Bracket(lower=5.0, upper=5.0, note='')
     """
+    if len(getattr(critic, "inputs", ())) > 1:
+        raise InputError("The critic has several inputs. Wrap it in a model that has one.")
     if box is not None:
         return _exact(critic, *np.sort(np.array(box, np.float64), axis=0))
     if points is None:
@@ -83,9 +85,10 @@ def bracket(
     starts = np.asarray(points, critic.inputs[0].dtype if hasattr(critic, "inputs") else "float32")
     if math.prod(critic(starts[:1]).shape) != 1:
         raise InputError("The critic must give one score for each example.")
-    inputs = tf.TensorSpec(starts.shape, starts.dtype)
-    search = SlopeSearch(lambda x: critic(x, training=False), inputs)
-    lower = max(search(starts, steps), steepest(critic, starts, 2 * steps))
+    no_labels = np.zeros((len(starts), 0), starts.dtype)
+    specs = (tf.TensorSpec(x.shape, x.dtype) for x in (starts, no_labels))
+    search = SlopeSearch(lambda _: lambda x: critic(x, training=False), *specs)
+    lower = max(search(starts, no_labels, steps), steepest(critic, starts, no_labels, 2 * steps))
     upper, note = bound(critic, certificates.lipsdp_bound)
     return Bracket(
         lower, upper, "; ".join(filter(None, [note, NO_ASCENT * (not search.can_climb)]))

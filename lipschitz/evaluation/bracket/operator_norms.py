@@ -48,11 +48,14 @@ def upper_bound(model: keras.Model) -> float:
     """Returns a bound for the model outside training, in the Euclidean norm."""
     if (graph := keras_adapter.graph(model)) is None:
         raise NoBoundError(f"the layers of {model.name} form no graph that can be followed")
-    constants = {id(tensor): 1.0 for tensor in graph.inputs}
+    # A second input is the label, which stays as it is.
+    constants = {id(tensor): float(place == 0) for place, tensor in enumerate(graph.inputs)}
     for node in keras_adapter.nodes(graph):
         incoming = [constants[id(tensor)] for tensor in node.input_tensors]
         operation, kind = node.operation, type(node.operation)
-        if kind.__name__ in _MERGES and kind.__module__.startswith("keras."):
+        if not any(incoming):
+            constant = 0.0
+        elif kind.__name__ in _MERGES and kind.__module__.startswith("keras."):
             constant = _MERGES[kind.__name__](incoming)
         elif len(incoming) == 1:
             constant = incoming[0] * _constant(operation, tuple(node.input_tensors[0].shape[1:]))

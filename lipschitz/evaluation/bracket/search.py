@@ -26,19 +26,23 @@ class SlopeSearch:
         can_climb: Whether the critic has the second derivative that ascent needs.
     """
 
-    def __init__(self, critic: Score, inputs: tf.TensorSpec) -> None:
-        def climbing(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def __init__(
+        self, critic: Callable[[tf.Tensor], Score], inputs: tf.TensorSpec, labels: tf.TensorSpec
+    ) -> None:
+        """`critic` returns the score function for some labels, which may have no columns."""
+
+        def climbing(x: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.GradientTape() as tape:
                 tape.watch(x)
-                gradient = input_gradient(critic, x)
+                gradient = input_gradient(critic(labels), x)
                 height = norm(gradient)
             return gradient, tape.gradient(height, x, unconnected_gradients="zero")
 
-        def wandering(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return input_gradient(critic, x), tf.zeros_like(x)
+        def wandering(x: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return input_gradient(critic(labels), x), tf.zeros_like(x)
 
         def traced(probe: Callable) -> Callable:
-            return tf.function(probe, autograph=False).get_concrete_function(inputs)
+            return tf.function(probe, autograph=False).get_concrete_function(inputs, labels)
 
         self._inputs = inputs
         try:
@@ -46,12 +50,13 @@ class SlopeSearch:
         except LookupError:
             self._probe, self.can_climb = traced(wandering), False
 
-    def __call__(self, starts: np.ndarray, steps: int) -> float:
+    def __call__(self, starts: np.ndarray, labels: np.ndarray, steps: int) -> float:
         """Returns the steepest slope found in `steps` moves from each of `starts`."""
         random, x = np.random.RandomState(0), starts.reshape(len(starts), -1)
 
         def look(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            outputs = self._probe(tf.constant(x.reshape(starts.shape), self._inputs.dtype))
+            arguments = (x.reshape(starts.shape), labels)
+            outputs = self._probe(*(tf.constant(y, self._inputs.dtype) for y in arguments))
             gradient, uphill = (y.numpy().reshape(x.shape).astype(np.float64) for y in outputs)
             return np.linalg.norm(gradient, axis=1, keepdims=True), _unit(uphill)
 

@@ -15,10 +15,9 @@ _SEARCH_STEPS = 15
 
 def quick_search(networks: Networks) -> float:
     """Returns the steepest slope that a few moves from the steepest of the probes find."""
-    probes = networks.probes()
-    slopes = np.concatenate([networks.slopes(points) for points in probes])
-    steepest = np.concatenate(probes)[np.argsort(-slopes, kind="stable")[:_SEARCH_STARTS]]
-    return networks.search_slope(steepest, _SEARCH_STEPS)
+    points, labels = networks.probes().joined()
+    steepest = np.argsort(-networks.probe_slopes().ravel(), kind="stable")[:_SEARCH_STARTS]
+    return networks.search_slope(points[steepest], labels[steepest], _SEARCH_STEPS)
 
 
 class CriticDiagnostics(Scorer):

@@ -1,7 +1,5 @@
 """Whether the critic still gives a generator anything to follow."""
 
-import numpy as np
-
 from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.measures import share
@@ -13,5 +11,4 @@ class DeadCritic(Scorer):
     measures = (share("dead_critic_share", "dead share of the critic", ranks=False),)
 
     def __call__(self, networks: Networks) -> dict[str, float]:
-        slopes = np.concatenate([networks.slopes(points) for points in networks.probes()])
-        return {"dead_critic_share": (slopes == 0).mean()}
+        return {"dead_critic_share": (networks.probe_slopes() == 0).mean()}

@@ -22,4 +22,7 @@ class DiracPoint(Scorer):
     def __call__(self, networks: Networks) -> dict[str, float]:
         ends = np.array([[0], [1]], networks.gan.training.dtype)
         at_zero, at_one = networks.gan.score()(ends).numpy()
-        return {"dirac_theta": networks.samples(1).item(), "dirac_psi": at_one - at_zero}
+        return {
+            "dirac_theta": networks.samples(np.zeros(1, int)).item(),
+            "dirac_psi": at_one - at_zero,
+        }

@@ -31,17 +31,17 @@ class FinalBracket(Scorer):
         if networks.no_bound or not (dense := as_dense(critic)):
             return {}
         scores = {"lipschitz_upper": bound(critic, certificates.lipsdp_bound)[0]}
-        if math.prod(networks.gan.shape) == 2 and (
-            found := regions.linear_regions(dense, *self._box(networks))
-        ):
+        is_plane = math.prod(networks.gan.shape) == 2 and not self.dataset.space.classes
+        if is_plane and (found := regions.linear_regions(dense, *self._box(networks))):
             exact, steep = found.slopes.max(), np.average(found.slopes > 1, weights=found.areas)
             return scores | {
                 "lipschitz_exact": exact,
                 "lipschitz_steep_share": steep,
                 "lipschitz_lower": exact,
             }
-        starts = np.concatenate([points[:_STARTS] for points in networks.probes()[:2]])
-        lower = max(quick_search(networks), steepest(critic, starts, _STEPS))
+        real, fake, _, labels = (x[:_STARTS] for x in networks.probes())
+        starts, labels = np.concatenate([real, fake]), np.concatenate([labels, labels])
+        lower = max(quick_search(networks), steepest(critic, starts, labels, _STEPS))
         return scores | {"lipschitz_lower": lower}
 
     def _box(self, networks: Networks) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Image quality: TF-GAN's distances, and precision and recall."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -7,9 +8,11 @@ import numpy as np
 import tensorflow as tf
 from sklearn.metrics import euclidean_distances
 
+from lipschitz.data.tasks import Task
 from lipschitz.evaluation import tfgan
 from lipschitz.evaluation.features import Activations, Extractor
 from lipschitz.evaluation.scorer import SampleScorer
+from lipschitz.evaluation.settings import Evaluation
 from lipschitz.measures import FeatureNetwork, Measure, share
 
 _NEIGHBOURS = 3
@@ -83,7 +86,7 @@ def _exact(*arrays: np.ndarray) -> list[tf.Tensor]:
 class ImageScores(SampleScorer):
     """Compares images in the features of `Evaluation.features`."""
 
-    measures = (
+    measures: tuple[Measure, ...] = (
         Measure(
             "frechet_distance",
             "Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet distance",
@@ -124,6 +127,12 @@ class ImageScores(SampleScorer):
         ),
     )
     settings = (*SampleScorer.settings, "features")
+
+    def __init__(self, task: Task, evaluation: Evaluation) -> None:
+        super().__init__(task, evaluation)
+        if evaluation.features and evaluation.features.is_costly:
+            self.measures = tuple(dataclasses.replace(x, costly=True) for x in self.measures)
+            self.baseline_draws = (0, 2)
 
     def applies(self) -> bool:
         images = self.dataset.space.kind == "image"

@@ -87,7 +87,7 @@ def _slope_map(shown: Shown, medians: list[MedianRun]) -> Figure:
     bar.set_ticks(ticks, labels=list(map(style.plain_tick, ticks)))
     bar.minorticks_off()
     caption = (
-        "The slope of each arm's median critic over the plane, with held-out data in black. Where "
+        "The slope of each arm's median critic over the plane, with real data in black. Where "
         "it is red, the slope exceeds 1, and the critic breaks the constraint."
     )
     data = critic.grids(medians, "surface_slopes")

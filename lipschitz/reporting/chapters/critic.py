@@ -39,7 +39,7 @@ def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
     style.label(axes, *map(style.wrapped, medians[0].space.column_names))
     caption = (
         "The final critic's value above its lowest in the picture, for each arm's median seed, "
-        "with held-out data in white. Bright is what the critic takes for real, and the generator "
+        "with real data in white. Bright is what the critic takes for real, and the generator "
         "is pushed that way. Close contours mean a steep critic; each panel has its own scale."
     )
     return Figure(

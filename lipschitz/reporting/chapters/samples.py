@@ -15,6 +15,7 @@ from lipschitz.reporting.document import Block, Figure, Heading
 from lipschitz.store.samples import mosaic
 
 _GRID = 6
+_MOST_POINTS = 1000
 _WHICH = "from each arm's median seed, and are the first that it generates, not a selection"
 
 
@@ -31,8 +32,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
         if all(median.space.kind == "image" for median in medians):
             yield _images(study, shown, medians)
             yield _nearest_images(study, shown, medians)
-        elif len({median.space.shape for median in medians}) == 1:
-            if len(medians[0].space.column_names) > 1:
+        elif len({(x.space.shape, x.space.network_shape) for x in medians}) == 1:
+            if medians[0].space.categorical.count(False) > 1:
                 yield _points(study, shown, medians)
             yield from columns.figures(study, shown, medians)
         yield _nearest_distances(study, shown, medians)
@@ -108,20 +109,21 @@ def _nearest_distances(study: Comparison, shown: Shown, medians: list[MedianRun]
 
 def _points(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
     axes = style.square_panels(len(medians), sharex=True, sharey=True)
+    x, y = np.flatnonzero(np.logical_not(medians[0].space.categorical))[:2]
     for panel, median in zip(axes, medians, strict=True):
         for name, colour in (
             ("samples", style.colour(study.arms, median.arm)),
             ("real", style.REAL),
         ):
-            rows = median.arrays[name].reshape(len(median.arrays[name]), -1)
-            panel.plot(rows[:, 0], rows[:, 1], ".", color=colour, ms=2.5, mew=0, alpha=0.6)
+            rows = median.arrays[name].reshape(len(median.arrays[name]), -1)[:_MOST_POINTS]
+            panel.plot(rows[:, x], rows[:, y], ".", color=colour, ms=2.5, mew=0, alpha=0.6)
         panel.set_title(median.title)
     names = medians[0].space.column_names
-    style.label(axes, *map(style.wrapped, names[:2]))
+    style.label(axes, style.wrapped(names[x]), style.wrapped(names[y]))
     caption = (
-        f"Generated points in colour, under held-out ones in grey. They come {_WHICH}. Grey "
+        f"Generated points in colour, under real ones in grey. They come {_WHICH}. Grey "
         "without colour is data that the generator misses; colour without grey is invented."
     )
     if len(names) > 2:
-        caption += f" These are the first two of {len(names)} columns."
+        caption += f" These are the first two columns of numbers, of {len(names)} columns in all."
     return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption + shown.where)

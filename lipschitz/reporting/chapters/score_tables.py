@@ -147,5 +147,5 @@ def _rows(
 
 
 def _sample_size(study: Comparison) -> str:
-    sizes = {scoring.examples for scoring in study.scorings} - {0}
+    sizes = {x.examples for x in study.scorings if study.key in x.columns} - {0}
     return f" Each run is scored on {sizes.pop():,} held-out examples." if len(sizes) == 1 else ""

@@ -19,7 +19,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if any(data.space.scale != (1,) for data in study.data):
         sentences.append(
             "Distances are in the networks' units: images span \N{MINUS SIGN}1 to 1, and a "
-            "table's columns have deviation 1 on the training split."
+            "table's numbers have deviation 1 on the training split, as they are or as the normal "
+            "scores of their ranks. Categories are one-hot."
         )
     if records:
         places = {f"{r.devices} ({count(r.replicas, 'replica')}, {r.hardware})" for r in records}

@@ -1,0 +1,103 @@
+"""How one column of a table reaches the networks, and comes back as valid values.
+
+A table's examples are always numbers. A category is its place in `Column.categories`, and a missing
+number is NaN.
+"""
+
+import dataclasses
+import functools
+
+import numpy as np
+from scipy import special
+
+_TAIL = 1e-7  # the share of a normal beyond the outermost scores
+_BOOLEANS = {"true", "false", "t", "f", "yes", "no", "y", "n"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Column:
+    """A column of categories, which networks see one-hot, or one of numbers.
+
+    A number is scaled by its ranks if the column has `levels`: it becomes the normal score of its
+    share of the training split. Equal values spread over their range of shares, so a spike, a bound
+    or a whole number is an interval that a generator can hit. Missing cells take the lowest shares.
+    Without `levels`, the space's offset and scale apply.
+
+    Attributes:
+        categories: As the file spells them. A spelling of "missing" is a category like any other.
+        missing: How the file spells a missing number; None if it has none.
+        missing_share: Of the training split.
+        decimals: To which generated numbers are rounded, if the file's all are.
+        bounds: The least and the greatest number that is generated, if there are limits.
+        levels: Rising shares of the training split.
+        quantiles: The value at each of those. One that many rows have stands twice.
+    """
+
+    categories: tuple[str, ...] = ()
+    missing: str | None = None
+    missing_share: float = 0.0
+    decimals: int | None = None
+    bounds: tuple[float, float] | None = None
+    levels: tuple[float, ...] = ()
+    quantiles: tuple[float, ...] = ()
+
+    @property
+    def width(self) -> int:
+        """The number of values that the networks see."""
+        return len(self.categories) or 1
+
+    @property
+    def kind(self) -> str:
+        """What it holds, in a word or two."""
+        if not self.categories:
+            return "whole number" if self.decimals == 0 else "number"
+        words = {word.lower() for word in self.categories}
+        return "boolean" if len(words & _BOOLEANS) == 2 >= len(words) - 1 else "category"
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The normal score of each of `levels`."""
+        return _scores(self.levels)
+
+    @property
+    def missing_below(self) -> float:
+        """The score below which a generated number is missing."""
+        return float(special.ndtri(self.missing_share))
+
+    def to_scores(self, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """Returns normal scores. `spread`, from 0 to 1, places each value among its equals."""
+        quantiles, scores = np.array(self.quantiles), self.scores
+        low = special.ndtr(-np.interp(-values, -quantiles[::-1], -scores[::-1]))
+        high = special.ndtr(np.interp(values, quantiles, scores))
+        shares = np.where(
+            np.isnan(values), spread * self.missing_share, low + spread * (high - low)
+        )
+        return special.ndtri(np.clip(shares, _TAIL, 1 - _TAIL))
+
+    def from_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Undoes `to_scores`."""
+        values = np.interp(scores, self.scores, self.quantiles)
+        return np.where(scores < self.missing_below, np.nan, values)
+
+    def valid(self, values: np.ndarray) -> np.ndarray:
+        """Returns numbers within the bounds, and rounded."""
+        values = values if self.bounds is None else np.clip(values, *self.bounds)
+        return values if self.decimals is None else values.round(self.decimals) + 0.0  # no -0
+
+
+@functools.lru_cache(4096)
+def _scores(levels: tuple[float, ...]) -> np.ndarray:
+    return special.ndtri(np.clip(levels, _TAIL, 1 - _TAIL))
+
+
+def shape_distance(real: np.ndarray, generated: np.ndarray, *, categorical: bool) -> float:
+    """Returns how far apart two samples of a column are, from 0 to 1.
+
+    For categories it is the total variation, and for numbers Kolmogorov and Smirnov's statistic,
+    with a missing number as the lowest.
+    """
+    both = np.nan_to_num(np.concatenate([real, generated]), nan=-np.inf)
+    _, places = np.unique(both, return_inverse=True)
+    weights = np.repeat([1 / len(real), -1 / len(generated)], [len(real), len(generated)])
+    excess = np.bincount(places, weights)
+    return float(np.abs(excess).sum() / 2 if categorical else np.abs(excess.cumsum()).max())
