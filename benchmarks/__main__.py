@@ -1,6 +1,8 @@
 """Runs the named benchmarks, or all, and writes each one's table to results/NAME.csv."""
 
 import importlib
+import platform
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -8,10 +10,19 @@ from pathlib import Path
 import pandas as pd
 
 NAMES = (
-    *("throughput", "convnet", "arrangements", "overheads"),
+    *("throughput", "convnet", "arrangements", "against_release", "overheads"),
     *("cpu_costs", "tpu_costs", "large_reports", "loading"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")
+
+
+def processor() -> str:
+    """Returns its name and its widest vector instructions, on which the ratios depend."""
+    facts = Path("/proc/cpuinfo").read_text()
+    name = re.findall(r"model name\s*: (.+)", facts) or [platform.machine()]
+    vectors = [x for x in ("avx512f", "avx2") if x in facts.split()]
+    return ", ".join([name[0], *vectors[:1]])
+
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(NAMES)}.")
@@ -22,4 +33,6 @@ for name in sys.argv[1:] or NAMES:
             rows.append(row)
             print(f"{name}: {row}", flush=True)
     RESULTS.mkdir(exist_ok=True)
-    pd.DataFrame(rows).to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.3g")
+    if rows:
+        table = pd.DataFrame(rows).assign(Processor=processor())
+        table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.3g")

@@ -13,10 +13,12 @@ _ROUNDS, _STEPS = 5, 20
 
 
 def every_constraint(folder: Path) -> Path:
-    """Writes an experiment with an arm for each block under constraints/."""
+    """Writes an experiment with an arm for each block under constraints/, and a warm Bjorck."""
     blocks = [name for name in shipped_files.blocks() if name.startswith("constraints/")]
     lines = [f"include '{name}'" for name in blocks]
-    lines.append(f"Study.arms = {[Path(name).stem for name in blocks]}")
+    lines += ["bjorck_warm/Training.constraint = @BjorckGroupSort()"]
+    lines += ["bjorck_warm/BjorckGroupSort.warm_start = True"]
+    lines.append(f"Study.arms = {[*(Path(name).stem for name in blocks), 'bjorck_warm']}")
     (path := folder / "constraints.gin").write_text("\n".join(lines))
     return path
 

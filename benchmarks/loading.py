@@ -1,7 +1,7 @@
 """Measures the time and memory that loading takes, at full size and at a tenth of it."""
 
 import json
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from lipschitz.data import storage
@@ -25,6 +26,19 @@ def make_table(folder: Path, rows: int) -> Path:
     return path
 
 
+def make_mixed_table(folder: Path, rows: int) -> Path:
+    """Writes ten columns: numbers with missing cells, whole numbers, categories and identifiers."""
+    path, random = folder / f"mixed {rows}.csv", np.random.RandomState(0)
+    table = {"id": [f"P{row}" for row in range(rows)]}
+    for number in range(3):
+        amounts = random.lognormal(size=rows).round(2)
+        table[f"amount {number}"] = np.where(random.rand(rows) < 0.05, np.nan, amounts)
+        table[f"count {number}"] = random.poisson(3, rows)
+        table[f"colour {number}"] = random.choice(["red", "green", "dark blue", "?"], rows)
+    pd.DataFrame(table).to_csv(path, index=False)
+    return path
+
+
 def make_images(folder: Path, count: int) -> Path:
     """Writes 32x32 colour PNG files."""
     path, random = folder / str(count), np.random.RandomState(0)
@@ -35,26 +49,34 @@ def make_images(folder: Path, count: int) -> Path:
     return path
 
 
+def _peak_mib() -> float:
+    """Returns this process's own peak. That of `getrusage` begins at the parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**10
+
+
 def measure(path: Path, streamed: bool) -> dict[str, float]:
     """Loads, scales and hashes the data, and reads a hundred batches."""
     if streamed:
         storage.IN_MEMORY_BYTES = 2**20  # stands in for data that outgrows the real threshold
-    before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, began = _peak_mib(), time.process_time()
     dataset = FileData(path=path).load()
     train, _ = dataset.splits["train"], dataset.digest
     for rows in np.random.RandomState(0).randint(len(train), size=(100, 64)):
         train[rows]
     return {
         "CPU seconds": time.process_time() - began,
-        "Peak above imports, MiB": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
-        / 2**10,
+        "Peak above imports, MiB": _peak_mib() - before,
         "Array, MiB": np.prod(dataset.examples.shape) * dataset.examples.dtype.itemsize / 2**20,
     }
 
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Each measurement has a process of its own."""
-    for make, size, noun in ((make_table, 10**6, "rows"), (make_images, 50_000, "images")):
+    for make, size, noun in (
+        (make_table, 10**6, "rows of numbers"),
+        (make_mixed_table, 10**6, "mixed rows"),
+        (make_images, 50_000, "images"),
+    ):
         for count in (size // 10, size):
             path = make(scratch, count)
             for held in ("in memory", "on disk"):

@@ -1,6 +1,7 @@
 """What the TPU compiler says of a step under each shipped constraint. Nothing runs on a TPU."""
 
 import contextlib
+import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,9 @@ TOPOLOGY = "v5e:2x2"
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each arm, at the default settings, with figures for one chip."""
+    if not importlib.util.find_spec("libtpu"):
+        print("tpu_costs is left as it was, since libtpu is not installed.")
+        return
     with (
         contextlib.closing(Compiler(TOPOLOGY)) as compiler,
         read_experiment(every_constraint(scratch)) as experiment,

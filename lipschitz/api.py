@@ -91,10 +91,13 @@ def run(
         >>> study.results["status"].tolist()
         ['done', 'done']
     """
-    from lipschitz.commands.run import run
+    from lipschitz.workers import early
 
-    done = run(experiment, bindings, out, jobs=jobs, scheduler=scheduler, time_limit=time_limit)
-    return done and load(done.path)
+    with early.started(jobs, scheduler):
+        from lipschitz.commands.run import run
+
+        done = run(experiment, bindings, out, jobs=jobs, scheduler=scheduler, time_limit=time_limit)
+    return load(done.path) if done else None
 
 
 def load(path: str | Path) -> StoredStudy:
@@ -139,7 +142,7 @@ def report(*folders: str | Path | StoredStudy, out: str | Path | None = None) ->
     """
     from lipschitz.reporting.report import write_report
 
-    studies = [results.load(getattr(folder, "path", folder)) for folder in folders]
+    studies = [results.load(x.path if isinstance(x, StoredStudy) else x) for x in folders]
     if not studies:
         raise InputError("Name at least one study's folder.")
     place = Path(out).expanduser() if out else None

@@ -4,6 +4,7 @@ import contextlib
 import unicodedata
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
@@ -24,7 +25,7 @@ def covering(text: str) -> Iterator[str]:
                 font_manager.fontManager.addfont(path)
                 families.append(font.family_name)
                 missing = left
-    settings = {"font.family": [*matplotlib.rcParams["font.family"], *families]}
+    settings: Any = {"font.family": [*matplotlib.rcParams["font.family"], *families]}
     # Matplotlib's TrueType embedding takes TrueType outlines alone, and many CJK fonts have others.
     with (
         matplotlib.rc_context(settings | {"pdf.fonttype": 3} if families else {}),

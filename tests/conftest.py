@@ -1,17 +1,25 @@
+import collections
 import contextlib
+import os
 
 import hypothesis
 import pytest
 
 from lipschitz import runtime
 
+# The tests' steps are few and tiny, so compiling them well would take far longer than running them.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 runtime.collect_garbage_rarely()
 runtime.import_tensorflow()
 
 from lipschitz.config.experiment import read_experiment  # noqa: E402
+from lipschitz.config.run_settings import own_names  # noqa: E402
+from lipschitz.config.syntax import render  # noqa: E402
 from lipschitz.reporting import report  # noqa: E402
+from lipschitz.study.plan import Plan  # noqa: E402
 from lipschitz.training import devices, tpu  # noqa: E402
 from lipschitz.workers import pool  # noqa: E402
+from lipschitz.workers.worker import Worker  # noqa: E402
 
 devices.configure_process(threads=1, cpu_replicas=8)
 devices.hide_gpus()
@@ -24,6 +32,26 @@ def pytest_addoption(parser):
     parser.addoption("--faults", type=int, default=3, help="how many test_crashes puts a study to")
 
 
+_TRACES = collections.OrderedDict()
+
+
+class SharingWorker(Worker):
+    """Keeps traces from one test to the next, unless they hold a test's own code or files."""
+
+    def trainer(self, settings, training):
+        return Worker.trainer(self._keeper(settings), settings, training)
+
+    def evaluator(self, settings, training, evaluation):
+        return Worker.evaluator(self._keeper(settings), settings, training, evaluation)
+
+    def _keeper(self, settings):
+        if own_names(settings.values) or "path" in render(settings.values):
+            return self
+        keeper = Worker(self.datasets)
+        keeper._kept = _TRACES
+        return keeper
+
+
 @pytest.fixture(autouse=True)
 def _without_worker_processes(request, monkeypatch):
     """Each would spend many seconds on importing TensorFlow."""
@@ -31,6 +59,8 @@ def _without_worker_processes(request, monkeypatch):
         monkeypatch.setattr(
             pool, "LocalWorkers", lambda setup, *_: pool.ThisProcess(setup.datasets)
         )
+        if not request.node.get_closest_marker("own_traces"):
+            monkeypatch.setattr(pool, "Worker", SharingWorker)
 
 
 @pytest.fixture
@@ -42,7 +72,9 @@ def experiment_at():
 
 @pytest.fixture
 def no_report(monkeypatch):
+    """Leaves out the report, and the baselines that only it shows."""
     monkeypatch.setattr(report, "write_report", lambda *_: [])
+    monkeypatch.setattr(Plan, "baselines", lambda _: [])
 
 
 @pytest.fixture(autouse=True)

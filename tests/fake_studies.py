@@ -33,6 +33,7 @@ def fake_study(
     curve=lambda arm, seed, final: {0: 9},
     settings_of=lambda condition: {},
     baselines=None,
+    data_name="made up",
     **changes,
 ):
     """Writes a study, and returns its results.
@@ -48,8 +49,8 @@ def fake_study(
     finals = {key if isinstance(key, tuple) else ("", key): x for key, x in finals.items()}
     folder, runs, key = StudyFolder(Path(path)), [], changes.get("select_by", "w1")
     space = Space(kind="table", shape=(len(columns),), columns=columns)
-    data = DataFacts(name="made up", digest="", splits={"test": 9}, space=space)
-    scoring = Scoring(stamp="made up", measures=MEASURES, split=split, examples=400)
+    data = DataFacts(name=data_name, digest="", splits={"test": 9}, space=space)
+    scoring = Scoring(stamp=data_name, measures=MEASURES, split=split, examples=400)
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():
         facts = {"data": data, "logged": (scoring,), "settings": settings_of(condition)}

@@ -6,10 +6,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, noise, settings, settings_of, write
+from helpers import TINY, cli, noise, settings, write
 
 from lipschitz import Constraint, InputError, shipped_files
 from lipschitz.checks import conformance
+from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
@@ -27,24 +28,39 @@ def problems(training):
     return {name: problem for name, problem in outcomes.items() if problem}
 
 
-def problems_of_arm(experiment, arm):
-    with settings_of(experiment, arm).applied() as (training, _):
+def in_one_chain(experiment):
+    """Returns the problems of all the arms' constraints together. Each would show in their sum."""
+    links = []
+    for variant in experiment.variants:
+        with variant.settings.applied() as (training, _):
+            links.append(training.constraint)
+    with experiment.variants[0].settings.applied() as (training, _):
         changes = {"loss": training.loss, "critic": training.critic, "generator": SMALL}
-        return problems(settings(training.constraint, **changes))
+        return problems(settings(Chain(links), **changes))
 
 
-@pytest.mark.parametrize("arm", ARMS)
-def test_every_shipped_constraint_passes(arm, experiment_at):
-    text = (
-        f"include 'constraints/{arm}.gin'\nStudy.arms = ['{arm}']\nMlp.width = 4\nMlp.depth = 1\n"
-    )
-    lazy = {"r1": "R1.every = 2", "bjorck": "BjorckGroupSort.iterations = 3"}.get(arm, "")
-    assert problems_of_arm(experiment_at(write("e.gin", text + lazy)), arm) == {}
+# Constraints that can act on one critic together. The command's test has gp alone.
+GROUPS = [
+    ["r3gan", "gp", "one_sided_gp", "adaptive_gp", "dragan", "r1", "r2", "unconstrained"],
+    ["spectral_norm", "gradient_norm", "clipping"],
+    ["bjorck"],
+    ["chain"],
+]
 
 
-@pytest.mark.parametrize("arm", ["consistency", "adversarial", "divergence"])
-def test_every_example_plugin_passes(arm, experiment_at):
-    assert problems_of_arm(experiment_at(EXAMPLES, ["dropout_critic.width = 6"]), arm) == {}
+@pytest.mark.parametrize("arms", GROUPS, ids=lambda arms: arms[0])
+def test_every_shipped_constraint_passes(arms, experiment_at):
+    assert sorted(arm for group in GROUPS for arm in group) == sorted(ARMS)
+    lines = [f"include 'constraints/{arm}.gin'" for arm in arms]
+    lines += [f"Study.arms = {arms}", "Mlp.width = 4", "Mlp.depth = 1"]
+    cheaper = {"r1": "r1/R1.every = 2", "bjorck": "bjorck/BjorckGroupSort.iterations = 3"}
+    lines += [line for arm, line in cheaper.items() if arm in arms]
+    assert in_one_chain(experiment_at(write("e.gin", "\n".join(lines)))) == {}
+
+
+def test_every_example_plugin_passes(experiment_at):
+    arms = "Study.arms = ['consistency', 'adversarial', 'divergence']"
+    assert in_one_chain(experiment_at(EXAMPLES, [arms, "dropout_critic.width = 6"])) == {}
 
 
 def with_penalty(function):

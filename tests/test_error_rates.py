@@ -136,7 +136,7 @@ def test_the_manual_states_the_measured_rates():
         rows = [[kind, str(n), *(f"{x:.1%}" for x in rates(kind, n))] for kind, n in CASES]
         return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
-    manual = (Path(__file__).parents[1] / "docs" / "reports.md").read_text()
+    manual = (Path(__file__).parents[1] / "docs" / "statistics.md").read_text()
     assert table(lambda *case: [false_winners(*case, *design) for design in DESIGNS]) in manual
     assert table(coverage) in manual
     assert f"in {power(3, 1):.1%} of studies" in manual

@@ -71,6 +71,7 @@ def test_a_scoring_setting_changes_the_stamps_that_depend_on_it_and_no_runs_name
     assert changed("Evaluation.features = None") == {"frechet_distance"}
     assert changed("Evaluation.samples = 21") == set(stamps("Training.data = @Digits()")) - {
         "lipschitz_lower",
+        "lipschitz_exact",
         "dead_critic_share",
     }
     assert "lipschitz_lower" in changed("Evaluation.split = 'validation'")

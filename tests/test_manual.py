@@ -41,11 +41,13 @@ def run_command(line):
 def test_the_page_works_as_written(page, monkeypatch, tmp_path, capsys):
     monkeypatch.syspath_prepend(tmp_path)
     for language, note, text in blocks(page):
+        if note == "hardware":  # it needs what a test does not have
+            continue
         if note.startswith("file="):
             write(note.removeprefix("file="), text)
         elif language == "python":
             exec(text, {"__name__": "__main__"})
-        elif language == "sh" and note != "hardware":
+        elif language == "sh":
             for line in text.splitlines():
                 run_command(line)
         elif language == "text":

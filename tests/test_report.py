@@ -107,6 +107,55 @@ def test_a_fault_is_paired_with_its_own_baseline_and_not_credited_with_its_diver
     assert last == "With the right aggregation, 1 run diverged too."
 
 
+def made_up_audit(**changes):
+    """Each convention's logged factor, gradient scale and factor on lambda, on four replicas."""
+    factors = {"Aggregation": (1, 1, 1), "ScaledMeanMetric": (1, 1, 1), "MeanMetric": (0.25, 1, 1)}
+    factors |= {"LocalMean": (1, 4, 1), "PenaltyLocalMean": (2, 1, 4), "SharedNoise": (1, 0.9, 1)}
+    columns = ["logged_factor", "gradient_scale", "lambda_factor"]
+    audit = pd.DataFrame.from_dict(factors | changes, orient="index", columns=columns)
+    right = audit == 1
+    return audit.assign(
+        passed=right.all(axis=1),
+        terms=right[columns[1:]].all(axis=1).map({True: "", False: "gradient"}),
+        **dict.fromkeys(["description", "multiplies_logs", "gradient_cosine"], 1),
+        gradient_error=2e-6,
+        replicas=4,
+    ).reset_index(names="aggregation")
+
+
+def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
+    faults = ["LocalMean", "PenaltyLocalMean", "SharedNoise"]
+    finals = {(rule, name): GOOD for rule in ("Adam", "SGD") for name in ["Aggregation", *faults]}
+    finals["SGD", "LocalMean"] = [math.inf, math.inf, *GOOD[2:]]
+    finals["Adam", "SharedNoise"] = [1.5 * w1 for w1 in GOOD]
+    keys = ("Training.optimizer", "Training.aggregation")
+    results = fake_study(
+        {(" ".join(cell), "a"): values for cell, values in finals.items()},
+        conditions={" ".join(cell): dict(zip(keys, cell, strict=True)) for cell in finals},
+        faults=dict.fromkeys(faults, ""),
+    )
+    study = Comparison(results)
+    study.audit = made_up_audit()
+    study.cell("SGD PenaltyLocalMean", "a")["dead_critic_share"] = [1, 1, 1, 0, 0]
+    rule, *mistakes = verdict.answer(study)
+    assert rule.endswith("On 4 replicas, the gradient is then within 2e-06 of one device's.")
+    assert mistakes == [
+        "A mistake in that last step logs 0.25 times (MeanMetric) the true value, and costs "
+        "nothing in training.",
+        "A mean over one replica's examples makes the gradient 4 times (LocalMean) the true value. "
+        "Under SGD, LocalMean makes 2 of 5 runs diverge. "
+        "These runs show no harm beyond noise under Adam.",
+        "Such a mean in the penalty alone makes the penalty's weight 4 times (PenaltyLocalMean) "
+        "the true value. Under SGD, PenaltyLocalMean leaves 3 critics of 5 dead, against 0 without "
+        "it. These runs show no harm beyond noise under Adam.",
+        "Other mistakes turn the gradient in another direction (SharedNoise). "
+        "Under Adam, SharedNoise changes W1 by +50% for a. "
+        "These runs show no harm beyond noise under SGD.",
+    ]
+    study.audit = made_up_audit(Aggregation=(1, 1.1, 1))
+    assert verdict.answer(study)[0] == "On 4 replicas, even Aggregation does not match one device."
+
+
 @pytest.mark.parametrize("finals", [GOOD, [math.inf] * 3])
 def test_a_tie_has_no_leader(finals):
     assert "no one arm in any of 2" in answer({(c, arm): finals for c in "12" for arm in "ab"})[1]

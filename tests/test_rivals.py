@@ -185,3 +185,15 @@ def test_other_losses_match_tf_gan(loss, critic_oracle, generator_oracle):
     }
     for name, value in expected.items():
         assert float(logs[name]) == pytest.approx(float(value), rel=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rate", "least"), [(1e-3, 0.999), (1.0, 0.0)])
+def test_a_warm_start_keeps_the_kernels_orthonormal_and_never_steeper(rate, least):
+    one = trainer(BjorckGroupSort(warm_start=True), learning_rate=rate)
+    before = one.gan.critic.get_weights()[0]
+    advanced(one, 5)
+    assert not np.allclose(one.gan.critic.get_weights()[0], before, atol=1e-3)
+    for layer in (layer for layer in one.gan.critic.layers if layer.weights):
+        sizes = np.linalg.svd(layer.plain().get_weights()[0], compute_uv=False)
+        assert least <= sizes.min() <= sizes.max() <= 1 + 1e-5

@@ -164,6 +164,7 @@ class Height(SampleScorer):
 """
 
 
+@pytest.mark.own_traces
 def test_a_new_measure_is_one_file_and_gives_way_to_a_users_metric_of_its_name(monkeypatch):
     folder = write("more/height.py", NEW_MEASURE).parent.absolute()
     monkeypatch.setattr(scorers, "__path__", [*scorers.__path__, str(folder)])

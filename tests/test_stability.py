@@ -155,7 +155,8 @@ def test_several_studies_make_one_report():
     fake_study({"a": [1, 2, 3]}, path="one")
     fake_study({"b": [5, 6.1, 7]}, path="two")
     assert "The arm a beats b" in cli("report", "one", "two").stdout
-    assert "one and two, together" in pdf_pages("out/combined/report.pdf")[0]
+    page = pdf_pages("out/combined/report.pdf")[0]
+    assert "A made-up study" in page and "This report joins one and two." in page
     assert pd.read_csv("out/combined/results.csv")["run"][0] == "../../one/runs/0"
     fake_study({"b": [5]}, path="three", select_by="recall")
     for arguments, message in (

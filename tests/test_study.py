@@ -161,6 +161,7 @@ def test_a_sweep_chooses_on_other_seeds_and_data_within_each_condition(no_report
         }
 
 
+@pytest.mark.own_traces
 def test_one_trace_an_arm_serves_the_preflight_the_tuning_and_all_seeds(no_report, monkeypatch):
     loop, traced = Trainer._loop, []
     monkeypatch.setattr(Trainer, "_loop", lambda *given: traced.append(loop(*given)))

@@ -80,7 +80,7 @@ def test_sigterm_at_start_up_leaves_no_temporary_file_and_no_worker():
     (temporary := Path("temporary").absolute()).mkdir()
     text = ONE_RUN + "Training.data = @FileData()\nFileData.path = 'large.npz'"
     with start(text, env=os.environ | {"TMPDIR": str(temporary)}) as process:
-        wait_until(lambda: workers(process), process)
+        wait_until(lambda: workers(process) and "Devices" in process.output.read_text(), process)
         assert list(temporary.iterdir())
         process.terminate()
         assert process.wait(60) == 128 + signal.SIGTERM

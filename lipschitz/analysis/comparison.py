@@ -26,6 +26,7 @@ class Comparison:
         runs: Those of them that confirm, and so are compared.
         rivals: The arms that are planned in each condition, unless all their trials diverged.
         unchosen: The conditions and arms where that happened.
+        stopped: The tuning runs that successive halving has not lengthened to the end.
         planned: The pairs of arms that are compared.
         scorings: Those of every run.
         data: What each run that has begun knows of its data.
@@ -59,12 +60,14 @@ class Comparison:
         self._titles = briefs(self.manifest.conditions)
         self.log = functools.lru_cache(2048)(lambda run: results.runs[run].log().set_index("step"))
         self.rivals: dict[str, set[str]] = {condition: set() for condition in self.conditions}
+        self.stopped = {run.run for run in self.manifest.runs if run.is_cut_short}
         self.unchosen = [
             cell
             for cell, runs in table.assign(cost=costs).groupby(["condition", "arm"], sort=False)
             if (runs["phase"] == "tune").all()
             and runs["status"].isin(["done", "diverged"]).all()
-            and np.isinf(runs["cost"]).all()
+            and len(finalists := runs[~runs["run"].isin(self.stopped)])
+            and np.isinf(finalists["cost"]).all()
         ]
         for run in self.manifest.runs:
             if (run.condition, run.arm) not in self.unchosen:
@@ -114,7 +117,10 @@ class Comparison:
 
     @functools.cached_property
     def trials(self) -> pd.DataFrame:
-        """A row for each setting that tuning has tried, with its median cost over the seeds."""
+        """A row for each setting that tuning has tried, with its median cost over the seeds.
+
+        That of a trial which halving has `stopped` is from fewer `steps`, and so is not comparable.
+        """
         runs = self.ended[self.ended["phase"] == "tune"]
         points = {run.run: run.swept for run in self.manifest.runs}
         runs = runs.assign(point=[repr(points[run]) for run in runs["run"]])
@@ -123,7 +129,12 @@ class Comparison:
             cost=("cost", lambda costs: np.median(costs)),
             diverged=("status", lambda statuses: (statuses == "diverged").sum()),
         )
-        return trials.reset_index().assign(swept=lambda table: table["run"].map(points))
+        planned = [self.results.runs[run].planned for run in trials["run"]]
+        return trials.reset_index().assign(
+            swept=[run.swept for run in planned],
+            steps=[run.steps for run in planned],
+            stopped=np.array([run.is_cut_short for run in planned], bool),
+        )
 
     def expected_best(self, trials: pd.DataFrame) -> pd.Series:
         """Returns the mean best value that 1, 2, ... of some rows of `trials` would have found."""
@@ -164,7 +175,16 @@ class Comparison:
 
     def title(self, condition: str) -> str:
         """Returns a condition in few words."""
-        return self._titles[condition]
+        return self.data_names.get(condition) or self._titles[condition]
+
+    @functools.cached_property
+    def data_names(self) -> dict[str, str]:
+        """The name of each condition's data, if that alone tells all the conditions apart."""
+        names = {}
+        for run in self.results.runs.values():
+            if run.record.data:
+                names[run.planned.condition] = run.record.data.name
+        return names if 1 < len(self.conditions) == len(set(names.values())) else {}
 
     def without_lone_condition(self, table: pd.DataFrame) -> pd.DataFrame:
         """Drops a table's column Condition if the study has only one."""

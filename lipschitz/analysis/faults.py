@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from lipschitz.analysis import statistics
+from lipschitz.analysis import failures, statistics
 from lipschitz.analysis.comparison import Comparison, briefs
 from lipschitz.measures import Measure
 
@@ -24,6 +24,8 @@ class FaultEffect:
         right: The final cost by seed without the fault; infinite for a diverged run.
         faulty: The same with it.
         measure: The study's.
+        dead: How many of the runs with the fault ended with a dead critic.
+        right_dead: The same without it.
         p: Of the paired test, corrected for all effects in the same setting.
     """
 
@@ -33,6 +35,8 @@ class FaultEffect:
     right: pd.Series
     faulty: pd.Series
     measure: Measure
+    dead: int
+    right_dead: int
     p: float = 1.0
 
     @property
@@ -75,6 +79,10 @@ def effects(study: Comparison) -> list[FaultEffect]:
     def finals(condition: str, arm: str) -> pd.Series:
         return study.cell(condition, arm).set_index("seed")["cost"]
 
+    def dead(condition: str, arm: str, seeds: pd.Index) -> int:
+        runs = study.cell(condition, arm)
+        return int(failures.outcomes(study, runs[runs["seed"].isin(seeds)])["dead"].sum())
+
     conditions = {c: values for c, values in study.manifest.conditions.items() if _KEY in values}
     faulty = {
         c: values for c, values in conditions.items() if values[_KEY] in study.manifest.faults
@@ -93,6 +101,8 @@ def effects(study: Comparison) -> list[FaultEffect]:
                     right=right,
                     faulty=wrong,
                     measure=study.measure,
+                    dead=dead(condition, arm, right.index),
+                    right_dead=dead(sound[key], arm, right.index),
                 )
                 found.append(effect)
     return [effect for group in by_setting(found).values() for effect in _tested(group)]

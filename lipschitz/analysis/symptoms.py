@@ -11,6 +11,10 @@ import pandas as pd
 from lipschitz.analysis.comparison import Comparison
 
 _LATE_SHARE = 4  # the last quarter of a log is looked at
+_COLUMNS = (
+    *("penalty", "critic_loss", "input_gradient_norm", "critic_weights_at_limit"),
+    *("modes_covered", "modes_covered_floor", "generator_reach"),
+)
 
 
 class Symptom(enum.Enum):
@@ -32,18 +36,18 @@ class Case(NamedTuple):
     runs: pd.DataFrame
 
 
-def _penalty_share(means: pd.Series) -> float:
+def _penalty_share(means: dict[str, float]) -> float:
     return means["penalty"] / max(abs(means["critic_loss"] - means["penalty"]), 1e-30)
 
 
-def _share_reached(means: pd.Series) -> float:
+def _share_reached(means: dict[str, float]) -> float:
     if "modes_covered" in means:
         return means["modes_covered"] / max(means["modes_covered_floor"], 1)
     return means["generator_reach"]
 
 
 # For each symptom: a function of the means of a log's late rows, and its healthy range.
-_TESTS: dict[Symptom, tuple[Callable[[pd.Series], float], float, float]] = {
+_TESTS: dict[Symptom, tuple[Callable[[dict[str, float]], float], float, float]] = {
     Symptom.PENALTY_DOMINATES: (_penalty_share, -math.inf, 1),
     Symptom.SLOPE_FAR_FROM_ONE: (lambda means: means["input_gradient_norm"], 1 / 3, 3),
     Symptom.WEIGHTS_AT_LIMIT: (lambda means: means["critic_weights_at_limit"], 0, 0.25),
@@ -57,7 +61,7 @@ def cases(study: Comparison) -> Iterator[Case]:
     table = table[table["status"].isin(["done", "interrupted"])]
     for phase in ("confirm", "tune"):
         runs = table[table["phase"] == phase].itertuples()
-        if late := [(run, x) for run in runs if len(x := _late_means(study, run.run))]:
+        if late := [(run, x) for run in runs if (x := _late_means(study, run.run))]:
             break
     for symptom, (value, low, high) in _TESTS.items():
         rows = []
@@ -72,11 +76,15 @@ def cases(study: Comparison) -> Iterator[Case]:
                 yield Case(symptom, arm, phase, len(own), ill)
 
 
-def _late_means(study: Comparison, run: str) -> pd.Series:
+def _late_means(study: Comparison, run: str) -> dict[str, float]:
     """A column with no value in the last quarter gives its latest, or else its final score."""
-    log = study.log(run).drop(0, errors="ignore")
-    if log.empty:
-        return pd.Series(dtype=float)
-    late = log[log.index > log.index[-1] * (1 - 1 / _LATE_SHARE)]
-    final = pd.Series(study.results.runs[run].values, dtype=float)
-    return late.mean().fillna(log.ffill().iloc[-1]).combine_first(final).dropna()
+    stored = study.results.runs[run]
+    if not (rows := [row for row in stored.rows() if row["step"]]):
+        return {}
+    start, means = rows[-1]["step"] * (1 - 1 / _LATE_SHARE), {}
+    for column in _COLUMNS:
+        known = [row for row in rows if not math.isnan(row.get(column, math.nan))]
+        late = [row[column] for row in known if row["step"] > start]
+        if values := late or [row[column] for row in known[-1:]]:
+            means[column] = sum(values) / len(values)
+    return {k: x for k, x in stored.values.items() if not math.isnan(x)} | means

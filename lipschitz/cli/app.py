@@ -78,10 +78,13 @@ def run(
         from lipschitz.commands.preview import preview
 
         return preview(path, lines, out)
-    from lipschitz.commands.run import run
+    from lipschitz.workers import early
 
     try:
-        results = run(path, lines, out, jobs=jobs, scheduler=scheduler, time_limit=seconds)
+        with early.started(jobs, scheduler):
+            from lipschitz.commands.run import run
+
+            results = run(path, lines, out, jobs=jobs, scheduler=scheduler, time_limit=seconds)
     except Stopped as stop:
         raise typer.Exit(128 + stop.signal) from None
     if results and (results.results["status"] == "failed").any():

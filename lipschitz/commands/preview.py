@@ -51,6 +51,8 @@ def _lines(plan: Plan) -> Iterator[str]:
         )
     if unsettled and any(sweep.widen for sweep in plan.experiment.sweeps.values()):
         yield "Sweep.widen may add more tuning runs."
+    if more := plan.tuning.steps_to_come():
+        yield f"Sweep.halving will lengthen the best trials, by {count(more, 'step')} in all."
     if len(plan.experiment.conditions) == 1:
         table = table.droplevel("condition")
     yield "\n" + table.reset_index().to_string(index=False)

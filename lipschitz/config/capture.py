@@ -163,7 +163,7 @@ def _namespace(code: Any) -> dict[str, Any]:
     """Returns the globals around a definition, and the locals that it has closed over."""
     names = dict(vars(sys.modules[code.__module__]))
     for function in _functions(code):
-        names |= function.__globals__ | inspect.getclosurevars(function).nonlocals
+        names |= {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
     return names
 
 

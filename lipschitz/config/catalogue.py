@@ -87,8 +87,6 @@ def _parameters(function: Callable) -> dict[str, Parameter]:
         hints = typing.get_type_hints(inspect.unwrap(constructor))
     except (NameError, TypeError):  # annotations that exist only for a type checker
         hints = {}
-    fields = dataclasses.fields(function) if dataclasses.is_dataclass(function) else ()
-    marks = {f.name: getattr(f.type, "__metadata__", ()) for f in fields}
     shipped = function in SHIPPED.values()
     found = list(inspect.signature(constructor).parameters.values())
     if isinstance(function, type):
@@ -97,7 +95,7 @@ def _parameters(function: Callable) -> dict[str, Parameter]:
         p.name: Parameter(
             hints.get(p.name, Any),
             _as_gin(p.default) if shipped else p.default,
-            marks.get(p.name, ()),
+            getattr(p.annotation, "__metadata__", ()),
         )
         for p in found
         if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)

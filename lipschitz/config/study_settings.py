@@ -153,6 +153,9 @@ class Sweep:
         ranges: (low, high) or (low, high, "log") by binding, searched with a Halton sequence.
         trials: The number of points taken from the ranges, for each point of the grid.
         widen: For up to so many rounds, more points are tried beyond an edge that the best is at.
+        halving: Trains every trial briefly, and then only the best one in so many for so many times
+            as long, rung by rung (Jamieson and Talwalkar 2016). None trains them all to the end.
+        rungs: The number of lengths under `halving`, of which the last is `Training.steps`.
         like: Another arm, whose tuned values this one takes in place of a search of its own.
     """
 
@@ -160,11 +163,14 @@ class Sweep:
     ranges: dict[str, list] | None = None
     trials: int = 8
     widen: int = 0
+    halving: int | None = None
+    rungs: int = 3
     like: str | None = None
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "trials")
         require_at_least(0, self, "widen")
+        require_at_least(2, self, "halving", "rungs")
         if self.grid is not None and not (self.grid and all(self.grids)):
             raise InputError("Sweep.grid is empty. Bind None for no grid.", "Sweep.grid")
         for key, values in (item for grid in self.grids for item in grid.items()):
@@ -178,6 +184,11 @@ class Sweep:
     def grids(self) -> list[Grid]:
         """`grid`, as a list."""
         return as_grids(self.grid)
+
+    def lengths(self, steps: int) -> list[int]:
+        """Returns the steps at each rung, for runs that have so many in full."""
+        shares = [(self.halving or 1) ** -rung for rung in reversed(range(min(self.rungs, 64)))]
+        return [max(round(steps * share), 1) for share in (shares if self.halving else [1])]
 
     def points(self) -> list[dict[str, Any]]:
         """Returns the bindings of each point; none if nothing is swept."""

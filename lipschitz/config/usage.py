@@ -12,6 +12,8 @@ from lipschitz.errors import InputError, suggestion
 _OF_A_SWEEP = {
     "Sweep.trials": "it counts the points of Sweep.ranges, and applies to none",
     "Sweep.widen": "it extends Sweep.grid or Sweep.ranges, and applies to neither",
+    "Sweep.halving": "it shortens the trials of Sweep.grid or Sweep.ranges, and applies to neither",
+    "Sweep.rungs": "it counts the lengths of Sweep.halving, and applies to none",
 }
 
 
@@ -59,7 +61,8 @@ class Usage:
         if "Sweep.ranges" in bindings and bindings["Sweep.ranges"].value:
             keys.add("Sweep.trials")
         if variant.point:
-            keys.add("Sweep.widen")
+            keys |= {"Sweep.widen", "Sweep.halving"}
+            keys |= {"Sweep.rungs"} if "Sweep.halving" in bindings else set()
         self._used |= {
             (bindings[key].scope, key) for key in (keys - variant.varied.keys()) & bindings.keys()
         }

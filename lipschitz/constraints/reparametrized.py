@@ -1,11 +1,14 @@
 """Constraints that replace each kernel of the critic by a function of it."""
 
+from typing import Annotated
+
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
 
 from lipschitz.constraints.base import Constraint, Update
+from lipschitz.effects import Neutral
 from lipschitz.errors import InputError, require_at_least
 from lipschitz.keras_adapter import PLAIN_CONVOLUTIONS
 
@@ -126,6 +129,37 @@ class _Orthonormal(_Reparametrized):
         return tf.transpose(w) if wide else w
 
 
+class _KeptOrthonormal(_Reparametrized):
+    """Its stored kernel is orthonormal already, so one iteration gives the right gradient."""
+
+    def __init__(self, layer: keras.Layer) -> None:
+        super().__init__(layer)
+        left, _, right = np.linalg.svd(layer.get_weights()[0], full_matrices=False)
+        layer.kernel.assign(left @ right)
+
+    def transform(self, matrix: tf.Tensor) -> tf.Tensor:
+        return _bjorck_step(matrix, _gram(matrix))
+
+    def project(self) -> None:
+        """Brings the kernel back after an update."""
+        gram = _gram(matrix := self.matrix())
+        # The iteration needs singular values below the root of 3. Gershgorin's circles bound them.
+        shrinkage = tf.minimum(2 / tf.reduce_max(tf.reduce_sum(tf.abs(gram), axis=1)), 1)
+        matrix = _bjorck_step(matrix * tf.sqrt(shrinkage), gram * shrinkage)
+        self.layer.kernel.assign(self.transform(matrix))
+
+
+def _gram(w: tf.Tensor) -> tf.Tensor:
+    """Returns the smaller of W' W and W W'."""
+    wide = w.shape[0] < w.shape[1]
+    return tf.matmul(w, w, transpose_a=not wide, transpose_b=wide)
+
+
+def _bjorck_step(w: tf.Tensor, gram: tf.Tensor) -> tf.Tensor:
+    """Moves each singular value s to 1.5 s - 0.5 s^3, which is nearer to 1 and never above it."""
+    return 1.5 * w - 0.5 * (gram @ w if w.shape[0] < w.shape[1] else w @ gram)
+
+
 class _SortedPairs(keras.Layer):
     """Sorts unit i and unit i + width / 2. It only permutes, so it keeps the gradient's norm."""
 
@@ -147,17 +181,33 @@ class _SortedPairs(keras.Layer):
 class BjorckGroupSort(Constraint):
     """Orthonormal kernels by Björck's iteration, and GroupSort for every activation (Anil, Lucas
     and Grosse 2019). It is for dense critics.
+
+    Args:
+        iterations: Those that each pass makes, from the stored kernel.
+        warm_start: Keeps the stored kernels orthonormal instead, with two iterations after each
+            update. That is several times as fast, and is another optimisation: the optimizer moves
+            the orthonormal kernel itself.
     """
 
-    def __init__(self, iterations: int = 15) -> None:
-        self.iterations = iterations
+    def __init__(
+        self, iterations: int = 15, warm_start: Annotated[bool, Neutral(False)] = False
+    ) -> None:
+        self.iterations, self.warm_start = iterations, warm_start
         require_at_least(1, self, "iterations")
+
+    def build(self) -> None:
+        self._kept: list[_KeptOrthonormal] = []
+
+    def after_update(self, update: Update) -> None:
+        for layer in self._kept:
+            layer.project()
 
     def wrap_layer(self, layer: keras.Layer) -> keras.Layer:
         if isinstance(layer, (layers.Activation, *_ACTIVATIONS)):
             return _SortedPairs(name=layer.name, dtype=layer.dtype_policy)
-        return (
-            _Orthonormal(layer, self.iterations)
-            if _has_kernel(self, layer, (layers.Dense,))
-            else layer
-        )
+        if not _has_kernel(self, layer, (layers.Dense,)):
+            return layer
+        if not self.warm_start:
+            return _Orthonormal(layer, self.iterations)
+        self._kept.append(_KeptOrthonormal(layer))
+        return self._kept[-1]

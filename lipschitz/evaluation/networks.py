@@ -1,6 +1,7 @@
 """A copy of a run's networks that lives on the host, for all that happens outside training."""
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from lipschitz.training.gan import Gan
 from lipschitz.training.settings import Training
 
 PROBES = 128  # examples at which the critic's slope is measured
-_BATCH = 256
+_SMALL_BATCH, _LARGE_BATCH = 256, 2048
+_FEW_VALUES = 256  # of an example, up to which the larger batch is quicker and fits in memory
 
 
 class NotFiniteError(ArithmeticError):
@@ -41,8 +43,9 @@ class Sampler:
     def __call__(self, seed: int, labels: np.ndarray) -> np.ndarray:
         """Returns a seed's first samples in the networks' units, one for each of `labels`."""
         parts = []
-        for first in range(0, len(labels), _BATCH):
-            batch = labels[first : first + _BATCH]
+        size = _SMALL_BATCH if math.prod(self._gan.shape) > _FEW_VALUES else _LARGE_BATCH
+        for first in range(0, len(labels), size):
+            batch = labels[first : first + size]
             parts.append(self._samples(self._latents(seed, first, len(batch)), batch))
         return np.concatenate(parts)
 
@@ -149,8 +152,7 @@ class Networks:
 
     def probe_slopes(self) -> np.ndarray:
         """Returns those at the real, the fake and the interpolated probes, [3, probes]."""
-        *places, labels = self.probes()
-        return np.stack([self.slopes(points, labels) for points in places])
+        return self.slopes(*self.probes().joined()).reshape(3, -1)
 
     def _generated(self, labels: np.ndarray) -> np.ndarray:
         if (key := labels.tobytes()) not in self._samples:

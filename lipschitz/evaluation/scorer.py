@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import hashlib
 
 import numpy as np
 
@@ -116,7 +117,15 @@ class SampleScorer(Scorer):
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         floors = {measure.floor: value for measure, value in self.floors.items()}
-        return self.compare(networks.samples(self.labels(self.draws() * len(self.real)))) | floors
+        samples = networks.samples(self.labels(self.draws() * len(self.real)))
+        # All trials of a seed begin with the same generator, whose score is then taken once.
+        if (key := hashlib.sha1(samples.tobytes()).digest()) not in self._scores:
+            self._scores[key] = self.compare(samples)
+        return self._scores[key] | floors
+
+    @functools.cached_property
+    def _scores(self) -> dict[bytes, dict[str, float]]:
+        return {}
 
     def offered(self) -> list[str]:
         return [measure.name for measure in self.floors if measure.ranks]

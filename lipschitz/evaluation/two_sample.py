@@ -105,5 +105,7 @@ def _halves(rows: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray]:
 def _w1(first: np.ndarray, second: np.ndarray) -> float:
     """Like `w1`, with distances from matrix products: much faster, and exact to eight digits."""
     centre = first.mean(axis=0)
-    costs = euclidean_distances(first - centre, second - centre)
+    first, second = first - centre, second - centre
+    squares = np.square(first).sum(axis=1, keepdims=True) + np.square(second).sum(axis=1)
+    costs = np.sqrt(np.maximum(squares - 2 * first @ second.T, 0))
     return float(costs[np.arange(len(costs)), cheapest(costs)].mean())

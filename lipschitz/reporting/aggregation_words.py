@@ -9,26 +9,82 @@ from lipschitz.measures import Measure
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
 
+_SOUND = ("Aggregation", "ScaledMeanMetric")
+# By what a convention gets wrong: how its sentence begins, and the audit's column with its size.
+_MISTAKES = {
+    "scale": ("A mean over one replica's examples makes the gradient", "gradient_scale"),
+    "lambda": ("Such a mean in the penalty alone makes the penalty's weight", "lambda_factor"),
+    "direction": ("Other mistakes turn the gradient in another direction", None),
+}
+
 
 def of_audit(audit: pd.DataFrame) -> list[str]:
-    """Says which conventions are right, and when multiplying by the number of replicas is."""
+    """Says what to multiply by the number of replicas, and which mistakes spoil only the log."""
     rows, replicas = conventions.table(audit), count(audit["replicas"].max(), "replica")
-    right, wrong = rows[rows["passed"]], rows[~rows["passed"]]
-    overview = f"On {replicas}, {len(right)} of {len(rows)} conventions match one device"
-    if len(right):
-        overview += f", with gradients within {right['gradient_error'].max():.0e} of its own"
-    if len(wrong):
-        overview += (
-            f". Of the others, {(~wrong['wrong_update']).sum()} only log a wrong loss, and "
-            f"{wrong['wrong_update'].sum()} change the update"
+    if broken := [name for name in _SOUND if not rows["passed"].get(name, True)]:
+        return [f"On {replicas}, even {listing(broken)} does not match one device."]
+    sentences = [
+        "Have each replica sum its examples' losses, divide by the global batch size, and "
+        "differentiate that. Multiply it by the number of replicas only to log it in a mean "
+        f"metric. On {replicas}, the gradient is then within "
+        f"{rows.loc[rows['passed'], 'gradient_error'].max():.0e} of one device's."
+    ]
+    kinds = conventions.mistakes(audit)
+    if names := list(kinds.index[kinds == "log"]):
+        sentences.append(
+            f"A mistake in that last step logs {_factors(rows, names, 'logged_factor')}, and "
+            "costs nothing in training."
         )
-    sound, unsound = (group[group["multiplies_logs"]] for group in (right, wrong))
-    advice = "Multiplying each replica's loss by the number of replicas is right "
-    advice += f"for {listing(map(repr, sound['description']))}." if len(sound) else "in no case."
-    if len(unsound):
-        factors = listing(number(factor) for factor in unsound["logged_factor"])
-        advice += f" Under {listing(unsound.index)} it logs {factors} times the true loss."
-    return [overview + ".", advice]
+    return sentences
+
+
+def of_mistakes(audit: pd.DataFrame, found: list[FaultEffect], measure: Measure) -> list[str]:
+    """Says, for each way in which an update can be wrong, what that costs in training."""
+    rows, trained = conventions.table(audit), {effect.fault for effect in found}
+    kinds, sentences = conventions.mistakes(audit), []
+    for kind, (opening, column) in _MISTAKES.items():
+        if names := [name for name in kinds.index[kinds == kind] if name in trained]:
+            cause = _factors(rows, names, column) if column else f"({listing(names)})"
+            own = [effect for effect in found if effect.fault in names]
+            sentences.append(f"{opening} {cause}. {_costs(own, measure)}")
+    return sentences
+
+
+def _factors(rows: pd.DataFrame, names: list[str], column: str) -> str:
+    sizes = (f"{rows.loc[name, column]:.3g} times ({name})" for name in names)
+    return f"{' or '.join(sizes)} the true value"
+
+
+def _costs(found: list[FaultEffect], measure: Measure) -> str:
+    sentences, harmless = [], []
+    for setting, group in faults.by_setting(found).items():
+        harms = [
+            f"{fault} {harm}"
+            for fault in dict.fromkeys(effect.fault for effect in group)
+            if (harm := _harm([effect for effect in group if effect.fault == fault], measure))
+        ]
+        if harms:
+            sentences.append(f"{f'Under {setting}, ' * bool(setting)}{'; '.join(harms)}.")
+        else:
+            harmless.append(setting)
+    if harmless:
+        where = f" under {listing(harmless)}" * any(harmless)
+        sentences.append(f"These runs show no harm beyond noise{where}.")
+    return " ".join(sentences)
+
+
+def _harm(by_arm: list[FaultEffect], measure: Measure) -> str:
+    """Returns what one fault does in one setting, or "" if it does nothing that can be seen."""
+    runs, harms = sum(len(effect.faulty) for effect in by_arm), []
+    if diverged := sum(np.isinf(effect.change).sum() for effect in by_arm):
+        harms.append(f"makes {diverged} of {count(runs, 'run')} diverge")
+    dead, anyway = sum(x.dead for x in by_arm), sum(x.right_dead for x in by_arm)
+    if dead > anyway:
+        harms.append(f"leaves {count(dead, 'critic')} of {runs} dead, against {anyway} without it")
+    worse = {x.arm: x.change.median() for x in by_arm if x.verdict == "worse"}
+    if sizes := [f"{_change(x, measure)} for {arm}" for arm, x in worse.items() if np.isfinite(x)]:
+        harms.append(f"changes {measure.label} by {listing(sizes)}")
+    return " and ".join(harms)
 
 
 def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:

@@ -158,6 +158,11 @@ def _unequal_arms(study: Comparison) -> str:
 def _unequal_budgets(study: Comparison) -> str:
     trials = collections.Counter(run.arm for run in study.manifest.runs if run.phase == "tune")
     arms = [arm.name for arm in study.manifest.arms if not arm.inherits]
+    if study.stopped:  # then a trial counts by its share of the full length
+        tuning = [run for run in study.manifest.runs if run.phase == "tune"]
+        for arm in trials:
+            steps = [run.steps for run in tuning if run.arm == arm]
+            trials[arm] = round(sum(steps) / max(steps))
     if len({trials[arm] for arm in arms}) == 1:
         return ""
     budgets = listing(f"{count(trials[arm], 'run')} for {arm}" for arm in arms)

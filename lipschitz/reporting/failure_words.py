@@ -51,7 +51,10 @@ def shares_of(table: pd.DataFrame, kind: str) -> str:
 
 
 def _in_tuning(study: Comparison) -> str:
-    kinds = _kinds(failures.outcomes(study, study.ended[study.ended["phase"] == "tune"]))
+    trials = study.ended[study.ended["phase"] == "tune"]
+    found = failures.outcomes(study, trials)
+    found["collapsed"] &= ~trials["run"].isin(study.stopped)  # it may only be early
+    kinds = _kinds(found)
     return f" In tuning, {kinds}." if kinds else ""
 
 

@@ -77,6 +77,6 @@ def _elements(panel: Axes) -> Iterator[tuple[str, Any, dict[str, Any]]]:
                 x, y = np.asarray(artist.get_offsets()).T
                 yield "points", None, {"x": x, "y": y, "value": artist.get_array()}
             case QuadMesh():
-                grid = np.ma.filled(np.ma.asarray(artist.get_array()), np.nan)
+                grid: np.ndarray = np.ma.filled(np.ma.asarray(artist.get_array()), np.nan)
                 y, x = np.indices(grid.shape).reshape(2, -1)
                 yield "cells", None, {"x": x, "y": y, "value": grid.ravel()}

@@ -4,7 +4,7 @@ import collections
 import math
 from collections.abc import Iterator
 
-from lipschitz.analysis import agreement, faults
+from lipschitz.analysis import agreement, faults, league
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.verdicts import ArmPair, Verdict
 from lipschitz.reporting import aggregation_words, baseline_words, failure_words
@@ -21,7 +21,11 @@ def answer(study: Comparison) -> list[str]:
     if effects := faults.effects(study):  # then the question is what the faults do
         sentences = [
             *audited,
-            *aggregation_words.of_training(effects, study.measure),
+            *(
+                aggregation_words.of_training(effects, study.measure)
+                if study.audit is None
+                else aggregation_words.of_mistakes(study.audit, effects, study.measure)
+            ),
             failure_words.without_faults(study),
             baseline_words.standing(study),
         ]
@@ -81,7 +85,8 @@ def _foremost(study: Comparison, pairs: list[ArmPair]) -> list[ArmPair]:
     """Returns the few pairs that page one has room for: those of the best arm come first."""
     leads = collections.Counter(pair.leader for pair in pairs)
     lone = study.ranking(study.conditions[0]) if len(study.conditions) == 1 else None
-    order = lone or sorted(study.arms, key=lambda arm: -leads[arm])
+    ranks = league.standings(study)["rank"] if league.is_league(study) else {}
+    order = lone or sorted(study.arms, key=lambda arm: (ranks.get(arm, math.inf), -leads[arm]))
     return sorted(pairs, key=lambda x: (order.index(x.leader), order.index(x.other)))[:_MOST_PAIRS]
 
 

@@ -79,10 +79,12 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
                 if key not in runs or stored.has_ended:
                     runs[key] = dataclasses.replace(run, run=path, arm=arm.name, condition=label)
     manifests = [study.manifest for study in studies]
+    title = _agreed(x.title for x in manifests)  # the parts of one study have the same
+    descriptions = [*(x.description for x in manifests), f"This report joins {listing(names)}."]
     manifest = Manifest(
         name="combined",
-        title=f"{listing(names)}, together",
-        description="",
+        title=title or f"{listing(names)}, together",
+        description=" ".join(dict.fromkeys(filter(None, descriptions))) if title else "",
         arms=list(arms.values()),
         conditions=conditions,
         select_by=select_by,

@@ -17,6 +17,7 @@ class PlannedRun:
         phase: "tune" runs choose a sweep point; "confirm" runs are the ones compared.
         seed: The seed.
         steps: The planned length.
+        is_cut_short: Whether that is a lower rung of successive halving.
         swept: The sweep point's values, by binding.
         stamps: The scorings that the plan asks for. None, in format 1, means those that are logged.
         inherited: For a run of format 1, the stamp that each of its own amounts to today.
@@ -28,6 +29,7 @@ class PlannedRun:
     phase: Literal["tune", "confirm"]
     seed: int
     steps: int
+    is_cut_short: bool = False
     swept: dict[str, Any]
     stamps: list[str] | None = None
     inherited: dict[str, str] = dataclasses.field(default_factory=dict)

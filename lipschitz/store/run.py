@@ -3,6 +3,7 @@
 import functools
 import math
 
+import numpy as np
 import pandas as pd
 
 from lipschitz.measures import Measure, Scoring
@@ -105,9 +106,25 @@ class Run:
         features = {x.features for x in self.scorings if x.features}
         return repr([data.digest, pair, sorted(held_out), features])
 
+    def cost_at(self, step: int, key: str) -> float | None:
+        """Returns a measure times its sign at a step where the run once ended, if that is kept."""
+        for scores in self.folder.scores():
+            measure = next((x for x in scores.scoring.measures if x.name == key), None)
+            if measure and scores.step == step and self._is_wanted(scores.scoring):
+                value = scores.values.get(key)
+                return math.nan if value is None else measure.sign * value
+        return None
+
+    def rows(self) -> list[dict[str, float]]:
+        """Returns the rows of metrics.csv, without their empty cells."""
+        rows, hidden = self.folder.rows(), self._hidden
+        return (
+            [{k: x for k, x in row.items() if k not in hidden} for row in rows] if hidden else rows
+        )
+
     def log(self) -> pd.DataFrame:
         """Returns metrics.csv."""
-        return self.folder.metrics().drop(columns=self._hidden, errors="ignore")
+        return pd.DataFrame(self.rows() or {"step": np.zeros(0, int)})
 
     @functools.cached_property
     def _hidden(self) -> set[str]:

@@ -11,7 +11,6 @@ from pathlib import Path
 import filelock
 import msgspec
 import numpy as np
-import pandas as pd
 
 from lipschitz.store import checkpoints, files, format_1, metrics_log
 from lipschitz.store.checkpoints import Checkpoint
@@ -129,6 +128,22 @@ class RunFolder:
         """Replaces scores.json."""
         files.write_json(self.path / _SCORES, scores)
 
+    def keep_final_scores(self) -> None:
+        """Copies the scores of a finished run's last row, which a longer run's log may not have."""
+        record, stored = self.record(), self.scores()
+        known = {entry.scoring.stamp for entry in stored if entry.step == record.step}
+        new = [
+            Scores(
+                scoring,
+                record.step,
+                {k: x for k, x in record.metrics.items() if k in scoring.columns},
+            )
+            for scoring in record.logged
+            if record.status == "done" and scoring.stamp not in known
+        ]
+        if new:
+            self.write_scores([*stored, *new])
+
     def write_failure(self, error: BaseException) -> None:
         """Keeps the cause and the traceback of a failed attempt, until the next one."""
         cause = f"{type(error).__name__}: {' '.join(str(error).split())}"[:600]
@@ -183,12 +198,12 @@ class RunFolder:
             self.write_scores([entry for entry in scores if entry.step <= start])
         return metrics_log.MetricsLog(self.path, columns, earlier, start, kept)
 
-    def metrics(self) -> pd.DataFrame:
-        """Returns metrics.csv."""
+    def rows(self) -> list[metrics_log.Row]:
+        """Returns the rows of metrics.csv."""
         rows, is_whole = metrics_log.whole_rows(self.log())
         if not is_whole:
             raise DamagedError.of(self.path / METRICS)
-        return pd.DataFrame(rows or {"step": []}).astype({"step": int})
+        return rows
 
     def logged_step(self) -> int:
         """Returns the step of the last row of metrics.csv, without reading all of the file."""

@@ -27,7 +27,8 @@ class Execution:
     def __init__(self, plan: Plan, workers: Workers, deadline: float) -> None:
         """`deadline` is the `time.monotonic()` at which to save and stop."""
         self._plan, self._folder, self._workers = plan, plan.folder, workers
-        self._progress = StudyProgress(plan.lengths(), plan.experiment.study.select_by)
+        self._progress = StudyProgress(plan.experiment.study.select_by)
+        self._progress.expect(plan.lengths(), plan.tuning.steps_to_come())
         self._deadline, self._running = deadline, list[Job]()
         self.stopping = False
         self.signal: int | None = None
@@ -44,6 +45,7 @@ class Execution:
                 self._tune()
                 confirming = plan.save()
                 self._progress.expect(plan.lengths())
+                self._announce_reuse(confirming)
                 self._finish(confirming)
         except Stopped:
             say(f"Stopped at once. {self._unsaved()}")
@@ -65,16 +67,23 @@ class Execution:
 
     def _tune(self) -> None:
         tuning = self._plan.tuning
-        self._finish(tuning.jobs)
-        while (known := len(tuning.jobs)) and tuning.widen():
-            more = count(len(tuning.jobs) - known, "more tuning run")
-            say(f"A best setting lies at an edge, so the search widens by {more}.")
+        self._announce_reuse(tuning.jobs)
+        self._finish(tuning.undecided_jobs())
+        while not self.stopping:
+            known = len(tuning.jobs)
+            if tuning.promote():
+                say("The best trials go on to the next rung.")
+            elif tuning.widen():
+                more = count(len(tuning.jobs) - known, "more tuning run")
+                say(f"A best setting lies at an edge, so the search widens by {more}.")
+            else:
+                return self._finish(tuning.jobs)
             self._plan.save()
-            self._progress.expect(self._plan.lengths())
-            self._finish(tuning.jobs[known:])
+            self._progress.expect(self._plan.lengths(), tuning.steps_to_come())
+            self._progress.reuse([job.stored() for job in tuning.jobs])
+            self._finish(tuning.undecided_jobs())
 
     def _finish(self, jobs: list[Job]) -> None:
-        self._announce_reuse(jobs)
         self._watch([])
         waiting = [job for job in jobs if not job.stored().has_ended]
         while waiting and not self.stopping:
@@ -97,8 +106,8 @@ class Execution:
 
     def _announce_reuse(self, jobs: list[Job]) -> None:
         runs, foreign = [job.stored() for job in jobs], set()
+        self._progress.reuse(runs)
         for job, run in zip(jobs, runs, strict=True):
-            self._progress.reuse(run)
             record, devices = run.record, job.variant.settings.devices
             here = (str(devices), machine.hardware(devices.kind))
             if record.step and (record.devices, record.hardware) != here:

@@ -43,11 +43,13 @@ class Jobs:
                 old[run] = folder.run(run)
         self._old = OldRuns(old, self.identities)
 
-    def make(self, phase: Phase, variant: Variant, seeds: list[int]) -> list[Job]:
-        """Returns a variant's job for each seed."""
+    def make(self, phase: Phase, variant: Variant, seeds: list[int], steps: int = 0) -> list[Job]:
+        """Returns a variant's job for each seed. A tuning run may have fewer `steps` than it."""
         experiment, settings = self._experiment, variant.settings
+        full_steps = settings.values["Training.steps"]
         if phase == "tune":
-            settings = settings.changed({"Evaluation.split": "validation"})
+            changes = {"Evaluation.split": "validation", "Training.steps": steps or full_steps}
+            settings = settings.changed(changes)
             variant = dataclasses.replace(variant, settings=settings)
         scorers, logged = self._scorers(phase, variant)
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
@@ -61,6 +63,7 @@ class Jobs:
                 phase=phase,
                 seed=seed,
                 steps=settings.values["Training.steps"],
+                is_cut_short=0 < steps < full_steps,
                 swept=plain_values(variant.point),
                 stamps=[scoring.stamp for scoring in scorings.values()],
             )
@@ -90,6 +93,11 @@ class Jobs:
             )
             jobs.append(job)
         return jobs
+
+    def namesakes(self, job: Job) -> list[Run]:
+        """Returns the stored runs that have a job's training, at any length."""
+        planned = (dataclasses.replace(job.planned, run=x) for x in self._by_identity[job.identity])
+        return [Run(one, self._folder.run(one.run)) for one in planned]
 
     def seed_by_seed(self, phase: Phase, variants: Iterable[Variant]) -> list[tuple[Job, ...]]:
         """Returns, for each of the phase's seeds, the job of each variant."""

@@ -16,10 +16,10 @@ from lipschitz.workers.job import Job
 class StudyProgress:
     """A bar with the time left, and a line for each run that ends. Work is counted in steps."""
 
-    def __init__(self, lengths: Sequence[int], measure: str) -> None:
-        """`lengths` has the steps of every run in the study."""
+    def __init__(self, measure: str) -> None:
+        """Call `expect` next."""
         self._measure = measure
-        self._ended = 0
+        self._ended: set[str] = set()
         self._stored = 0  # steps that earlier commands did
         self._steps: dict[str, int] = {}
         self._began = time.monotonic()
@@ -32,29 +32,30 @@ class StudyProgress:
             disable=not is_interactive(),
         )
         self._task = self.bar.add_task("", left="")
-        self.expect(lengths)
 
-    def expect(self, lengths: Sequence[int]) -> None:
-        """Takes the steps of every run anew, since tuning may add runs or drop them."""
-        self._runs, self._total = len(lengths), sum(lengths)
+    def expect(self, lengths: Sequence[int], more_steps: int = 0) -> None:
+        """Takes the steps of every run, and those by which tuning is yet to lengthen some."""
+        self._runs, self._total = len(lengths), sum(lengths) + more_steps
         self.bar.update(self._task, total=self._total)
 
-    def reuse(self, run: Run) -> None:
-        """Counts the work that the folder already holds for a run."""
-        steps = run.planned.steps if run.is_trained else run.folder.stored_steps()
-        self._steps[run.planned.run] = steps
-        self._stored += steps
-        self._ended += run.has_ended
+    def reuse(self, runs: Sequence[Run]) -> None:
+        """Counts the work that the folder already holds for some runs."""
+        for run in runs:
+            name = run.planned.run
+            steps = run.planned.steps if run.is_trained else run.folder.stored_steps()
+            self._stored += steps - self._steps.get(name, 0)
+            self._steps[name] = steps
+            (self._ended.add if run.has_ended else self._ended.discard)(name)
 
     def look_at(self, running: Sequence[Job]) -> None:
         """Moves the bar to where the running jobs' logs have got."""
         for job in running:
             run = job.planned.run
-            self._steps[run] = max(self._steps[run], job.folder.logged_step())
+            self._steps[run] = max(self._steps.get(run, 0), job.folder.logged_step())
         self.bar.update(
             self._task,
             completed=sum(self._steps.values()),
-            description=f"{self._ended} of {self._runs} runs",
+            description=f"{len(self._ended)} of {self._runs} runs",
             left=self._time_left(),
         )
 
@@ -62,11 +63,12 @@ class StudyProgress:
         """Prints how a run ended."""
         run, step = stored.planned, stored.record.step
         if stored.status != "interrupted":
-            self._ended += 1
+            self._ended.add(run.run)
             self._steps[run.run] = run.steps
         if stored.status == "done":
             measure, values = stored.measures[self._measure], stored.values
             outcome = f"{measure.label} {values.get(measure.name, math.nan):.3g}"
+            outcome += f" at step {step:,}" * run.is_cut_short
             outcome += f" (floor {values[measure.floor]:.3g})" if measure.floor in values else ""
         elif stored.status == "diverged":
             outcome = f"diverged at step {step} ({stored.cause})"
@@ -77,11 +79,11 @@ class StudyProgress:
         name = ", ".join(filter(None, [run.arm, run.condition, assignments(run.swept)]))
         seed = f"{'tuning ' * (run.phase == 'tune')}seed {run.seed}"
         left = f"; {self._time_left()}" if self.bar.disable and self._time_left() else ""
-        say(f"[{self._ended}/{self._runs}] {name}, {seed}: {outcome}{left}")
+        say(f"[{len(self._ended)}/{self._runs}] {name}, {seed}: {outcome}{left}")
 
     def _time_left(self) -> str:
         done = sum(self._steps.values())
-        if done <= self._stored or self._ended == self._runs:
+        if done <= self._stored or done >= self._total:
             return ""
         seconds = (time.monotonic() - self._began) * (self._total - done) / (done - self._stored)
         return f"about {datetime.timedelta(seconds=round(max(seconds, 0)))} left"

@@ -1,8 +1,8 @@
 """The tuning runs of a study: what they choose, and where they search further."""
 
+import collections
 import itertools
 import math
-import statistics
 from collections.abc import Callable, Iterable, Iterator
 
 from lipschitz.config import widening
@@ -11,6 +11,7 @@ from lipschitz.config.syntax import render
 from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError
 from lipschitz.study.jobs import Jobs
+from lipschitz.study.trials import Bracket, best_first
 from lipschitz.training.devices import Devices
 from lipschitz.training.validation import require_fit
 from lipschitz.workers.job import Job
@@ -23,29 +24,50 @@ class Tuning:
 
     Attributes:
         cells: The variants of each arm in each condition, one for each point that is tried.
-        jobs: The tuning runs so far.
     """
 
     def __init__(
         self, experiment: Experiment, jobs: Jobs, replicas: Callable[[Devices], int]
     ) -> None:
-        """Begins with as many rounds of widening as the stored runs decide."""
+        """Begins with as many rungs and rounds of widening as the stored runs decide."""
         self._experiment, self._maker, self._replicas = experiment, jobs, replicas
         cells = itertools.product(experiment.conditions, experiment.study.arms)
         self.cells: dict[Cell, list[Variant]] = {cell: [] for cell in cells}
-        self.jobs: list[Job] = []
-        self._trials: dict[int, list[Job]] = {}  # by the id of their variant
-        self._rounds = 0
+        self._rounds: list[dict[Cell, Bracket]] = []
+        self._costs: dict[tuple[str, int], float] = {}  # by a run's identity and length
         order = {cell: place for place, cell in enumerate(self.cells)}
         self._add(sorted(experiment.variants, key=lambda x: order[x.label, x.arm]))
-        while self.widen():
+        while self.promote() or self.widen():
             pass
+
+    @property
+    def jobs(self) -> list[Job]:
+        """The tuning runs so far, each at the length that it has reached, seed by seed."""
+        by_round = (
+            [x.jobs for one in found.values() for x in one.trials] for found in self._rounds
+        )
+        return [job for trials in by_round for jobs in zip(*trials, strict=True) for job in jobs]
+
+    def undecided_jobs(self) -> list[Job]:
+        """Returns those whose result is not known yet."""
+        return [job for job in self.jobs if self._cost(job) is None]
+
+    def steps_to_come(self) -> int:
+        """Returns about how many steps halving will add to `jobs`."""
+        return sum(bracket.steps_to_come() for bracket in self._brackets())
+
+    def promote(self) -> bool:
+        """Lengthens the best trials of each cell in which a rung has ended."""
+        return sum(bracket.promote() for bracket in self._brackets()) > 0
+
+    def _brackets(self) -> list[Bracket]:
+        return [bracket for found in self._rounds for bracket in found.values()]
 
     def rankings(self) -> dict[Cell, list[Variant] | None]:
         """Returns each cell's variants from the best on, or None while its choice is open.
 
-        The median cost decides, and then the number of runs that diverged. If every run of the cell
-        diverged, there is nothing to rank.
+        Trials that halving stopped come last. If every other run of the cell diverged, there is
+        nothing to rank.
         """
         rankings = self._searched_rankings()
         if self._may_widen() and None in rankings.values():  # then any sweep may get more trials
@@ -59,7 +81,7 @@ class Tuning:
 
     def _searched_rankings(self) -> dict[Cell, list[Variant] | None]:
         sweeps = self._experiment.sweeps
-        return {cell: self._ranked(x) for cell, x in self.cells.items() if not sweeps[cell[1]].like}
+        return {cell: self._ranked(cell) for cell in self.cells if not sweeps[cell[1]].like}
 
     def _inherited(
         self, cell: Cell, rankings: dict[Cell, list[Variant] | None]
@@ -83,25 +105,25 @@ class Tuning:
         for condition in self._experiment.conditions:
             swept = [x for (c, _), x in rankings.items() if c == condition and x and x[0].point]
             added += self._round(swept)
-        self._rounds += bool(added)
-        self._add(added)
+        if added:
+            self._add(added)
         return bool(added)
 
     def _may_widen(self) -> bool:
-        return any(sweep.widen > self._rounds for sweep in self._experiment.sweeps.values())
+        return any(sweep.widen >= len(self._rounds) for sweep in self._experiment.sweeps.values())
 
-    def _ranked(self, variants: list[Variant]) -> list[Variant] | None:
-        if not variants[0].point:
-            return variants
-        standings = []
-        for variant in variants:
-            costs = [self._cost(job) for job in self._trials[id(variant)]]
-            if len(known := [cost for cost in costs if cost is not None]) < len(costs):
-                return None
-            standings.append((statistics.median(known), known.count(math.inf), min(known)))
-        if min(best for *_, best in standings) == math.inf:
+    def _ranked(self, cell: Cell) -> list[Variant] | None:
+        if not (brackets := [found[cell] for found in self._rounds if cell in found]):
+            return self.cells[cell]
+        if not all(bracket.is_at_the_top for bracket in brackets):
+            return None
+        every = best_first([trial for bracket in brackets for trial in bracket.trials], self._cost)
+        if every is None:
+            return None
+        finalists = (trial for bracket in brackets for trial in bracket.finalists())
+        if all(self._cost(job) == math.inf for trial in finalists for job in trial.jobs):
             return []
-        return [variants[n] for n in sorted(range(len(variants)), key=standings.__getitem__)]
+        return [trial.variant for trial in sorted(every, key=lambda trial: -trial.rung)]
 
     def _round(self, rankings: list[list[Variant]]) -> Iterator[Variant]:
         """Yields equally many new variants for each arm: beyond its edges, then around its best."""
@@ -109,7 +131,7 @@ class Tuning:
         for ranked in rankings:
             sweep, points = sweeps[ranked[0].arm], [variant.point for variant in ranked]
             beyond = widening.beyond_the_edges(sweep, points, points[0])
-            outer.append(beyond if sweep.widen > self._rounds else [])
+            outer.append(beyond if sweep.widen >= len(self._rounds) else [])
         budget = max((len([*self._new(*x)]) for x in zip(rankings, outer, strict=True)), default=0)
         for ranked, beyond in zip(rankings, outer, strict=True):
             inner = widening.between(sweeps[ranked[0].arm], [variant.point for variant in ranked])
@@ -138,23 +160,37 @@ class Tuning:
         return True
 
     def _add(self, variants: list[Variant]) -> None:
+        sweeps, swept = self._experiment.sweeps, collections.defaultdict(list)
         for variant in variants:
-            self.cells[variant.label, variant.arm].append(variant)
-        swept = [x for x in variants if x.point and not self._experiment.sweeps[x.arm].like]
-        for jobs in self._maker.seed_by_seed("tune", swept):
-            self.jobs += jobs
-            for variant, job in zip(swept, jobs, strict=True):
-                self._trials.setdefault(id(variant), []).append(job)
+            self.cells[cell := (variant.label, variant.arm)].append(variant)
+            if variant.point and not sweeps[variant.arm].like:
+                swept[cell].append(variant)
+        self._rounds.append(
+            {
+                cell: Bracket(x, sweeps[cell[1]], self._make_jobs, self._cost)
+                for cell, x in swept.items()
+            }
+        )
+
+    def _make_jobs(self, variant: Variant, steps: int) -> list[Job]:
+        return self._maker.make("tune", variant, self._experiment.study.seeds_for("tune"), steps)
 
     def _cost(self, job: Job) -> float | None:
         """Returns a trial's cost, which is infinite if it diverged; None if it is not known yet."""
+        if (place := (job.identity, job.planned.steps)) not in self._costs:
+            if (cost := self._stored_cost(job)) is None:
+                return None
+            self._costs[place] = math.inf if math.isnan(cost) else cost
+        return self._costs[place]
+
+    def _stored_cost(self, job: Job) -> float | None:
         run, key = job.stored(), self._experiment.study.select_by
         if run.status == "diverged":
             return math.inf
-        if not run.is_trained or key not in run.measures:
-            return None
-        cost = run.measures[key].sign * run.values.get(key, math.nan)
-        return math.inf if math.isnan(cost) else cost
+        if run.is_trained and key in run.measures:
+            return run.measures[key].sign * run.values.get(key, math.nan)
+        costs = (longer.cost_at(job.planned.steps, key) for longer in self._maker.namesakes(job))
+        return next((cost for cost in costs if cost is not None), None)
 
 
 def _key(point: widening.Point) -> str:

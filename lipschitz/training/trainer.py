@@ -135,7 +135,7 @@ class Trainer:
 
     def _average(self, batch: Batch, draws: randomness.Draws) -> None:
         """Moves the averaged generator's weights towards those that were just trained."""
-        averaged, decay = self.gan.averaged, self.training.generator_average
+        averaged, decay = self.gan.averaged, self.training.generator_average or 0.0
         pairs = zip(averaged.trainable_weights, self.gan.generator.trainable_weights, strict=True)
         once(lambda _: [mean.assign(decay * mean + (1 - decay) * now) for mean, now in pairs])
         if averaged.non_trainable_weights:  # batch norm's statistics must be those of its weights

@@ -11,7 +11,7 @@ from lipschitz import runtime
 from lipschitz.config.plugins import Plugins
 from lipschitz.config.run_settings import Datasets
 from lipschitz.training import devices
-from lipschitz.workers import machine, processes
+from lipschitz.workers import early, machine, processes
 from lipschitz.workers.threads import DaemonThread
 from lipschitz.workers.worker import Worker
 
@@ -129,26 +129,25 @@ class LocalWorkers(Workers):
 
         `slots` has the variables that give each its own device, if it is to have one.
         """
-        self._setup, self._slots = setup, slots
         self._count = count or machine.worker_count(setup.threads, setup.datasets)
-        self._children: dict[int, processes.Child] = {}
         self._threads = futures.ThreadPoolExecutor(self._count)  # which wait for the children
         # A new process has to trace again, so each may keep as many steps as memory allows.
-        self._room = machine.free_memory() // (2 * self._count)
+        room = machine.free_memory() // (2 * self._count)
+        shared = runtime.worker_environment(setup.threads, tpu="tpu" in setup.kinds)
+        self._children = [
+            processes.Child(setup, shared | (slots[slot] if slots else {}), room=room)
+            for slot in range(self._count)
+        ]
+        for child in self._children:
+            early.hand_over(child)
 
     def count(self) -> int:
         return self._count
 
     def submit(self, slot: int, task: Work[Item], item: Item) -> futures.Future:
-        if slot not in self._children:
-            environment = runtime.worker_environment(
-                self._setup.threads, tpu="tpu" in self._setup.kinds
-            )
-            environment |= self._slots[slot] if self._slots else {}
-            self._children[slot] = processes.Child(self._setup, environment, room=self._room)
         return self._threads.submit(self._children[slot].call, processes.with_state, task, item)
 
     def close(self) -> None:
-        for child in self._children.values():
+        for child in self._children:
             child.close()
         self._threads.shutdown()

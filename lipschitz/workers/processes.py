@@ -6,6 +6,7 @@ dies, the other's next read or write fails, and nothing waits for ever.
 
 import concurrent.futures as futures
 import contextlib
+import importlib
 import multiprocessing.util
 import os
 import pickle
@@ -46,7 +47,7 @@ class Child(contextlib.AbstractContextManager):
         room: int = 0,
     ) -> None:
         """The process is renewed once it has grown by `room` bytes, or been idle for so long."""
-        self._initializer, self._environment = initializer, dict(environment or {})
+        self._initializer, self.environment = initializer, dict(environment or {})
         self._idle_seconds, self._room = idle_seconds, max(room, _LEAST_ROOM)
         self._process: _Process | None = None
         self._lock, self._closed = threading.RLock(), False
@@ -80,6 +81,14 @@ class Child(contextlib.AbstractContextManager):
             raise WorkerDiedError(cause)
         raise StudyError(f"No worker could start: {cause} LIPSCHITZ_VERBOSE=1 may show why.")
 
+    def start(self, module: str) -> None:
+        """Starts the process now, and has it import a module while this one goes on."""
+        self._process = _Process(self.environment, self._idle_seconds, module)
+
+    def take_over(self, other: "Child") -> None:
+        """Uses the process that another child has started, with the same environment."""
+        self._process, other._process = other._process, None
+
     def _close(self) -> None:
         with self._lock:
             self._closed = True
@@ -94,18 +103,20 @@ class Child(contextlib.AbstractContextManager):
             if self._closed:
                 raise futures.CancelledError
             if self._process is None or not self._process.is_alive():
-                self._process = _Process(self._environment, self._idle_seconds)
+                self._process = _Process(self.environment, self._idle_seconds)
             return self._process
 
 
 class _Process:
     """The parent's end of one process."""
 
-    def __init__(self, environment: dict[str, str], idle_seconds: float | None) -> None:
+    def __init__(
+        self, environment: dict[str, str], idle_seconds: float | None, module: str = ""
+    ) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             self._process = loky.backend.get_context("loky").Process(
-                target=_serve, args=(theirs, os.getpid(), idle_seconds), env=environment
+                target=_serve, args=(theirs, os.getpid(), idle_seconds, module), env=environment
             )
             self._process.start()
         self.is_ready, self._first_size = False, 0
@@ -182,11 +193,15 @@ def unpack(packed: bytes) -> Any:
     raise outcome
 
 
-def _serve(pipe: Connection, parent: int, idle_seconds: float | None) -> None:
+def _serve(pipe: Connection, parent: int, idle_seconds: float | None, module: str) -> None:
     """The life of a child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and stops us
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     runtime.collect_garbage_rarely()
+    if module:
+        with contextlib.suppress(Exception):  # the first task will meet it again, and report it
+            runtime.import_tensorflow()
+            importlib.import_module(module)
     with contextlib.suppress(EOFError, ConnectionError):
         while pipe.poll(idle_seconds):
             pipe.send_bytes(_answer(pipe.recv_bytes()))

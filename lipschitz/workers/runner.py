@@ -33,6 +33,8 @@ def run(worker: Worker, job: Job) -> list[str]:
         evaluator = worker.evaluator(settings, training, evaluation)
         final = next(folder.checkpoints(), None) if job.stored().is_trained else None
         if not isinstance(final, Checkpoint) or final.step != job.planned.steps:
+            if job.planned.phase == "tune":
+                folder.keep_final_scores()  # by which halving chose to lengthen it
             with hosts.watching(settings.devices):
                 variant = job.variant
                 hosts.tell(settings.devices, "prepare", variant.number, variant.swept_numbers)

@@ -58,6 +58,7 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
     else:  # a workbook does not store the blank cells at the end of a row
         fields = max(map(used_width, body))
     width = max(used_width(cells) for cells in body if len(cells) == fields or not grid.delimiter)
+    header: Row | None
     if grid.is_typed:
         header, start = sample[0], 2
     else:

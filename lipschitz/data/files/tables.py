@@ -74,13 +74,16 @@ class _Table:
             columns=tuple(field.name for field in used if field is not label),
             kinds=tuple(column for field, column in used.items() if field is not label),
             row_numbers=rows,
-            labels=label
-            and Labels(
-                np.concatenate(labels), used[label].categories, label.name, [*used].index(label)
-            ),
+            labels=self._labels(np.concatenate(labels)),
             notes=(*notes, *self._selection.unit_notes()),
             skipped=(*skipped, *bad_rows.notes()),
         )
+
+    def _labels(self, codes: np.ndarray) -> Labels | None:
+        used, label = self._selection.used, self._selection.label
+        if label is None:
+            return None
+        return Labels(codes, used[label].categories, label.name, list(used).index(label))
 
     def _gaps(self, rows: np.ndarray, bad_rows: Skipped) -> list[str]:
         """In a lone column, an empty row may be a lost value."""

@@ -67,7 +67,7 @@ def _normalised(network: DenseNetwork) -> tuple[Kernels, float]:
         kernels[layer : layer + 2] = kernels[layer][:, live], kernels[layer + 1][live]
     if not (scale := math.prod(norms := [float(np.linalg.norm(x)) for x in kernels])):
         return kernels, 0.0
-    kernels[0] = np.linalg.qr(kernels[0], mode="r")  # the same W' W, from fewer inputs
+    kernels[0] = np.linalg.qr(kernels[0]).R  # the same W' W, from fewer inputs
     return [kernel / norm for kernel, norm in zip(kernels, norms, strict=True)], scale
 
 

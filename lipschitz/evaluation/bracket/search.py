@@ -84,8 +84,8 @@ def steered_search(network: DenseNetwork, starts: np.ndarray, steps: int) -> flo
     """
     x = starts.reshape(len(starts), -1).astype(np.float64)
     reach, momentum, best = np.linalg.norm(x.std(axis=0)) or 1.0, np.zeros_like(x), 0.0
-    schedule = np.geomspace(*zip(_TEMPERATURES, _STRIDES, strict=True), steps)
-    for temperature, stride in schedule:
+    temperatures, strides = np.geomspace(*_TEMPERATURES, steps), np.geomspace(*_STRIDES, steps)
+    for temperature, stride in zip(temperatures, strides, strict=True):
         entering = network.gate_inputs(x)
         best = max(best, network.slopes(network.gates(entering)).max())
         momentum = 0.7 * momentum + 0.3 * _unit(_uphill(network, entering, temperature))

@@ -9,8 +9,8 @@ from lipschitz.analysis import conventions, faults
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.faults import FaultEffect
 from lipschitz.measures import Measure
-from lipschitz.reporting import audit_report, style
-from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
+from lipschitz.reporting import aggregation_words, audit_report, style
+from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Points, Table
 from lipschitz.text import count, listing
 
 _MOST_SETTINGS = 6
@@ -26,6 +26,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield Paragraph(audit_report.METHOD)
         yield _conventions(audit)
         yield audit_report.factor_figure(audit, "aggregation", study.arms)
+    if audit is not None and effects:  # without an audit, these are on page one
+        yield Points(aggregation_words.of_training(effects, study.measure))
     if effects:
         yield _effects(effects, study.measure)
 
@@ -106,6 +108,8 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
             "SD": spread(effect.faulty),
             "Right SD": spread(effect.right),
             "Diverged": int(np.isinf(effect.faulty).sum()),
+            "Dead": effect.dead,
+            "Right dead": effect.right_dead,
             "p": effect.p,
             "Verdict": effect.verdict,
         }
@@ -113,6 +117,7 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
     ]
     caption = (
         f"The median final {measure.label} and its standard deviation over seeds, under each "
-        "fault and with the right aggregation. The paired tests are corrected within a setting."
+        "fault and with the right aggregation, and the number of critics that ended dead. The "
+        "paired tests are corrected within a setting."
     )
     return Table("faults", pd.DataFrame(rows), caption)

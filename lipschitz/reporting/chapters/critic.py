@@ -51,8 +51,8 @@ def grids(medians: list[MedianRun], name: str) -> pd.DataFrame:
     """Returns a row for each point of the grid at which each median run took some values."""
     tables = []
     for median in medians:
-        values = median.arrays[name]
-        x, y = np.meshgrid(*np.linspace(*median.arrays["surface_corners"], len(values)).T)
+        values, (low, high) = median.arrays[name], median.arrays["surface_corners"]
+        x, y = np.meshgrid(*np.linspace(low, high, len(values)).T)
         columns = {"x": x, "y": y, "value": values}
         numbers = {key: grid.ravel().astype(np.float32) for key, grid in columns.items()}
         tables.append(pd.DataFrame({"series": str(median.arm)} | numbers))

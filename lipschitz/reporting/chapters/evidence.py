@@ -7,6 +7,7 @@ import pandas as pd
 
 from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.league import is_league
 from lipschitz.reporting import verdict
 from lipschitz.reporting.chapters import paper, score_tables
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
@@ -25,6 +26,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield Paragraph(_method(study))
     if len(study.conditions) == 1:
         yield score_tables.by_arm(study)
+    elif is_league(study):
+        yield score_tables.by_condition(study)
     yield from _shown(study, (x for x in _tables(study) if len(x.rows) <= _LONGEST_IN_MAIN_TEXT))
 
 

@@ -35,6 +35,7 @@ def main_table(study: Comparison) -> Table:
         "seeds, with its 95% interval. Bold arms are not decidedly worse than the one with the "
         "best median. Two arms can differ although their intervals overlap, as the tests pair them."
     )
+    rows: list[tuple[str, ...]]
     if len(conditions) > _MOST_ACROSS:
         keys = [(condition, name) for condition in conditions for name in cells[condition]]
         rows = [(study.title(c), str(name), cells[c][name]) for c, name in keys]

@@ -75,7 +75,7 @@ def _pixels(images: dict[str, np.ndarray]) -> pd.DataFrame:
 
 def _nearest_images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
     figure = style.canvas(min(1.05 * len(medians), 8), 5)
-    axes, images = figure.subplots(len(medians), squeeze=False).flat, {}
+    axes, images = figure.subplots(len(medians), squeeze=False).flat, dict[str, np.ndarray]()
     for panel, median in zip(axes, medians, strict=True):
         nearest = median.arrays["nearest"]
         generated = median.arrays["samples"][: len(nearest)]

@@ -33,7 +33,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
 
 def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
     steadiness, speed = [], []
-    trials = dict(list(study.trials.groupby(["condition", "arm"])["cost"]))
+    trials = {} if study.stopped else dict(list(study.trials.groupby(["condition", "arm"])["cost"]))
     for condition, limit in limits.items():
         for arm in study.ranking(condition):
             found = stability.measures(study, condition, arm, limit)
@@ -78,7 +78,7 @@ def _time_caption(study: Comparison) -> str:
         f"threshold, which is {rule}. A run that failed, or that ended short of it, counts as "
         "\N{INFINITY}."
     )
-    if len(study.trials):
+    if len(study.trials) and not study.stopped:
         caption += " A setting of the sweep works if its validation median passes it too."
     return caption
 

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from lipschitz.analysis import faults
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.league import is_league
 from lipschitz.reporting import verdict
 from lipschitz.reporting.caveats import caveats, notes
-from lipschitz.reporting.chapters import aggregation, diagnostics, score_figures, score_tables
+from lipschitz.reporting.chapters import (
+    aggregation,
+    diagnostics,
+    league,
+    score_figures,
+    score_tables,
+)
 from lipschitz.reporting.document import Block, Figure, Paragraph, Points
 from lipschitz.reporting.glossary import glossary
 from lipschitz.text import count, listing
@@ -43,9 +50,12 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     yield from (Paragraph(text, warning=True) for text in caveats(study) + notes(study))
     if figure:
         yield figure
-    if len(study.runs) and not faults.effects(study):
-        lone = len(study.conditions) == 1
-        yield score_tables.overview(study) if lone else score_tables.by_condition(study)
+    if study.runs.empty or faults.effects(study):
+        return
+    if len(study.conditions) == 1:
+        yield score_tables.overview(study)
+    else:
+        yield league.table(study) if is_league(study) else score_tables.by_condition(study)
 
 
 def _leading_figure(study: Comparison) -> tuple[Figure | None, str]:
@@ -60,4 +70,6 @@ def _leading_figure(study: Comparison) -> tuple[Figure | None, str]:
         return score_figures.over_training(study), ""
     if (axis := numeric_axis(study)) and len(axis.curves) <= score_figures.MOST_PANELS:
         return score_figures.over_axis(study, axis), score_figures.axis_finding(study, axis)
+    if is_league(study):
+        return league.figure(study), league.order_in_words(study)
     return score_figures.by_condition(study), ""

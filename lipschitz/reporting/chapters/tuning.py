@@ -27,14 +27,21 @@ def chapter(study: Comparison) -> Iterator[Block]:
         f"split. Once all have ended, the one with the best median {study.measure.label} is "
         "trained again on the study's own seeds, which no choice has seen."
     )
+    if study.stopped:
+        text += (
+            " By successive halving, all settings were trained briefly, and only the best for "
+            "longer. So a setting that starts slowly can lose, and the score of one that was "
+            "stopped says little of where it would have ended."
+        )
     if not study.manifest.complete:
         text += " Tuning has not ended: the best here is the best so far."
     yield Paragraph(text)
     for shown in shown_conditions(study) or [Shown(trials["condition"].iloc[0], "", "")]:
         if len(own := trials[trials["condition"] == shown.condition]):
             yield _sensitivity(study, shown, own)
-            yield from search.figures(study, shown, own)
-    best_first = trials.sort_values("cost", kind="stable")
+            yield from () if own["stopped"].any() else search.figures(study, shown, own)
+    reached = trials["steps"].where(trials["stopped"], np.inf)
+    best_first = trials.iloc[np.lexsort([trials["cost"], -reached])]
     table = pd.DataFrame(
         {
             "Rank": best_first.groupby(["condition", "arm"]).cumcount() + 1,
@@ -45,6 +52,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
             "Diverged": best_first["diverged"],
         }
     ).sort_values("Rank", kind="stable")
+    if study.stopped:
+        table.insert(4, "Steps", best_first["steps"])
     table = study.without_lone_condition(table)
     caption = "The settings by their rank within an arm, on the validation split."
     yield Table("tuning", table, caption, most_rows=max(15, (table["Rank"] == 1).sum()))
@@ -67,6 +76,7 @@ def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figur
         "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
         "and is flat if the value matters little. A cross on the edge is a setting with no score."
     )
+    caption += " A small hollow marker is a setting that was stopped early." * bool(study.stopped)
     return Figure(f"tuning{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 
@@ -80,13 +90,16 @@ def _draw_trials(panel: Axes, study: Comparison, arm: str, key: str, trials: pd.
     codes, names = pd.factorize(pd.Series(map(short, values)))
     x = np.array(values if numeric else codes, float)
     costs, sign = trials["cost"].to_numpy(), study.measure.sign
+    early = trials["stopped"].to_numpy() & np.isfinite(costs)
+    colour, marker = style.colour(study.arms, arm), style.marker(study.arms, arm)
+    panel.plot(x[early], sign * costs[early], marker, color=colour, mfc="none", ms=2.5, mew=0.4)
     status = np.where(np.isfinite(costs), "done", "diverged")
-    plots.final_values(
-        panel, study, arm, pd.DataFrame({"status": status, study.key: sign * costs}), x
-    )
+    finished = pd.DataFrame({"status": status, study.key: sign * costs})[~early]
+    plots.final_values(panel, study, arm, finished, x[~early])
+    costs = np.where(early, np.inf, costs)
     best = pd.Series(costs).groupby(x).min()
     if len(_keys(trials)) == 1 or len(best) < len(costs):  # else the other values scatter it
-        panel.plot(sign * best[np.isfinite(best)], color=style.colour(study.arms, arm), lw=0.8)
+        panel.plot(sign * best[np.isfinite(best)], color=colour, lw=0.8)
     if np.isfinite(costs.min()):
         panel.plot(
             x[costs.argmin()], sign * costs.min(), "o", mfc="none", mec="black", ms=8, mew=0.8
