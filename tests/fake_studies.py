@@ -64,7 +64,7 @@ def fake_study(
             log = run.open_log(list(final), 0)
             for step, value in curve(arm, seed, w1).items():
                 log.append({"step": step, key: value})
-            log.append({"step": 10, **final})
+            log.append({"step": 7 if math.isinf(w1) else 10, **final})
             log.close()
             if math.isinf(w1):
                 run.write_record(Record(status="diverged", step=7, cause="penalty", **facts))

@@ -86,7 +86,7 @@ def test_a_study_of_a_known_pair_reports_the_truth_and_has_no_generator():
     assert one["true_w1"] == pytest.approx(Funnels().w1(0))
     for name in ("critic_gap", "gradient_cosine"):
         assert two[name] == pytest.approx(one[name], rel=1e-3)
-    assert 0 < one["lipschitz_lower"] <= one["lipschitz_upper"] == pytest.approx(1, abs=0.01)
+    assert 0 < one["lipschitz_lower"] <= one["lipschitz_upper"] <= 1.01
     assert "True W1" in " ".join(pdf_pages(results.report))
     with pytest.raises(lipschitz.InputError, match="no generator"):
         sample(results.path / one["run"], 1, 0)

@@ -110,8 +110,8 @@ def test_the_cifar_recipe_asks_for_its_data_and_trains_on_that_format(no_report)
 
 def test_the_data_command_shows_what_was_understood_and_exits_2_on_a_bad_file():
     write("t.csv", "My survey\nage;name\n" + "".join(f"{n},5;x\n" for n in range(20)))
-    refused = cli("data", "t.csv")
-    assert (refused.returncode, "FileData.columns = ['age']" in refused.stderr) == (2, True)
+    refused = cli("data", "t.csv", "-b", "FileData.columns = ['aeg']")
+    assert (refused.returncode, "no column 'aeg'" in refused.stderr) == (2, True)
     shown = cli("data", "t.csv", "-b", "FileData.columns = ['age']").stdout
     for part in (
         "20 examples of shape (1,)",

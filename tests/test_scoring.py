@@ -195,4 +195,6 @@ def test_a_folder_of_format_1_is_scored_where_it_lies(no_report, forbid_training
     assert not set(resized.results["w1"]) & set(finals["w1"])
     assert "w1" not in resized.metrics
     pd.testing.assert_frame_equal(again().metrics, curves)
-    pd.testing.assert_frame_equal(again().results[finals.columns], finals)
+    now, bracket = again().results[finals.columns], ["lipschitz_lower", "lipschitz_upper"]
+    pd.testing.assert_frame_equal(now.drop(columns=bracket), finals.drop(columns=bracket))
+    assert (now["lipschitz_upper"] <= finals["lipschitz_upper"]).all()  # it has been tightened

@@ -44,6 +44,7 @@ def start(text, **options):
 
 def test_a_live_study_outlives_its_worker_has_a_status_and_stops_on_sigterm():
     with start(LONGER + "Training.steps = 10000000") as process:
+        wait_until(lambda: "Devices" in process.output.read_text(), process)
         (first,) = wait_until(lambda: workers(process), process)
         time.sleep(1)
         first.kill()

@@ -81,7 +81,7 @@ def test_a_critic_with_no_second_derivative_and_no_xla_kernel_trains_and_says_so
     study = run("out", text=text)
     (row,) = study.results.itertuples()
     assert (row.status, row.lipschitz_lower > 0) == ("done", True)
-    without_xla, search = notes(Comparison(study))
+    without_xla, search, *_ = notes(Comparison(study))
     assert "ResizeBicubic" in without_xla
     assert "so it runs without" in without_xla
     assert "no second derivative" in search
