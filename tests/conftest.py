@@ -77,6 +77,13 @@ def no_report(monkeypatch):
     monkeypatch.setattr(Plan, "baselines", lambda _: [])
 
 
+@pytest.fixture
+def page_one_only(monkeypatch):
+    """Leaves out the report's other chapters, whose figures take seconds to draw."""
+    monkeypatch.setattr(report, "_MAIN_TEXT", report._MAIN_TEXT[:1])
+    monkeypatch.setattr(report, "_APPENDIX", ())
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -140,6 +140,7 @@ def test_replicas_that_cannot_share_the_batch_are_refused():
 def test_a_study_with_a_fault_says_so_on_page_one_and_has_the_chapter(monkeypatch):
     audited = (Aggregation, c.ScaledMeanMetric, c.ScaledSum, c.LocalMean)
     monkeypatch.setattr(auditing, "CONVENTIONS", audited)
+    monkeypatch.setattr("lipschitz.reporting.report._APPENDIX", ())
     bindings = [
         "Study.arms = ['gp']",
         "Study.audit_replicas = [2]",

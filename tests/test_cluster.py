@@ -104,7 +104,9 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, n
     assert logs(remote) == logs(run("local", text=EXPERIMENT))
 
 
-def test_a_plugin_that_exits_fails_its_run_alone_and_a_lost_scheduler_fails_none(cluster):
+def test_a_plugin_that_exits_fails_its_run_alone_and_a_lost_scheduler_fails_none(
+    page_one_only, cluster
+):
     address, (scheduler, *workers) = cluster
     write("mine.py", PLUGIN)
     text = EXPERIMENT + "Study.seeds = 1\nTraining.steps = 10000000\n"

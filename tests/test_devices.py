@@ -170,7 +170,7 @@ def test_the_install_script_checks_before_it_removes(failing, removes, monkeypat
     assert (done.returncode, "Nothing was changed" in done.stderr) == (1 - removes, not removes)
 
 
-def test_runs_on_a_tpu_stay_in_this_process_which_starts_it_once(monkeypatch, capsys):
+def test_runs_on_a_tpu_stay_in_this_process_which_starts_it_once(no_report, monkeypatch, capsys):
     started = []
     two = devices.strategy_for(Devices("cpu", 2))
     monkeypatch.setattr(tpu, "strategy", lambda name: started.append(name) or two)

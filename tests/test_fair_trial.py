@@ -50,7 +50,9 @@ def test_baselines_fit_few_examples_many_dimensions_and_constants(shape, count):
 
 
 @pytest.mark.slow
-def test_baselines_are_scored_once_for_each_data_set_and_shown_on_page_one(monkeypatch):
+def test_baselines_are_scored_once_for_each_data_set_and_shown_on_page_one(
+    page_one_only, monkeypatch
+):
     varied = "Study.conditions = {'Training.data': [@EightGaussians(), @SwissRoll()]}"
     results = run("out", varied, "Evaluation.samples = 100", text=ONE)
     table = pd.read_csv("out/baselines.csv").set_index(["condition", "baseline"])
@@ -85,7 +87,7 @@ class Fussy(lipschitz.Metric):
 
 
 @pytest.mark.slow
-def test_a_users_metric_keeps_its_name_and_may_fail_on_a_baseline(capsys):
+def test_a_users_metric_keeps_its_name_and_may_fail_on_a_baseline(page_one_only, capsys):
     write("fussy.py", FUSSY)
     own = ["import fussy", "Evaluation.metrics = [@Fussy()]", "Evaluation.samples = 30"]
     assert run("out", *own, text=ONE).results["coverage"].tolist() == [7]
@@ -110,7 +112,7 @@ def test_a_stored_study_keeps_its_measure_until_another_is_bound(monkeypatch, ca
 
 
 @pytest.mark.slow
-def test_a_clipping_run_with_a_dead_critic_is_named_and_stays_in_the_comparison():
+def test_a_clipping_run_with_a_dead_critic_is_named_and_stays_in_the_comparison(page_one_only):
     # Steps this large throw every weight to a limit, until no unit of the last layer is active.
     results = run(
         "out",
@@ -132,7 +134,7 @@ def test_a_clipping_run_with_a_dead_critic_is_named_and_stays_in_the_comparison(
 
 
 @pytest.mark.slow
-def test_nothing_is_chosen_when_every_trial_diverges():
+def test_nothing_is_chosen_when_every_trial_diverges(page_one_only):
     wild = ["Training.optimizer = @SGD()", f"gp/Sweep.grid = {{'{RATE}': [1e30, 1e35]}}"]
     results = run("out", *wild, "Study.seeds = 1", "Study.tuning_seeds = 1")
     assert results.results[["arm", "phase"]].to_numpy().tolist() == [
@@ -183,7 +185,7 @@ def made_up_costs(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_search_widens_with_equal_budgets_and_resumes(made_up_costs, monkeypatch):
+def test_a_search_widens_with_equal_budgets_and_resumes(page_one_only, made_up_costs, monkeypatch):
     def tried(results, arm, phase="tune"):
         return results.results.query("arm == @arm and phase == @phase")[RATE].tolist()
 

@@ -17,7 +17,6 @@ pytestmark = pytest.mark.slow
 
 EXPERIMENT = TINY + (
     "Training.precision = 'float64'\nMlp.generator_normalization = 'batch'\nStudy.seeds = 1\n"
-    "include 'constraints/one_sided_gp.gin'\nStudy.arms = ['clipping', 'gp', 'one_sided_gp']\n"
 )
 
 

@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits
 from lipschitz import InputError
 from lipschitz.data.digits import Digits
 from lipschitz.data.tasks import Generation
+from lipschitz.evaluation import tfgan
 from lipschitz.evaluation.features import ModelFeatures, RandomFeatures
 from lipschitz.evaluation.neighbours import nearest
 from lipschitz.evaluation.scorers import images
@@ -31,12 +32,15 @@ def test_the_frechet_distance_matches_its_closed_form():
     assert images.frechet_distance(FIRST, 0 * FIRST) == pytest.approx(collapsed, abs=1e-4)
 
 
-def test_the_kernel_distance_matches_a_direct_estimate():
-    def within(x):
-        return ((x @ x.T / 6 + 1) ** 3)[~np.eye(len(x), dtype=bool)].mean()
-
-    expected = within(FIRST) + within(SECOND) - 2 * ((FIRST @ SECOND.T / 6 + 1) ** 3).mean()
-    assert images.kernel_distance(FIRST, SECOND) == pytest.approx(expected)
+@pytest.mark.parametrize("count", [4, 300])  # fewer examples than features, and more
+def test_both_distances_match_tf_gan(count):
+    theirs, sets = tfgan.load("eval.classifier_metrics"), (FIRST[:count], SECOND)
+    frechet = theirs.frechet_classifier_distance_from_activations(*map(tf.constant, sets))
+    kernel, _ = theirs.kernel_classifier_distance_and_std_from_activations(
+        *map(tf.constant, sets), max_block_size=len(SECOND)
+    )
+    assert images.frechet_distance(*sets) == pytest.approx(float(frechet), rel=1e-6)
+    assert images.kernel_distance(*sets) == pytest.approx(float(kernel))
 
 
 def test_the_classifier_score_counts_confident_classes():

@@ -38,7 +38,7 @@ def run_command(line):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.stem)
-def test_the_page_works_as_written(page, monkeypatch, tmp_path, capsys):
+def test_the_page_works_as_written(page_one_only, page, monkeypatch, tmp_path, capsys):
     monkeypatch.syspath_prepend(tmp_path)
     for language, note, text in blocks(page):
         if note == "hardware":  # it needs what a test does not have
@@ -101,7 +101,7 @@ def test_the_architecture_page_names_code_that_is_there():
 
 
 @pytest.mark.slow
-def test_every_public_name_has_an_example_that_runs():
+def test_every_public_name_has_an_example_that_runs(page_one_only):
     for name in sorted(lipschitz.__all__, key=lambda name: name != "run"):  # `load` needs a study
         public = getattr(lipschitz, name)
         space = vars(sys.modules[public.__module__]).copy()

@@ -65,7 +65,7 @@ def dry_run(*bindings):
     return cli("run", "e.gin", "--out", "out", "--dry-run", *options).stdout
 
 
-def test_a_new_metric_scores_the_stored_weights_and_has_no_curve(forbid_training):
+def test_a_new_metric_scores_the_stored_weights_and_has_no_curve(page_one_only, forbid_training):
     before = run("out", text=ONE)
     untouched = files(before)
     assert "no curve" not in pdf_pages(before.report)[0]
@@ -165,7 +165,9 @@ class Height(SampleScorer):
 
 
 @pytest.mark.own_traces
-def test_a_new_measure_is_one_file_and_gives_way_to_a_users_metric_of_its_name(monkeypatch):
+def test_a_new_measure_is_one_file_and_gives_way_to_a_users_metric_of_its_name(
+    page_one_only, monkeypatch
+):
     folder = write("more/height.py", NEW_MEASURE).parent.absolute()
     monkeypatch.setattr(scorers, "__path__", [*scorers.__path__, str(folder)])
     results = run("out", "Study.select_by = 'height'", text=ONE)

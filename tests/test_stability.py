@@ -144,14 +144,14 @@ def test_an_arm_need_only_beat_those_of_its_own_condition():
     assert "cannot tell which arm" not in sentences
 
 
-def test_studies_that_were_scored_on_other_splits_are_never_pooled():
+def test_studies_that_were_scored_on_other_splits_are_never_pooled(page_one_only):
     fake_study({"a": [1, 2, 3]}, path="one")
     fake_study({"b": [5, 6.1, 7]}, path="two", split="validation")
     assert "nothing to compare" in cli("report", "one", "two").stdout
     assert set(pd.read_csv("out/combined/results.csv")["condition"]) == {"study=one", "study=two"}
 
 
-def test_several_studies_make_one_report():
+def test_several_studies_make_one_report(page_one_only):
     fake_study({"a": [1, 2, 3]}, path="one")
     fake_study({"b": [5, 6.1, 7]}, path="two")
     assert "The arm a beats b" in cli("report", "one", "two").stdout

@@ -1,8 +1,8 @@
-"""Image quality: TF-GAN's distances, and precision and recall."""
+"""Image quality: distances in a network's features, and precision and recall."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import math
 
 import numpy as np
 import tensorflow as tf
@@ -20,30 +20,38 @@ _COARSEST_SIDE = 16
 
 
 def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
-    """Returns the squared W2 distance between Gaussians fitted to two sets of features."""
-    metrics = tfgan.load("eval.classifier_metrics")
-    return float(metrics.frechet_classifier_distance_from_activations(*_exact(first, second)))
+    """Returns the squared W2 distance between Gaussians fitted to two sets of features.
+
+    TF-GAN's gives the same value, but its two SVDs would take half of a small study's evaluation.
+    """
+    first, second = first.astype(np.float64), second.astype(np.float64)
+    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        return math.nan
+    one, other = (np.atleast_2d(np.cov(x.T)) for x in (first, second))
+    variances, axes = np.linalg.eigh(one)
+    root = axes * np.sqrt(variances.clip(0))
+    shared = np.sqrt(np.linalg.eigvalsh(root.T @ other @ root).clip(0)).sum()
+    shift = np.square(first.mean(axis=0) - second.mean(axis=0)).sum()
+    return float(shift + np.trace(one) + np.trace(other) - 2 * shared)
 
 
 def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
     """Returns the unbiased squared MMD under the cubic kernel (Binkowski et al. 2018)."""
-    # In one block, so that the order of the examples does not matter.
-    return float(_kernel_estimator()(*_exact(first, second), max(len(first), len(second)))[0])
 
+    def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (x.astype(np.float64) @ y.T / x.shape[1] + 1) ** 3
 
-@functools.cache
-def _kernel_estimator() -> Callable:
-    """Returns TF-GAN's estimator as a graph, which is several times faster than eager code."""
-    metrics = tfgan.load("eval.classifier_metrics")
-    estimate = metrics.kernel_classifier_distance_and_std_from_activations
-    return tf.function(estimate, autograph=False)
+    def within(x: np.ndarray) -> float:
+        values = kernel(x, x)
+        return (values.sum() - np.trace(values)) / (len(x) * (len(x) - 1))
+
+    return float(within(first) + within(second) - 2 * kernel(first, second).mean())
 
 
 def classifier_score(logits: np.ndarray) -> float:
     """Returns exp(mean KL(p(class | image) || p(class))), which with Inception is its score."""
-    return float(
-        tfgan.load("eval.classifier_metrics").classifier_score_from_logits(*_exact(logits))
-    )
+    metrics = tfgan.load("eval.classifier_metrics")
+    return float(metrics.classifier_score_from_logits(tf.constant(logits, tf.float64)))
 
 
 def share_covered(points: np.ndarray, cover: np.ndarray) -> float:
@@ -77,10 +85,6 @@ def sliced_distance(real: np.ndarray, samples: np.ndarray) -> float:
         np.random.set_state(before)
         tf.random.set_seed(None)
     return float(np.mean([to_samples for _, to_samples in levels]))
-
-
-def _exact(*arrays: np.ndarray) -> list[tf.Tensor]:
-    return [tf.constant(array, tf.float64) for array in arrays]
 
 
 class ImageScores(SampleScorer):
