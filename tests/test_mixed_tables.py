@@ -149,6 +149,12 @@ def test_what_is_left_out_has_a_note_whose_binding_works_when_pasted():
     assert "UserId" in load(path, scaling="standard").space.columns
 
 
+def test_a_no_break_space_makes_no_new_category_and_1_point_0_is_an_identifier():
+    lines = [f"{n}.0,New{' ' if n else chr(0xA0)}York,{n % 3}" for n in range(12)]
+    space = load(write("t.csv", "\n".join(["id,town,rooms", *lines]))).space
+    assert (space.columns, space.encodings[0].categories) == (("town", "rooms"), ("New York",))
+
+
 def test_a_column_of_very_many_words_is_named_and_never_becomes_categories():
     path = write("t.csv", "word,n\n" + rows(lambda n: f"w{n % 1500},{n % 7}", 6000))
     assert "With over 1,000 different values, it cannot be kept" in load(path).skipped[0]

@@ -63,8 +63,13 @@ def plain_numbers(cells: Sequence[Cell], mark: str) -> np.ndarray | None:
 
 
 def as_word(cell: Cell) -> str:
-    """Returns a cell as a category."""
+    """Returns a cell as text."""
     return cell.strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def as_category(cell: Cell) -> str:
+    """Returns the same, but cells that differ only in their kind of space become one."""
+    return as_word(cell).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def is_blank(cell: Cell) -> bool:

@@ -19,6 +19,7 @@ _DATE = re.compile(
     rf"{_MONTH}\W+\d",
     re.IGNORECASE,
 )
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
 _ID = re.compile(r"(^|[^A-Za-z])(?i:id|index|rownames|unnamed: 0)$|[a-z]I[Dd]$")
 
 
@@ -56,7 +57,7 @@ class Survey:
             self.has_marks = self.has_marks or "." in "".join(map(str, cells))
             return
         for cell, times in collections.Counter(cells).items():
-            word, sort = numbers.as_word(cell), _sort_of(cell)
+            word, sort = numbers.as_category(cell), _sort_of(cell)
             if sort == "missing":
                 self.missing[word] += times
                 continue
@@ -91,7 +92,7 @@ class Survey:
     def numbers_rows(self, name: str) -> bool:
         """Whether a column of numbers only tells the rows apart, by its name and its values."""
         distinct = self.is_too_varied or len(self.words) == self._counts.total()
-        return bool(_ID.search(name)) and distinct and not self.has_marks
+        return bool(_ID.search(name)) and distinct and not any(map(_FRACTION.search, self.words))
 
 
 @functools.lru_cache(2**14)

@@ -173,7 +173,7 @@ class _Table:
         column = self._selection.used[field]
         if column.categories:
             codes = {word: float(code) for code, word in enumerate(column.categories)}
-            known = {cell: codes.get(numbers.as_word(cell), np.inf) for cell in set(cells)}
+            known = {cell: codes.get(numbers.as_category(cell), np.inf) for cell in set(cells)}
         elif (plain := numbers.plain_numbers(cells, self._mark)) is not None:
             return plain
         else:
