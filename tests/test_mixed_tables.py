@@ -9,20 +9,21 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, run, write
+from helpers import TINY, cli, pdf_pages, run, settings, write
 from PIL import Image
 from scipy import stats
 
-from lipschitz import InputError
+from lipschitz import InputError, WeightClipping
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.columns import shape_distance
 from lipschitz.data.description import describe
 from lipschitz.data.files.source import FileData
 from lipschitz.data.tasks import Generation
-from lipschitz.evaluation.networks import evaluation_draws
+from lipschitz.evaluation.networks import Sampler, evaluation_draws
 from lipschitz.evaluation.scorers.tables import ClassifierUse, ColumnScores
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.reporting.caveats import caveats
+from lipschitz.training.gan import Gan
 
 
 def people(count=400):
@@ -233,6 +234,17 @@ def test_ranks_are_normal_and_undone_exactly_and_any_output_is_a_valid_row():
     wild = space.to_data(100 * noise)
     assert (np.nanmin(wild, axis=0) >= np.nanmin(real, axis=0)).all()
     assert (np.nanmax(wild, axis=0) <= np.nanmax(real, axis=0)).all()
+
+
+def test_a_generator_whose_outputs_are_zero_gives_each_category_its_share():
+    dataset = load(write("t.csv", "kind\n" + "common\n" * 900 + "rare\n" * 100))
+
+    def silent(latent_size, shape):
+        return keras.Sequential([keras.layers.Dense(shape[0], kernel_initializer="zeros")])
+
+    gan = Gan(settings(WeightClipping(), generator=silent), dataset.space)
+    rare = Sampler(gan)(0, np.zeros(4000, int))[:, 1].mean()
+    assert rare == pytest.approx(dataset.splits["train"][:][:, 1].mean(), abs=0.015)
 
 
 def test_a_columns_distance_matches_scipy_and_a_hand_value():

@@ -40,6 +40,13 @@ def test_the_penalty_through_convolutions_lowers_for_a_tpu(kind):
         assert "tensor<?" not in text
 
 
+@pytest.mark.parametrize("first", [True, False])
+def test_batch_norm_in_the_first_layer_blinds_a_critic_to_a_shift(first):
+    critic = Mlp(critic_normalization="batch", critic_normalizes_first=first).critic((3,))
+    x = np.random.RandomState(0).normal(size=(16, 3))
+    assert np.allclose(critic(x, training=True), critic(x + 2, training=True), atol=1e-3) == first
+
+
 def test_convolutions_refuse_a_table():
     with pytest.raises(InputError, match="Dcgan needs images"):
         Dcgan().critic((5,))

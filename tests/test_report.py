@@ -245,3 +245,16 @@ def test_latex_and_csv_keep_text_as_text():
 def test_numbers():
     values = [0, 3.1, 0.04567, 99.96, 1234.5, 1e-7]
     assert list(map(number, values)) == ["0", "3.10", "0.0457", "100", "1,234", "1.00e\u221207"]
+
+
+@pytest.mark.parametrize(("chosen", "warns"), [("None", False), ("batch", True)])
+def test_a_setting_that_one_arm_tuned_differs_only_if_it_chose_another_value(chosen, warns):
+    results = fake_study({"a": GOOD, "b": BAD})
+    runs = [
+        dataclasses.replace(run, swept={"X.norm": chosen} if run.arm == "a" else {})
+        for run in results.manifest.runs
+    ]
+    a, b = results.manifest.arms
+    arms = [a, dataclasses.replace(b, differences={"X.norm": "None"})]
+    results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs, arms=arms), {})
+    assert ("in X.norm" in " ".join(caveats(Comparison(load(results.path))))) == warns

@@ -58,6 +58,7 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
         inputs = keras.Input([gan.latent_width], dtype=dtype, name="latents")
         if spans := space.one_hot_spans:
             x = apply(gan.final_generator, inputs[:, :size])
+            x = keras.layers.Rescaling(1, space.prior_logits.tolist(), dtype=dtype)(x)
             x = categories.choose(x, inputs[:, size:], spans, soft=False)
         else:
             x = apply(gan.final_generator, inputs)

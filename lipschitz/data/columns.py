@@ -25,6 +25,7 @@ class Column:
 
     Attributes:
         categories: As the file spells them. A spelling of "missing" is a category like any other.
+        shares: Of the training split, for each of those. None is quite 0.
         missing: How the file spells a missing number; None if it has none.
         missing_share: Of the training split.
         decimals: To which generated numbers are rounded, if the file's all are.
@@ -34,6 +35,7 @@ class Column:
     """
 
     categories: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
     missing: str | None = None
     missing_share: float = 0.0
     decimals: int | None = None

@@ -19,6 +19,7 @@ _MOST_ROWS, _MOST_VALUES = 100_000, 2**24  # that are looked at
 _MOST_DECIMALS = 6
 _MOST_SPIKES = 256
 _KNOTS = 129
+_UNSEEN = 0.1  # rows, for a category that the training split lacks
 
 
 def training_rows(examples: Examples) -> np.ndarray:
@@ -62,7 +63,11 @@ def learn_table(
             )
         offsets.append(float(known.mean() if np.ptp(known) else known[0]))
         scales.append(float(known.std() if np.ptp(known) else 0))
-        encodings.append(column if column.categories else _fitted(column, values, known, scaling))
+        encodings.append(
+            _counted(column, values)
+            if column.categories
+            else _fitted(column, values, known, scaling)
+        )
     return Space(
         kind="table",
         shape=(len(columns),),
@@ -71,6 +76,11 @@ def learn_table(
         columns=names,
         encodings=tuple(encodings),
     )
+
+
+def _counted(column: Column, values: np.ndarray) -> Column:
+    counts = np.bincount(values.astype(int), minlength=column.width) + _UNSEEN
+    return dataclasses.replace(column, shares=tuple((counts / counts.sum()).tolist()))
 
 
 def _fitted(column: Column, values: np.ndarray, known: np.ndarray, scaling: str | None) -> Column:

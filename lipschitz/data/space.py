@@ -86,6 +86,14 @@ class Space:
         ]
 
     @property
+    def prior_logits(self) -> np.ndarray:
+        """What is added to a generator's outputs, so that zeros give each category its share.
+
+        A generator would otherwise spend most of its training on making rare categories rare.
+        """
+        return np.concatenate([np.log(x.shares or np.ones(x.width)) for x in self.encodings])
+
+    @property
     def categorical(self) -> list[bool]:
         """For each of `column_names`, whether it holds categories."""
         return [bool(x.categories) for x in self.encodings] or [False] * len(self.column_names)

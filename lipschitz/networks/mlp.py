@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+from typing import Annotated
 
 import keras
 from keras import layers
 
+from lipschitz.effects import Neutral
 from lipschitz.errors import require_at_least, require_choice, require_fraction
 from lipschitz.networks.base import NORMALIZATIONS, Architecture, Shape, normalize
 
@@ -22,6 +24,8 @@ class Mlp(Architecture):
         leak: The activation's slope below zero.
         generator_normalization: None, "batch" or "layer", before each activation.
         critic_normalization: The same, in the critic.
+        critic_normalizes_first: Whether that includes the critic's first hidden layer. Batch norm
+            there hides the mean and the scale of the examples, so DCGAN leaves it out.
     """
 
     width: int = 128
@@ -31,6 +35,7 @@ class Mlp(Architecture):
     leak: float = 0.0
     generator_normalization: str | None = None
     critic_normalization: str | None = None
+    critic_normalizes_first: Annotated[bool, Neutral(True)] = True
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "width", "critic_width")
@@ -55,7 +60,9 @@ class Mlp(Architecture):
         if classes:
             inputs = [inputs, keras.Input([classes])]
             x = layers.Concatenate()([x, inputs[1]])
-        x = self._hidden(x, width, depth, self.critic_normalization)
+        plain = 0 if self.critic_normalizes_first else min(depth, 1)
+        x = self._hidden(x, width, plain, None)
+        x = self._hidden(x, width, depth - plain, self.critic_normalization)
         return keras.Model(inputs, layers.Dense(1)(x), name="critic")
 
     def _hidden(

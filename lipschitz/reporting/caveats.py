@@ -146,7 +146,17 @@ def _missing_curves(study: Comparison) -> str:
 
 
 def _unequal_arms(study: Comparison) -> str:
-    keys = dict.fromkeys(key for arm in study.manifest.arms for key in arm.differences)
+    def values(key: str, condition: str) -> set[str]:
+        settings = (x.differences | study.chosen(condition, x.name) for x in study.manifest.arms)
+        return {repr(own[key]) for own in settings if key in own}
+
+    # A setting that only some arms tuned makes no difference if they chose the others' value.
+    tuned = {key for run in study.manifest.runs for key in run.swept}
+    keys = [
+        key
+        for key in dict.fromkeys(key for arm in study.manifest.arms for key in arm.differences)
+        if key not in tuned or any(len(values(key, c)) > 1 for c in study.conditions)
+    ]
     if not keys:
         return ""
     return (

@@ -87,20 +87,25 @@ def floor_line(panel: Axes, floor: float, look: dict[str, Any] = style.REFERENCE
         panel.update_datalim([(0, floor)], updatex=False)
 
 
-def scale_for_measure(panel: Axes, study: Comparison) -> None:
-    """Makes the vertical axis logarithmic for a distance, whose small values matter most."""
+def scale_for_measure(panel: Axes, study: Comparison, typical: float = 0) -> None:
+    """Makes the vertical axis logarithmic for a distance, whose small values matter most.
+
+    Values of the size `typical` stay readable. By default that is the median of what is drawn.
+    """
     low, high = panel.yaxis.get_data_interval()
     if study.key == "w1" and 0 < 3 * low < high:
         style.logarithmic(panel)
     elif study.key == "w1_debiased":
-        _linear_near_zero(panel, high)
+        _linear_near_zero(panel, high, typical)
 
 
-def _linear_near_zero(panel: Axes, high: float) -> None:
+def _linear_near_zero(panel: Axes, high: float, typical: float) -> None:
     """A debiased distance may be 0 or less, so its axis is logarithmic only for large values."""
     drawn = np.concatenate([np.zeros(0), *(np.asarray(x.get_ydata(), float) for x in panel.lines)])
     drawn = drawn[drawn > 0]
-    if len(drawn) and high > _WIDE_RANGE * (typical := np.median(drawn)):
+    if not 0 < typical < math.inf:
+        typical = float(np.median(drawn)) if len(drawn) else math.inf
+    if high > _WIDE_RANGE * typical:
         limit = 10 ** math.floor(math.log10(typical))
         panel.set_yscale("symlog", linthresh=limit, linscale=0.5)
         panel.yaxis.set_major_formatter(style.plain_tick)

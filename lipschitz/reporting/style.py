@@ -189,6 +189,8 @@ def logarithmic(*shared: Axes, which: str = "y") -> None:
     shared[0].set(**{f"{which}scale": "log"})
     if (decades := np.log10(high / low)) < 0.7:
         axes[0].set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    elif which == "x":  # numbers side by side need more room
+        axes[0].set_major_locator(ticker.LogLocator(subs=(1, 3) if decades < 1.5 else (1,)))
     elif decades < 2.5:
         axes[0].set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1, 3)))
     axes[0].set_major_formatter(plain_tick)

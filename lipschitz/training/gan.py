@@ -105,7 +105,7 @@ class Gan:
         model, size = self.generator if draws else self.final_generator, self.training.latent_size
         if not (spans := self.space.one_hot_spans):
             return self.call(model, latents, labels, draws)
-        outputs = self.call(model, latents[:, :size], labels, draws)
+        outputs = self.call(model, latents[:, :size], labels, draws) + self.space.prior_logits
         return categories.choose(outputs, latents[:, size:], spans, soft=draws is not None)
 
     def score(self, labels: Any = None, draws: Draws | None = None) -> Score:

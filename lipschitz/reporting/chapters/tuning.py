@@ -13,6 +13,7 @@ from lipschitz.reporting.chapters.selection import Shown, shown_conditions
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.text import count, short
 
+_MOST_IN_A_GRID = 12  # values of one setting
 _MOST_PANELS = 18
 
 
@@ -67,7 +68,7 @@ def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figur
     for panel, (arm, key) in zip(axes, pairs, strict=True):
         rows = groups[arm]
         _draw_trials(panel, study, arm, key, rows[[key in swept for swept in rows["swept"]]])
-    plots.scale_for_measure(axes[0], study)
+    plots.scale_for_measure(axes[0], study, typical=trials["cost"].quantile(0.1))
     style.label(axes, "", study.measure.label)
     for panel, (arm, key) in zip(axes, pairs, strict=True):
         panel.set(title=style.wrapped(arm), xlabel=style.wrapped(key, 34))
@@ -98,7 +99,9 @@ def _draw_trials(panel: Axes, study: Comparison, arm: str, key: str, trials: pd.
     plots.final_values(panel, study, arm, finished, x[~early])
     costs = np.where(early, np.inf, costs)
     best = pd.Series(costs).groupby(x).min()
-    if len(_keys(trials)) == 1 or len(best) < len(costs):  # else the other values scatter it
+    if len(_keys(trials)) == 1 or len(best) < min(
+        len(costs), _MOST_IN_A_GRID
+    ):  # else the other values scatter it
         panel.plot(sign * best[np.isfinite(best)], color=colour, lw=0.8)
     if np.isfinite(costs.min()):
         panel.plot(
