@@ -49,7 +49,7 @@ def fake_study(
     finals = {key if isinstance(key, tuple) else ("", key): x for key, x in finals.items()}
     folder, runs, key = StudyFolder(Path(path)), [], changes.get("select_by", "w1")
     space = Space(kind="table", shape=(len(columns),), columns=columns)
-    data = DataFacts(name=data_name, digest="", splits={"test": 9}, space=space)
+    data = DataFacts(name=data_name, digest=data_name, splits={"test": 9}, space=space)
     scoring = Scoring(stamp=data_name, measures=MEASURES, split=split, examples=400)
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():

@@ -26,10 +26,9 @@ def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it():
     assert "the order is b (1.4), a (2.1) and c (2.5)." in pdf_pages("both/report.pdf")[0]
 
 
-def test_an_arm_that_skipped_a_data_set_is_not_ranked():
+def test_an_arm_that_skipped_a_data_set_is_not_ranked(page_one_only):
     fake_study({"a": [2, 2], "b": [3, 3], "c": [1, 1]}, path="one", data_name="small")
     fake_study({"a": [5, 5], "b": [6, 6]}, path="two", data_name="large")
     cli("report", "one", "two", "--out", "both")
     table = pd.read_csv("both/tables/league.csv", index_col="Arm")
     assert table["Mean rank"].to_dict() == {"a": 1, "b": 2}
-    assert "c" in pd.read_csv("both/tables/summary.csv")

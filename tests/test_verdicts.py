@@ -28,7 +28,8 @@ def answer(finals, **options):
 
 
 def tables(comparison):
-    return {x.name: x.rows for x in evidence.chapter(comparison) if isinstance(x, Table)}
+    blocks = [*evidence.chapter(comparison), *evidence.appendix(comparison)]
+    return {x.name: x.rows for x in blocks if isinstance(x, Table)}
 
 
 def method(comparison):

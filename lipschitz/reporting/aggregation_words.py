@@ -115,4 +115,4 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
 
 def _change(change: float, measure: Measure) -> str:
     size = f"{number(round(change, 2), 2)}%" if faults.is_relative(measure) else number(change, 2)
-    return "+" * (change > 0) + size
+    return "+" * bool(change > 0) + size
