@@ -1,4 +1,4 @@
-"""The time and memory of a report on about 100 runs and on about 1,000."""
+"""The time and memory of a report, and the time of `status`, on about 100 runs and on about 1,000."""
 
 import dataclasses
 import os
@@ -27,7 +27,7 @@ Training.xla = False
 
 
 def enlarged(source: Results, path: Path, conditions: int, seeds: int) -> None:
-    """Writes a study of copies of the source's runs, with noise on their final W1."""
+    """Writes a study of copies of the source's runs, with noise on their final score."""
     folder, random, runs = StudyFolder(path), np.random.RandomState(0), []
     labels = {f"Mlp.width={width}": {"Mlp.width": width} for width in range(1, conditions + 1)}
     for label in labels:
@@ -35,7 +35,8 @@ def enlarged(source: Results, path: Path, conditions: int, seeds: int) -> None:
             for run in source.manifest.runs:
                 name, record = f"runs/{len(runs)}", source.runs[run.run].record
                 shutil.copytree(source.path / run.run, path / name, copy_function=os.link)
-                metrics = record.metrics | {"w1": record.metrics["w1"] * random.lognormal(0, 0.05)}
+                noisy = record.metrics["w1_debiased"] * random.lognormal(0, 0.05)
+                metrics = record.metrics | {"w1_debiased": noisy}
                 folder.run(name).write_record(dataclasses.replace(record, metrics=metrics))
                 runs.append(dataclasses.replace(run, run=name, condition=label, seed=seed))
     folder.write_manifest(dataclasses.replace(source.manifest, conditions=labels, runs=runs), {})
@@ -52,10 +53,13 @@ def run(scratch: Path) -> Iterator[dict[str, object]]:
         _, status, usage = os.wait4(command.pid, 0)
         if status:
             raise SystemExit("The report failed.")
+        reported = time.perf_counter()
+        subprocess.run([*studies.LIPSCHITZ, "status", path], check=True, capture_output=True)
         yield {
             "Runs": conditions * seeds * len(source.manifest.runs),
             "Conditions": conditions,
             "Seeds": seeds,
-            "Seconds": time.perf_counter() - began,
+            "Seconds": reported - began,
+            "Seconds of status": time.perf_counter() - reported,
             "Peak MiB": round(usage.ru_maxrss / 2**10),
         }

@@ -48,6 +48,7 @@ def _growth(subject: str, times: np.ndarray, memory: np.ndarray) -> Iterator[tup
 
 def _figures(scratch: Path) -> Iterator[tuple[str, float]]:
     yield "Seconds of --help", np.median([_timed("--help") for _ in range(7)])
+    yield "Seconds of --dry-run", _timed("run", "quickstart", "--dry-run", "--out", scratch / "dry")
     yield "Seconds of the quickstart", _timed("run", "quickstart", "--out", scratch / "quickstart")
 
     long, many = scratch / "long", scratch / "many"
