@@ -60,7 +60,7 @@ def _ranking(study: Comparison) -> Iterator[str]:
         return
     if len(study.conditions) == 1:
         yield _medians(study, study.conditions[0])
-        yield from (_pair(study, pair) for pair in _foremost(study, study.verdicts.pairs))
+        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, study.verdicts.pairs))
     elif len(study.arms) == 1:
         yield _lone_arm(study)
     else:
@@ -115,6 +115,8 @@ def _medians(study: Comparison, condition: str) -> str:
 
 def _pair(study: Comparison, pair: ArmPair) -> str:
     difference, leader, other = pair.difference, pair.leader, pair.other
+    if study.runs["seed"].nunique() < 2 < len(study.arms):
+        return "These runs cannot tell any two arms apart: that takes several seeds."
     if difference.seeds < 2:
         return f"These runs cannot tell {leader} from {other}: that takes several shared seeds."
     size, wins = _size(study, pair), f"{difference.wins} of {difference.seeds} seeds"
@@ -164,7 +166,7 @@ def _across_conditions(study: Comparison) -> Iterator[str]:
         yield "No condition has results of two arms, so there is nothing to compare."
         return
     if pooled := _foremost(study, study.verdicts.pooled):
-        text = " ".join(_pair(study, pair) for pair in pooled)
+        text = " ".join(dict.fromkeys(_pair(study, pair) for pair in pooled))
         yield f"Over all conditions together, {text[0].lower()}{text[1:]}"
 
     def tally(arms: list[str | None]) -> str:

@@ -37,7 +37,9 @@ def in_words(study: Comparison, condition: str, arm: str) -> str:
     lower, upper = final_medians(study, condition, arm)[["lipschitz_lower", "lipschitz_upper"]]
     if math.isnan(lower):
         return ""
-    return number(lower, 2) + (f" to {number(upper, 2)}" if math.isfinite(upper) else " or more")
+    if not math.isfinite(upper):
+        return f"{number(lower, 2)} or more"
+    return " to ".join(dict.fromkeys([number(lower, 2), number(upper, 2)]))
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
