@@ -112,10 +112,12 @@ def matmul_flops() -> float:
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields the rows of the dense networks."""
-    return compare(workloads.DENSE, scratch)
+    return compare(workloads.DENSE, scratch, ("torch", "torch.compile", "jax"))
 
 
-def compare(works: Sequence[Workload], scratch: Path) -> Iterator[dict[str, object]]:
+def compare(
+    works: Sequence[Workload], scratch: Path, kinds: Sequence[str]
+) -> Iterator[dict[str, object]]:
     """Yields a row for each workload and contender."""
     os.sched_setaffinity(0, CORES)
     for number, workload in enumerate(works):
@@ -126,7 +128,7 @@ def compare(works: Sequence[Workload], scratch: Path) -> Iterator[dict[str, obje
         with contextlib.ExitStack() as stack:
             peers = [
                 stack.enter_context(contextlib.closing(Peer(kind, apart, reference, workload)))
-                for kind in ("torch", "torch.compile", "jax")
+                for kind in kinds
                 for apart in (False, True)
             ]
             # The better of each peer's two arrangements goes on.
