@@ -1,4 +1,4 @@
-"""The time and memory of a report, and the time of `status`, on about 100 runs and on about 1,000."""
+"""The time and memory of a report, and the time of `status`, on about 100 and 1,000 runs."""
 
 import dataclasses
 import os
