@@ -1,5 +1,6 @@
 import collections
 import contextlib
+import gc
 import os
 
 import hypothesis
@@ -9,6 +10,8 @@ from lipschitz import runtime
 
 # The tests' steps are few and tiny, so compiling them well would take far longer than running them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+# As in a worker. Otherwise BLAS's idle threads spin on the core of the other test process.
+os.environ |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 runtime.collect_garbage_rarely()
 runtime.import_tensorflow()
 
@@ -30,6 +33,18 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--faults", type=int, default=3, help="how many test_crashes puts a study to")
+    parser.addoption("--thorough", action="store_true", help="also run the tests so marked")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        left_out = [item for item in items if item.get_closest_marker("thorough")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_runtest_setup():
+    gc.freeze()  # or each collection walks through the graphs of all earlier tests
 
 
 _TRACES = collections.OrderedDict()

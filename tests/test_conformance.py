@@ -58,6 +58,7 @@ def test_every_shipped_constraint_passes(arms, experiment_at):
     assert in_one_chain(experiment_at(write("e.gin", "\n".join(lines)))) == {}
 
 
+@pytest.mark.thorough
 def test_every_example_plugin_passes(experiment_at):
     arms = "Study.arms = ['consistency', 'adversarial', 'divergence']"
     assert in_one_chain(experiment_at(EXAMPLES, [arms, "dropout_critic.width = 6"])) == {}

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_stored_study_opens_reports_and_resumes(version):
+def test_a_stored_study_opens_reports_and_resumes(version, request):
     shutil.copytree(Path(__file__).parent / "formats" / str(version), "study")
     stored = pd.read_csv("study/results.csv")
     before = lipschitz.load("study")
@@ -26,6 +26,7 @@ def test_a_stored_study_opens_reports_and_resumes(version):
     assert "cannot tell" in pdf_pages("study/report.pdf")[0]
     assert cli("sample", Path("study", stored["run"][0]), "--out", "s.csv").returncode == 0
 
+    request.getfixturevalue("no_report")
     checkpoints = [next(before.folder.run(name).checkpoints()) for name in stored["run"]]
     after = lipschitz.run("study/replay/experiment.gin", "Training.steps = 8", "study")
     assert (after.dropped, after.results["run"].tolist()) == (0, stored["run"].tolist())

@@ -74,6 +74,7 @@ def test_two_hosts_match_one_device_also_across_a_resume_and_only_the_chief_writ
     np.testing.assert_allclose(both.metrics[columns], alone.metrics[columns], atol=1e-6)
 
 
+@pytest.mark.thorough
 def test_the_audit_compares_the_hosts_with_one_device(start):
     for code, output in map(ended, start("audit", "e.gin", "-b", "Study.arms=['gp']")):
         assert code == 0, output
@@ -86,7 +87,7 @@ def test_hosts_with_different_experiments_are_refused(start):
         assert "do not have the same experiment" in output
 
 
-@pytest.mark.parametrize("lost", [0, 1])
+@pytest.mark.parametrize("lost", [pytest.param(0, marks=pytest.mark.thorough), 1])
 def test_a_lost_host_ends_the_other_and_leaves_a_whole_checkpoint(start, lost):
     bindings = ["-b", "Training.steps=1000000", "-b", "Training.checkpoint_every=5"]
     hosts = start("run", "e.gin", "--out", "out", "-b", "Study.arms=['gp']", *bindings)

@@ -14,6 +14,7 @@ from helpers import cli, write
 
 import lipschitz
 from lipschitz import shipped_files
+from lipschitz.checks import conformance
 from lipschitz.config import catalogue
 from lipschitz.config.syntax import plain
 
@@ -36,9 +37,20 @@ def run_command(line):
     print(done.stdout)
 
 
+@pytest.fixture
+def quick_checks(monkeypatch):
+    """Runs checks in this process, and only two of a constraint's. Others test them in full."""
+    for module in ("own_constraint", "own_step.interface"):
+        name = f"lipschitz.checks.{module}.with_cpu_replicas"
+        monkeypatch.setattr(name, lambda _, function, *arguments: function(*arguments))
+    monkeypatch.setattr(conformance, "CHECKS", dict(list(conformance.CHECKS.items())[:2]))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.stem)
-def test_the_page_works_as_written(page_one_only, page, monkeypatch, tmp_path, capsys):
+def test_the_page_works_as_written(
+    quick_checks, page_one_only, page, monkeypatch, tmp_path, capsys
+):
     monkeypatch.syspath_prepend(tmp_path)
     for language, note, text in blocks(page):
         if note == "hardware":  # it needs what a test does not have
@@ -61,7 +73,9 @@ def test_links_lead_somewhere():
             assert path.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    re.sub(r"[^\w ]", "", x.lower()).replace(" ", "-") for x in headings
+                ]
 
 
 def documented_settings():
@@ -101,7 +115,7 @@ def test_the_architecture_page_names_code_that_is_there():
 
 
 @pytest.mark.slow
-def test_every_public_name_has_an_example_that_runs(page_one_only):
+def test_every_public_name_has_an_example_that_runs(quick_checks, page_one_only):
     for name in sorted(lipschitz.__all__, key=lambda name: name != "run"):  # `load` needs a study
         public = getattr(lipschitz, name)
         space = vars(sys.modules[public.__module__]).copy()

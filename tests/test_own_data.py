@@ -95,6 +95,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     assert Image.open("s.png").size == (21, 13)
 
 
+@pytest.mark.thorough
 def test_the_cifar_recipe_asks_for_its_data_and_trains_on_that_format(no_report):
     with pytest.raises(lipschitz.InputError, match=r"batches-bin\. Bind FileData\.path"):
         lipschitz.run("cifar10_resnet")

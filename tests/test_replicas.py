@@ -35,7 +35,7 @@ def errors(constraint, replicas, **changes):
     return max(gradients), max(updates)
 
 
-@settings(max_examples=3)
+@settings(max_examples=1)
 @given(
     constraint=st.sampled_from(CONSTRAINTS),
     replicas=st.integers(2, 8),

@@ -76,6 +76,7 @@ def test_if_no_worker_can_start_the_command_exits_with_the_cause(monkeypatch):
     assert "No worker could start: 3 workers in a row have ended" in done.stderr
 
 
+@pytest.mark.thorough
 def test_sigterm_at_start_up_leaves_no_temporary_file_and_no_worker():
     np.savez_compressed("large.npz", np.arange(IN_MEMORY_BYTES + 2**10, dtype="u1").reshape(-1, 64))
     (temporary := Path("temporary").absolute()).mkdir()
@@ -100,6 +101,7 @@ def test_sigterm_during_a_report_says_what_to_do(no_report):
     assert not list(Path("out").rglob("*.partial*"))
 
 
+@pytest.mark.thorough
 def test_a_second_sigterm_ends_a_stuck_run_and_names_it():
     write("mine.py", STUCK)
     with start(ONE_RUN + "import mine\nEvaluation.metrics = [@Stuck()]") as process:

@@ -17,7 +17,8 @@ from lipschitz.workers.pool import Item, Setup, Work, Workers
 
 _CONNECT_SECONDS = 15
 _PATIENCE_SECONDS = 120
-_LOGGERS = ("distributed", "asyncio", "tornado")  # which log what they also raise
+# These log what they also raise. Dask gives its client a level of its own.
+_LOGGERS = ("distributed", "distributed.client", "asyncio", "tornado")
 
 
 class DaskWorkers(Workers):
