@@ -22,7 +22,9 @@ report-%: .venv/.package
 	mkdir -p reports/$*
 	cp out/$*/report.pdf out/$*/results.csv reports/$*/
 	if [ $* = quickstart ]; then cp out/$*/figures/summary.svg reports/$*/; fi
-	if [ -f out/$*/audit.csv ]; then cp out/$*/audit.csv reports/$*/; fi
+	for extra in audit.csv baselines.csv; do \
+		if [ -f out/$*/$$extra ]; then cp out/$*/$$extra reports/$*/; fi; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from helpers import TINY, cli, noise, settings, write
 
-from lipschitz import Constraint, InputError, shipped_files
+from lipschitz import Constraint, InputError, check_constraint, shipped_files
 from lipschitz.checks import conformance
 from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.zero_centred import R1
@@ -180,3 +180,13 @@ def test_a_critic_that_lets_no_gradient_through_is_refused():
 
     with pytest.raises(InputError, match="no gradient with respect to its input"):
         validation.preflight(Trainer(settings(Constraint(), critic=critic), noise()))
+
+
+def test_the_public_function_passes_a_sound_constraint_and_names_a_fault(monkeypatch):
+    in_this_process = "lipschitz.checks.own_constraint.with_cpu_replicas"
+    monkeypatch.setattr(in_this_process, lambda _, function, *given: function(*given))
+    check = "no coupling between examples"
+    monkeypatch.setattr(conformance, "CHECKS", {check: conformance.CHECKS[check]})
+    check_constraint(with_penalty(slope))
+    with pytest.raises(AssertionError, match=f"Faulty fails:\n{check}"):
+        check_constraint(with_penalty(lambda s: slope(s) - tf.reduce_mean(s.real)))

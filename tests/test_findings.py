@@ -1,0 +1,126 @@
+"""Holds each figure in the README and in docs/findings.md to the shipped results."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+ARMS = ["clipping", "gp", "one_sided_gp"]
+PUBLISHED = ["0.84, 0.21, 0.07", "0.96, 0.35, 0.33"]  # by Korotin et al.
+
+
+def runs(report, condition=""):
+    table = pd.read_csv(ROOT / "reports" / report / "results.csv", dtype={"condition": str})
+    within = table["condition"].fillna("").str.contains(condition)
+    return table[within & (table["phase"] == "confirm")]
+
+
+def medians(report, column, condition=""):
+    return runs(report, condition).groupby("arm", sort=False)[column].median()
+
+
+def cells(values, form):
+    return " | ".join(format(value, form) for value in values) + " |"
+
+
+def span(values):
+    return f"{min(values):.2f} to {max(values):.2f}"
+
+
+def quickstart():
+    """Returns the debiased W1 of the three arms, the Gaussian mixture and real data."""
+    baselines = pd.read_csv(ROOT / "reports/quickstart/baselines.csv", index_col="baseline")
+    references = baselines.loc[["Gaussian mixture", "real data"], "w1_debiased"]
+    return [*medians("quickstart", "w1_debiased")[ARMS], *references]
+
+
+def aggregation(optimizer, convention):
+    return runs("aggregation", f"={optimizer}, Training.aggregation={convention}$")
+
+
+def diverged_under_sgd():
+    status = aggregation("SGD", "LocalMean").query("arm != 'clipping'")["status"]
+    return f"{(status == 'diverged').sum()} of {len(status)} runs with a penalty diverge"
+
+
+def readme():
+    clipping, gp, one_sided, mixture, real = (f"{x:.2f}" for x in quickstart())
+    yield f"is {gp} with the gradient penalty, {one_sided} with the one-sided one and {clipping}"
+    yield f"mixture scores {mixture}, and real data {real}"
+    bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
+    yield "lies between {:.1f} and {:.1f}".format(*bracket)
+    yield diverged_under_sgd()
+    cosines = (medians("funnels", "gradient_cosine", f"={n}$")["gp"] for n in (2, 16))
+    yield "cosine of {:.2f} in 2 dimensions, and of {:.2f} in 16".format(*cosines)
+
+
+def findings():
+    yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
+    ends = runs("dirac")
+    yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
+    yield from known_distances()
+    yield from clipped_critics()
+    yield from weaker_evidence()
+
+
+def known_distances():
+    ratios = (medians("point_masses", "gap_ratio", f"=2, .*={x}$")["gp"] for x in (1, 10))
+    yield "gap is {:.1f} at λ = 1 and {:.1f} at".format(*(2 * ratio for ratio in ratios))
+    for dimension in (2, 16):
+        cosines = medians("funnels", "gradient_cosine", f"={dimension}$")
+        yield f"| {dimension} | {cells(cosines[['gp', 'spectral_norm', 'clipping']], '.2f')}"
+    best = medians("known_distances", "gradient_cosine", "=8$").nlargest(5)
+    assert set(best.index) == {"gp", "one_sided_gp", "adaptive_gp", "dragan", "bjorck"}
+    yield f"cosines, from {span(best)}"
+    yield from PUBLISHED
+
+
+def clipped_critics():
+    yield f"input | {cells(medians('clipping_gradients', 'input_gradient_norm'), '.1g')}"
+    yield f"limit | {cells(medians('clipping_gradients', 'critic_weights_at_limit'), '.2f')}"
+    cosines = runs("clipping_surfaces").groupby(["arm", "condition"])["gradient_cosine"].median()
+    yield f"{span(cosines['gp'])} for GP, and {span(cosines.drop('gp'))} for clipping"
+
+
+def weaker_evidence():
+    by_weight = runs("penalty_weight").groupby(["arm", "condition"], sort=False)["w1"].median()
+    yield f"| GP | {cells(by_weight['gp'], '.2f')}"
+    yield f"| one-sided | {cells(by_weight['one_sided_gp'], '.2f')}"
+    yield f"real data scores {medians('penalty_weight', 'w1_floor')['gp']:.2f}"
+    distances = medians("fashion_mnist", "frechet_distance")[ARMS]
+    yield "{:.2f} for clipping, {:.2f} for GP and {:.2f} for the one-sided".format(*distances)
+    yield f"real data scores {medians('fashion_mnist', 'frechet_distance_floor')['gp']:.2f}"
+    yield diverged_under_sgd()
+    for setting in (("SGD", "LocalMean"), ("Adam", "Aggregation")):
+        slopes = aggregation(*setting).query("arm == 'clipping'")["input_gradient_norm_max"]
+        yield f"{(slopes == 0).sum()} of {len(slopes)} clipped critics"
+    for optimizer, fault in (("SGD", "LocalMeanOverBatch"), ("Adam", "SharedNoise")):
+        both = (aggregation(optimizer, x).query("arm == 'gp'") for x in ("Aggregation", fault))
+        yield "median W1 from {:.2f} to {:.2f}".format(*(x["w1"].median() for x in both))
+
+
+@pytest.mark.parametrize(
+    ("page", "claims"), [("README.md", readme), ("docs/findings.md", findings)]
+)
+def test_every_figure_follows_from_the_results(page, claims):
+    text = " ".join((ROOT / page).read_text().split())
+    for claim in claims():
+        assert claim in text
+        text = text.replace(claim, "")
+    prose = re.sub(r"`[^`]*`|Python 3\.\d+", "", text)
+    assert re.findall(r"\d\.\d+|\de[-+]\d+", prose) == []
+
+
+def test_the_quickstart_was_a_fair_trial():
+    trials = pd.read_csv(ROOT / "reports/quickstart_tuning/results.csv")
+    for _, own in trials.groupby("arm"):
+        tried = (
+            own.query("phase == 'tune'").filter(regex=r"\.").select_dtypes("float").dropna(axis=1)
+        )
+        chosen = own.query("phase == 'confirm'").iloc[0][tried.columns]
+        assert tried.shape == (64, 3)
+        assert (tried.min() < chosen).all() and (chosen < tried.max()).all()
+    assert (runs("quickstart")["dead_critic_share"] <= 0.5).all()
