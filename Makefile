@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test test-quick benchmark
+.PHONY: quickstart test test-quick test-all benchmark
 
 quickstart: .venv/.package
 	$(BIN)/lipschitz run quickstart --out out/quickstart
@@ -11,6 +11,9 @@ test: .venv/.tox
 
 test-quick: .venv/.tox
 	$(BIN)/tox -- --numprocesses=2 --dist=worksteal -m "not slow"
+
+test-all: .venv/.tox
+	$(BIN)/tox -- --numprocesses=2 --dist=worksteal --thorough
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput
 benchmark: .venv/.tox

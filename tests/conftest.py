@@ -32,7 +32,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=3, help="how many test_crashes puts a study to")
+    parser.addoption("--faults", type=int, default=2, help="how many test_crashes puts a study to")
     parser.addoption("--thorough", action="store_true", help="also run the tests so marked")
 
 

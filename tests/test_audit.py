@@ -95,6 +95,7 @@ def test_faults_of_direction_are_caught_by_name(audit, kind):
     assert row["gradient_cosine"] < 0.9999
 
 
+@pytest.mark.thorough
 def test_a_wrong_lambda_is_seen_in_a_one_sided_penalty_and_cannot_touch_clipping():
     row = audit_of(OneSidedGradientPenalty()).compare(c.PenaltyLocalMean(), REPLICAS)
     assert row["lambda_factor"] == pytest.approx(R, rel=1e-3)

@@ -122,9 +122,10 @@ def test_right_models_pass_with_no_note(options):
         ({"times_r": False, "dropout": True}, "MeanMetric"),
         ({"penalty_mean": tf.reduce_mean, "dropout": True}, "PenaltyLocalMean"),
         ({"penalty_mean": tf.reduce_mean, "times_r": False}, "PenaltyLocalMean, MeanMetric"),
-        (
+        pytest.param(
             {"generator_mean": tf.reduce_mean, "synchronized": False},
             "ScaledLocalMean, LocalBatchNorm",
+            marks=pytest.mark.thorough,
         ),
     ],
 )

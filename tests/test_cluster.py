@@ -104,6 +104,7 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, n
     assert logs(remote) == logs(run("local", text=EXPERIMENT))
 
 
+@pytest.mark.thorough
 def test_a_plugin_that_exits_fails_its_run_alone_and_a_lost_scheduler_fails_none(
     page_one_only, cluster
 ):

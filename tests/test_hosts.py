@@ -55,10 +55,10 @@ def ended(process):
     return process.returncode, output
 
 
-def test_two_hosts_match_one_device_also_across_a_resume_and_only_the_chief_writes(
-    start, no_report
-):
-    for bindings in (["Training.steps=3", "-b", "Study.arms=['gp']"], ["Training.steps=10"]):
+@pytest.mark.parametrize("resumed", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_two_hosts_match_one_device_and_only_the_chief_writes(start, no_report, resumed):
+    earlier = [["Training.steps=3", "-b", "Study.arms=['gp']"]] if resumed else []
+    for bindings in (*earlier, ["Training.steps=10"]):
         hosts = start("run", "e.gin", "--out", "out", "-b", *bindings)
         outcomes = list(map(ended, hosts))
         assert [code for code, _ in outcomes] == [0, 0], outcomes
@@ -81,13 +81,15 @@ def test_the_audit_compares_the_hosts_with_one_device(start):
         assert "on multi_worker with one CPU device" in output
 
 
+@pytest.mark.thorough
 def test_hosts_with_different_experiments_are_refused(start):
     for code, output in map(ended, start("run", "e.gin", second=["-b", "Mlp.width=9"])):
         assert code == 2, output
         assert "do not have the same experiment" in output
 
 
-@pytest.mark.parametrize("lost", [pytest.param(0, marks=pytest.mark.thorough), 1])
+@pytest.mark.parametrize("lost", [0, 1])
+@pytest.mark.thorough
 def test_a_lost_host_ends_the_other_and_leaves_a_whole_checkpoint(start, lost):
     bindings = ["-b", "Training.steps=1000000", "-b", "Training.checkpoint_every=5"]
     hosts = start("run", "e.gin", "--out", "out", "-b", "Study.arms=['gp']", *bindings)

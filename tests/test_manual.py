@@ -74,7 +74,7 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
                 assert anchor in [
-                    re.sub(r"[^\w ]", "", x.lower()).replace(" ", "-") for x in headings
+                    re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings
                 ]
 
 

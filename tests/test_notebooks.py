@@ -139,6 +139,7 @@ def test_the_version_is_printed():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_example_notebook_runs_and_its_study_outlives_it():
     notebook = json.loads((Path(__file__).parents[1] / "examples/new_constraint.ipynb").read_text())
     text = json.dumps(notebook).replace("STEPS, SEEDS = 2000, 5", "STEPS, SEEDS = 2, 2")

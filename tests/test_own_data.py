@@ -35,6 +35,7 @@ np.save("single.npy", np.concatenate([model(row[None]) for row in latents]))
 """
 
 
+@pytest.mark.thorough
 def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     write("project/e.gin", ONE_RUN + "FileData.path = 'data/t.csv'")
     Path("project/data").mkdir()
@@ -71,6 +72,7 @@ def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     np.testing.assert_allclose(keras.saving.load_model("c.keras")(samples)[:, 0], scores, atol=1e-4)
 
 
+@pytest.mark.thorough
 def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     Path("pictures").mkdir()
     for number, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (30, 6, 10, 3))):

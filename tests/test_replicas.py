@@ -82,6 +82,7 @@ def plain_batch_norm_generator(latent_size, shape):
     return keras.Sequential(layers)
 
 
+@pytest.mark.thorough
 def test_dropout_and_plain_batch_norm_give_the_same_update_on_eight_replicas():
     networks = {"critic": noisy_critic, "generator": plain_batch_norm_generator}
     assert max(errors(GradientPenalty(), 8, optimizer=SGD(), batch_size=16, **networks)) < 1e-4

@@ -320,6 +320,7 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
         sample(study.path, 1, 0)
 
 
+@pytest.mark.thorough
 def test_the_quickstart_runs_and_samples_digits_in_their_own_units(no_report):
 
     results = lipschitz.run(
