@@ -1,4 +1,5 @@
 PYTHON ?= python3
+ADULT ?= adult.data
 BIN := .venv/bin
 
 .PHONY: quickstart test test-quick test-all benchmark
@@ -24,10 +25,18 @@ report-%: .venv/.package
 	$(BIN)/lipschitz run $* --out out/$*
 	mkdir -p reports/$*
 	cp out/$*/report.pdf out/$*/results.csv reports/$*/
-	if [ $* = quickstart ]; then cp out/$*/figures/summary.svg reports/$*/; fi
 	for extra in audit.csv baselines.csv; do \
 		if [ -f out/$*/$$extra ]; then cp out/$*/$$extra reports/$*/; fi; \
 	done
+
+# The league is three studies. One needs the Adult table: make report-league ADULT=adult.data
+report-league: .venv/.package
+	$(BIN)/lipschitz run league_adult --out out/league_adult -b "FileData.path = '$(ADULT)'"
+	$(BIN)/lipschitz run league_digits --out out/league_digits
+	$(BIN)/lipschitz run league_gaussians --out out/league_gaussians
+	$(BIN)/lipschitz report out/league_digits out/league_gaussians out/league_adult --out out/league
+	mkdir -p reports/league
+	cp $(addprefix out/league/,report.pdf results.csv baselines.csv figures/summary.svg) reports/league/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

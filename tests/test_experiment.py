@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import gin
@@ -42,7 +43,8 @@ def without_data(monkeypatch):
 @pytest.mark.parametrize("name", shipped_files.experiments())
 def test_every_shipped_experiment_parses_and_replays(name, without_data, tmp_path):
     experiment = parsed(name)
-    assert all(x.startswith(("data/funnels.gin", "data/dirac.gin")) for x in experiment.notices)
+    overriding = ("data/funnels.gin", "data/dirac.gin", "designs/")
+    assert all(notice.startswith(overriding) for notice in experiment.notices)
     again = parsed(write("replay.gin", replay.study_file(experiment, tmp_path)))
     assert again.study == experiment.study
     for pair in zip(experiment.variants, again.variants, strict=True):
@@ -53,7 +55,7 @@ def test_every_shipped_experiment_parses_and_replays(name, without_data, tmp_pat
         assert first == second
 
 
-@pytest.mark.parametrize("block", shipped_files.blocks())
+@pytest.mark.parametrize("block", [x for x in shipped_files.blocks() if "designs/" not in x])
 def test_every_shipped_block_parses_and_takes_effect(block, without_data):
     arm = Path(block).stem if block.startswith("constraints/") else "gp"
     text = f"include 'constraints/gp.gin'\ninclude '{block}'\nStudy.arms = ['{arm}']"
@@ -64,6 +66,14 @@ def test_every_shipped_block_parses_and_takes_effect(block, without_data):
     assert own
     assert all(values[binding.key] == binding.value for binding in own)
     assert shipped_files.summary(shipped_files.blocks()[block]).endswith(".")
+
+
+@pytest.mark.parametrize("name", ["league_digits", "league_gaussians", "league_adult"])
+def test_the_league_gives_every_arm_the_same_budget(name, without_data):
+    variants = parsed(name).variants
+    assert Counter(Counter(variant.arm for variant in variants).values()) == {18: 8}
+    budgets = (variant.settings.values for variant in variants)
+    assert {x["Training.steps"] * (x["Training.critic_steps"] + 1) for x in budgets} == {24_000}
 
 
 @pytest.mark.parametrize(

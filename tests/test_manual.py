@@ -139,4 +139,5 @@ def test_shipped_settings_are_those_that_tuning_chose(name, experiment_at):
 
 
 def test_every_report_has_its_experiment():
-    assert {path.name for path in (ROOT / "reports").iterdir()} <= set(shipped_files.experiments())
+    reports = {path.name for path in (ROOT / "reports").iterdir()}
+    assert reports - {"league"} <= set(shipped_files.experiments())  # that one joins three
