@@ -19,8 +19,8 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 import cloudpickle
-import loky.backend
 import psutil
+from loky.backend.process import LokyProcess
 
 from lipschitz import runtime
 from lipschitz.errors import StudyError, WorkerDiedError
@@ -115,7 +115,8 @@ class _Process:
     ) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
-            self._process = loky.backend.get_context("loky").Process(
+            # Not through the context "loky": importing joblib gives that name to its own copy.
+            self._process = LokyProcess(
                 target=_serve, args=(theirs, os.getpid(), idle_seconds, module), env=environment
             )
             self._process.start()
