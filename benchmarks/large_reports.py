@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import lipschitz
 from benchmarks import studies
@@ -42,6 +43,17 @@ def enlarged(source: Results, path: Path, conditions: int, seeds: int) -> None:
     folder.write_manifest(dataclasses.replace(source.manifest, conditions=labels, runs=runs), {})
 
 
+def _peak_mib(line: list[str]) -> int:
+    """Runs a command and watches its memory. The peak from `wait4` begins at the parent's."""
+    command, peak = psutil.Popen(line, stdout=subprocess.DEVNULL), 0
+    while command.poll() is None:
+        peak = max(peak, command.memory_info().rss)
+        time.sleep(0.05)
+    if command.returncode:
+        raise SystemExit("The report failed.")
+    return round(peak / 2**20)
+
+
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each shape of study."""
     studies.start(_SOURCE, scratch / "source").wait()
@@ -49,10 +61,7 @@ def run(scratch: Path) -> Iterator[dict[str, object]]:
     for conditions, seeds in ((1, 34), (1, 334), (4, 9), (34, 10)):
         enlarged(source, path := scratch / f"{conditions}x{seeds}", conditions, seeds)
         began = time.perf_counter()
-        command = subprocess.Popen([*studies.LIPSCHITZ, "report", path], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(command.pid, 0)
-        if status:
-            raise SystemExit("The report failed.")
+        peak = _peak_mib([*studies.LIPSCHITZ, "report", str(path)])
         reported = time.perf_counter()
         subprocess.run([*studies.LIPSCHITZ, "status", path], check=True, capture_output=True)
         yield {
@@ -61,5 +70,5 @@ def run(scratch: Path) -> Iterator[dict[str, object]]:
             "Seeds": seeds,
             "Seconds": reported - began,
             "Seconds of status": time.perf_counter() - reported,
-            "Peak MiB": round(usage.ru_maxrss / 2**10),
+            "Peak MiB": peak,
         }
