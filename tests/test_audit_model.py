@@ -121,7 +121,11 @@ def test_right_models_pass_with_no_note(options):
         ({"latents": with_keras}, "SharedNoise"),
         ({"times_r": False, "dropout": True}, "MeanMetric"),
         ({"penalty_mean": tf.reduce_mean, "dropout": True}, "PenaltyLocalMean"),
-        ({"penalty_mean": tf.reduce_mean, "times_r": False}, "PenaltyLocalMean, MeanMetric"),
+        pytest.param(
+            {"penalty_mean": tf.reduce_mean, "times_r": False},
+            "PenaltyLocalMean, MeanMetric",
+            marks=pytest.mark.thorough,
+        ),
         pytest.param(
             {"generator_mean": tf.reduce_mean, "synchronized": False},
             "ScaledLocalMean, LocalBatchNorm",
@@ -133,6 +137,7 @@ def test_each_fault_is_named_and_no_other(options, conventions):
     assert audit(**options).table["convention"].tolist() == ["", conventions]
 
 
+@pytest.mark.thorough
 def test_a_model_for_one_device_has_all_its_faults_named_in_one_pass():
     result = audit(
         latents=with_keras, mean=tf.reduce_mean, times_r=False, dropout=True, synchronized=False
@@ -154,12 +159,14 @@ def test_a_model_for_one_device_has_all_its_faults_named_in_one_pass():
         (lambda _, count: np.random.normal(size=(count, Z)).astype("float32"), "from NumPy"),
     ],
 )
+@pytest.mark.thorough
 def test_a_draw_that_cannot_be_controlled_gives_no_figure(latents, reason):
     result = audit(latents=latents)
     assert (result.passed, reason in str(result)) == (False, True)
     assert result.table.select_dtypes(float).isna().all(axis=None)
 
 
+@pytest.mark.thorough
 def test_a_step_that_mixes_examples_is_named():
     def centred(values):
         return global_mean(values + (values - tf.reduce_mean(values)) ** 2)

@@ -43,7 +43,16 @@ def bfloat16_products(monkeypatch):
     monkeypatch.setattr(gen_math_ops, "mat_mul", product)
 
 
-@pytest.mark.parametrize("constraint", [GradientPenalty, OneSidedGradientPenalty, WeightClipping])
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        GradientPenalty,
+        *(
+            pytest.param(x, marks=pytest.mark.thorough)
+            for x in (OneSidedGradientPenalty, WeightClipping)
+        ),
+    ],
+)
 def test_a_healthy_device_passes(constraint, bfloat16_products):
     row = audit(constraint).compare(Aggregation(), CHIPS)
     print(row)

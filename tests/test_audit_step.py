@@ -115,6 +115,7 @@ def test_a_wrong_lambda_is_found_also_in_a_penalty_of_another_form():
     assert np.isnan(row["effective_lambda"])
 
 
+@pytest.mark.thorough
 def test_shared_noise_and_local_batch_norm_are_named():
     assert last_row(own_noise=True)["convention"] == "SharedNoise"
     assert last_row(functools.partial(build, batch_norm=False))["convention"] == "LocalBatchNorm"

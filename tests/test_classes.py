@@ -128,6 +128,7 @@ def test_the_label_reaches_both_networks_and_the_bracket_holds_for_every_class(c
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_conditional_step_passes_the_audit_on_four_replicas_and_lowers_for_a_tpu():
     training = settings(GradientPenalty())
     assert Audit(training, DIGITS).compare(Aggregation(), Devices("cpu", 4))["passed"]

@@ -48,11 +48,8 @@ GROUPS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "arms",
-    [*GROUPS[:2], *(pytest.param(x, marks=pytest.mark.thorough) for x in GROUPS[2:])],
-    ids=lambda arms: arms[0],
-)
+@pytest.mark.thorough
+@pytest.mark.parametrize("arms", GROUPS, ids=lambda arms: arms[0])
 def test_every_shipped_constraint_passes(arms, experiment_at):
     assert sorted(arm for group in GROUPS for arm in group) == sorted(ARMS)
     lines = [f"include 'constraints/{arm}.gin'" for arm in arms]

@@ -52,6 +52,7 @@ def test_r3gans_two_losses_match_hand_values():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_block_passes_the_audit_on_four_replicas_and_lowers_for_a_tpu(experiment_at):
     text = "include 'constraints/r3gan.gin'\nStudy.arms = ['r3gan']\nMlp.width = 8\nMlp.depth = 1"
     with settings_of(experiment_at(write("e.gin", text)), "r3gan").applied() as (training, _):

@@ -31,7 +31,7 @@ def test_parameter_counts_match_the_papers_networks():
     assert ResNet().critic((32, 32, 3)).count_params() == first + rest + 129
 
 
-@pytest.mark.parametrize("kind", [Dcgan, ResNet])
+@pytest.mark.parametrize("kind", [Dcgan, pytest.param(ResNet, marks=pytest.mark.thorough)])
 def test_the_penalty_through_convolutions_lowers_for_a_tpu(kind):
     network = kind(width=2, critic_normalization="layer")
     training = settings(GradientPenalty(), generator=network, critic=network)

@@ -50,7 +50,14 @@ def test_float32_gradients_match_one_device(constraint, replicas, share, shape):
     assert errors(constraint, replicas, **changes)[0] < 1e-5
 
 
-@pytest.mark.parametrize(("constraint", "replicas"), list(zip(CONSTRAINTS, (8, 3, 2), strict=True)))
+@pytest.mark.parametrize(
+    ("constraint", "replicas"),
+    [
+        pytest.param(CONSTRAINTS[0], 8, marks=pytest.mark.thorough),
+        (CONSTRAINTS[1], 3),
+        (CONSTRAINTS[2], 2),
+    ],
+)
 def test_ten_free_steps_in_float64_match_one_device(constraint, replicas):
     generator = Mlp(width=8, depth=1, generator_normalization="batch")
     changes = {"batch_size": 24, "precision": "float64", "generator": generator}
@@ -63,6 +70,7 @@ def test_ten_free_steps_in_float64_match_one_device(constraint, replicas):
     assert many.logs() == pytest.approx(alone.logs(), abs=1e-6)
 
 
+@pytest.mark.thorough
 def test_gradient_clipping_acts_on_the_global_gradient():
     optimizer = SGD(clip_norm=0.5)
     assert errors(GradientPenalty(), 4, optimizer=optimizer, learning_rate=0.1)[1] < 1e-4
@@ -88,6 +96,7 @@ def test_dropout_and_plain_batch_norm_give_the_same_update_on_eight_replicas():
     assert max(errors(GradientPenalty(), 8, optimizer=SGD(), batch_size=16, **networks)) < 1e-4
 
 
+@pytest.mark.thorough
 def test_allowed_batch_norm_in_the_critic_is_synchronised_through_the_penalty():
     critic = Mlp(width=8, depth=1, critic_normalization="batch")
     assert (

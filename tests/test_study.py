@@ -172,6 +172,7 @@ def test_one_trace_an_arm_serves_the_preflight_the_tuning_and_all_seeds(no_repor
 
 
 @pytest.mark.processes
+@pytest.mark.thorough
 def test_a_diverged_run_is_a_result_and_a_crash_fails_only_its_own(page_one_only):
     write("trouble.py", TROUBLE)
     text = TINY + (
