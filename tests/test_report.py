@@ -258,3 +258,14 @@ def test_a_setting_that_one_arm_tuned_differs_only_if_it_chose_another_value(cho
     arms = [a, dataclasses.replace(b, differences={"X.norm": "None"})]
     results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs, arms=arms), {})
     assert ("in X.norm" in " ".join(caveats(Comparison(load(results.path))))) == warns
+
+
+@pytest.mark.parametrize(
+    ("scores", "ticks"), [([0.25, 4.2], [0.3, 1, 3]), ([0.25, 420], [1, 10, 100])]
+)
+def test_a_wide_axis_has_enough_ticks_to_read(scores, ticks):
+    (panel,) = style.panels(1, 2)
+    panel.plot(scores)
+    style.logarithmic_if_large(panel, typical=0.3)
+    low, high = panel.get_ylim()
+    assert [x for x in panel.get_yticks() if low < x < high] == pytest.approx(ticks)

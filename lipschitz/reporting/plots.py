@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
 
 MOST_SEEDS = 30  # that are drawn a line each
-_WIDE_RANGE = 8  # from a typical value to the largest, beyond which a linear axis hides too much
 _DRAWABLE = 1e30  # a run on its way to infinity would overflow the axis's arithmetic
 
 
@@ -96,21 +94,15 @@ def scale_for_measure(panel: Axes, study: Comparison, typical: float = 0) -> Non
     if study.key == "w1" and 0 < 3 * low < high:
         style.logarithmic(panel)
     elif study.key == "w1_debiased":
-        _linear_near_zero(panel, high, typical)
+        size = typical if 0 < typical < math.inf else _median_drawn(panel)
+        style.logarithmic_if_large(panel, size)
 
 
-def _linear_near_zero(panel: Axes, high: float, typical: float) -> None:
-    """A debiased distance may be 0 or less, so its axis is logarithmic only for large values."""
+def _median_drawn(panel: Axes) -> float:
+    """Returns the median of the positive values in a panel, or infinity if there are none."""
     drawn = np.concatenate([np.zeros(0), *(np.asarray(x.get_ydata(), float) for x in panel.lines)])
     drawn = drawn[drawn > 0]
-    if not 0 < typical < math.inf:
-        typical = float(np.median(drawn)) if len(drawn) else math.inf
-    if high > _WIDE_RANGE * typical:
-        limit = 10 ** math.floor(math.log10(typical))
-        panel.set_yscale("symlog", linthresh=limit, linscale=0.5)
-        panel.yaxis.set_major_formatter(style.plain_tick)
-        panel.yaxis.set_minor_locator(ticker.NullLocator())
-        panel.autoscale_view()
+    return float(np.median(drawn)) if len(drawn) else math.inf
 
 
 def has_curve(study: Comparison, condition: str, column: str) -> bool:

@@ -19,6 +19,7 @@ from matplotlib.lines import Line2D
 from lipschitz import fonts
 
 WIDTH = 6.6  # inches: the report's text width, so that figures are placed at their true size
+_WIDE_RANGE = 8  # from a typical value to the largest, beyond which a linear axis hides too much
 STRIPE = "#f3f3f3"
 REAL = "#555555"
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": (0, (4, 2)), "linewidth": 0.8}
@@ -195,3 +196,21 @@ def logarithmic(*shared: Axes, which: str = "y") -> None:
         axes[0].set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1, 3)))
     axes[0].set_major_formatter(plain_tick)
     axes[0].set_minor_locator(ticker.NullLocator())
+
+
+def logarithmic_if_large(panel: Axes, typical: float, which: str = "y") -> None:
+    """Makes an axis logarithmic above the `typical` size, if its largest values dwarf that.
+
+    It suits a debiased distance, which may be 0 or less. Call it after drawing.
+    """
+    axis: Axis = getattr(panel, f"{which}axis")
+    high = axis.get_data_interval()[1]
+    if not high > _WIDE_RANGE * typical:
+        return
+    limit = 10 ** math.floor(math.log10(typical))
+    getattr(panel, f"set_{which}scale")("symlog", linthresh=limit, linscale=0.5)
+    if high < 150 * limit:  # powers of ten alone might leave a single tick
+        axis.set_major_locator(ticker.SymmetricalLogLocator(base=10, linthresh=limit, subs=(1, 3)))
+    axis.set_major_formatter(plain_tick)
+    axis.set_minor_locator(ticker.NullLocator())
+    panel.autoscale_view()

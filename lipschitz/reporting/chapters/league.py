@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from lipschitz.analysis import league
@@ -14,8 +13,6 @@ from lipschitz.reporting import style
 from lipschitz.reporting.chapters import constants
 from lipschitz.reporting.document import Figure, Table, number
 from lipschitz.text import listing
-
-_WIDE_RANGE = 8  # from a typical score to the largest, beyond which a linear axis hides too much
 
 
 def order_in_words(study: Comparison) -> str:
@@ -36,7 +33,8 @@ def figure(study: Comparison) -> Figure:
         for level, look in ((study.floor(condition), style.REFERENCE), (baseline, style.BASELINE)):
             if math.isfinite(level):
                 panel.axvline(level, **look)
-        _scale(panel, study.runs.loc[study.runs["condition"] == condition, study.key].dropna())
+        scores = study.runs.loc[study.runs["condition"] == condition, study.key]
+        style.logarithmic_if_large(panel, scores[scores > 0].quantile(0.25), "x")
         panel.set(title=style.wrapped(study.title(condition)), ylim=(len(order) - 0.5, -0.5))
         panel.set_yticks(range(len(order)), list(map(style.wrapped, order)))
     style.label(axes, f"final {study.measure.label}", "")
@@ -88,16 +86,6 @@ def _draw_seeds(panel: Axes, study: Comparison, condition: str, arm: str, row: i
         panel.plot([median] * 2, [row - 0.4, row + 0.4], color="black", lw=0.9)
     if row % 2:
         panel.axhspan(row - 0.5, row + 0.5, color=style.STRIPE, zorder=0, lw=0)
-
-
-def _scale(panel: Axes, scores: pd.Series) -> None:
-    """A score may be 0 or less, so the axis is logarithmic only for large values."""
-    typical = scores[scores > 0].quantile(0.25)
-    if scores.max() > _WIDE_RANGE * typical:
-        panel.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(typical)), linscale=0.5)
-        panel.xaxis.set_major_formatter(style.plain_tick)
-        panel.xaxis.set_minor_locator(ticker.NullLocator())
-        panel.autoscale_view()
 
 
 def _seeds(study: Comparison) -> pd.DataFrame:
