@@ -109,6 +109,14 @@ def test_a_warning_names_its_condition_and_lasts_between_evaluations():
     assert "1 of 2 runs of a (0.25; depth 2)" in text
 
 
+def test_a_warning_does_not_average_flat_critics_with_steep_ones():
+    slopes = iter([0.01, 90])
+    finals = {("1", "a"): [1], ("2", "a"): [1]}
+    results = fake_study(finals, logged=lambda *_: HEALTHY | {"input_gradient_norm": next(slopes)})
+    (text,) = symptoms(Comparison(results))
+    assert "2 of 2 runs of a (0.010 to 90)" in text
+
+
 def test_a_healthy_run_gives_no_warning():
     fake_study({"a": [1, 2], "b": [3, 4]}, logged=HEALTHY)
     for done in (cli("status", "study"), cli("report", "study")):

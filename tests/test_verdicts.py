@@ -221,7 +221,7 @@ def test_page_one_draws_a_curve_over_a_numeric_condition():
     write_report(results, results.path)
     page = pdf_pages(results.report)[0]
     assert "Figure 1 shows each arm's W1 against X.weight." in page
-    assert "from 1.10 at 1 to 2.00 at 100 for a" in page
+    assert "a is best at 1 (1.10) and worst at 100 (2.00)" in page
     assert "X.weight" in pdf_pages(results.path / "figures/summary.pdf")[0]
 
 

@@ -40,8 +40,16 @@ def symptoms(study: Comparison) -> list[str]:
 
 
 def _where(study: Comparison, case: Case) -> str:
-    facts, conditions = [number(case.runs["value"].median(), 2)], case.runs["condition"].unique()
+    facts, conditions = [_size(case)], case.runs["condition"].unique()
     if len(conditions) <= 2 and len(conditions) < len(study.conditions):
         facts += map(study.title, conditions)
     runs = "tuning runs" if case.phase == "tune" else "runs"
     return f"{len(case.runs)} of {case.total} {runs} of {case.arm} ({'; '.join(facts)})"
+
+
+def _size(case: Case) -> str:
+    """Returns the runs' median, or a range if conditions differ so much that it would mislead."""
+    medians = case.runs.groupby("condition")["value"].median()
+    if medians.max() > 10 * medians.min():
+        return f"{number(medians.min(), 2)} to {number(medians.max(), 2)}"
+    return number(case.runs["value"].median(), 2)

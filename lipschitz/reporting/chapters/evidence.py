@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from lipschitz.analysis import failures
+from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.analysis.league import is_league
 from lipschitz.reporting import verdict
@@ -50,10 +51,9 @@ def _tables(study: Comparison) -> Iterator[Table]:
     if study.runs.empty:
         return
     yield from (paper.main_table(study), _pooled(study), _pairs(study), _failure_rates(study))
-    caption = (
-        "The median of every measure that can rank, over seeds with diverged runs as the worst, "
-        "and for a baseline over its draws. baselines.csv has every baseline in every condition."
-    )
+    caption = "The median of every measure that can rank, with diverged runs as the worst."
+    if Baselines(study):
+        caption += " A baseline's is over its draws, and baselines.csv has every baseline."
     yield score_tables.every_measure(study, "measures", list(study.measures.values()), caption)
     others = [x for x in study.scored.values() if x.headline and not x.ranks]
     caption = (

@@ -11,7 +11,7 @@ from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.document import Figure, number
-from lipschitz.text import listing, short
+from lipschitz.text import short
 
 MOST_PANELS = 6
 _MOST_COLUMNS = 24
@@ -92,11 +92,11 @@ def axis_finding(study: Comparison, axis: Axis) -> str:
         medians = {x: study.median(c, arm) for c, x in curve.items() if arm in study.ranking(c)}
         if medians:
             order = sorted(medians, key=medians.__getitem__)[:: study.measure.sign]
-            best, worst = (f"{number(medians[x])} at {short(x)}" for x in (order[0], order[-1]))
-            spans.append(f"from {best} to {worst} for {arm}")
+            best, worst = (f"{short(x)} ({number(medians[x])})" for x in (order[0], order[-1]))
+            spans.append(f"{arm} is best at {best} and worst at {worst}")
     opening = f"Figure 1 shows each arm's {study.measure.label} against {axis.name}."
-    where = f"Under {title}, from" if title else "From"
-    return opening + f" {where} best to worst, the median goes {listing(spans)}." * bool(spans)
+    where = f" under {title}" if title else ""
+    return opening + f" By the median{where}, {'; '.join(spans)}." * bool(spans)
 
 
 def by_condition(study: Comparison) -> Figure | None:

@@ -47,9 +47,10 @@ def _known_pairs(study: Comparison) -> Table:
         for arm in study.ranking(condition)
     ]
     caption = (
-        "The final critic against the truth, as medians over the seeds that did not diverge. A "
-        "critic that is 1-Lipschitz cannot have a gap above W1. The cosine, between its gradient "
-        "and the true one at real points, says whether it would lead a generator the right way."
+        "The final critic against the truth, as medians over the seeds that did not diverge. The "
+        "gap is a mean over the last steps, and its ratio is the final critic's on fresh points. A "
+        "1-Lipschitz critic cannot have a gap above W1. The cosine, between its gradient and the "
+        "true one at real points, says whether it would lead a generator the right way."
     )
     return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
 
