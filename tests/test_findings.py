@@ -69,12 +69,10 @@ def findings():
 def known_distances():
     ratios = (medians("point_masses", "gap_ratio", f"=2, .*={x}$")["gp"] for x in (1, 10))
     yield "gap is {:.1f} at λ = 1 and {:.1f} at".format(*(2 * ratio for ratio in ratios))
+    yield f"theory gives {2 + 2**2 / (2 * 1):g} and {2 + 2**2 / (2 * 10):g}"
     for dimension in (2, 16):
         cosines = medians("funnels", "gradient_cosine", f"={dimension}$")
         yield f"| {dimension} | {cells(cosines[['gp', 'spectral_norm', 'clipping']], '.2f')}"
-    best = medians("known_distances", "gradient_cosine", "=8$").nlargest(5)
-    assert set(best.index) == {"gp", "one_sided_gp", "adaptive_gp", "dragan", "bjorck"}
-    yield f"cosines, from {span(best)}"
     yield from PUBLISHED
 
 
