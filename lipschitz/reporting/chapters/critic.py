@@ -34,7 +34,7 @@ def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
         contours = panel.contourf(x, y, values - values.min(), 14, cmap="cividis")
         panel.plot(*median.arrays["real"][:400].T, ".", color="white", ms=2, mew=0)
         panel.set_title(median.title)
-        bar = figure.colorbar(contours, cax=panel.inset_axes((1.03, 0, 0.04, 1)), format="%.2g")
+        bar = figure.colorbar(contours, cax=panel.inset_axes((1.03, 0, 0.04, 1)), format="%.3g")
         bar.ax.tick_params(labelsize=6)
     style.label(axes, *map(style.wrapped, medians[0].space.column_names))
     caption = (
