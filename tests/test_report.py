@@ -12,9 +12,11 @@ from lipschitz import InputError, load
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import latex, style, verdict
 from lipschitz.reporting.caveats import caveats
-from lipschitz.reporting.document import number
+from lipschitz.reporting.document import Table, number
 from lipschitz.reporting.report import write_report
+from lipschitz.reporting.typesetting import typeset
 from lipschitz.store.manifest import Arm, PlannedRun
+from lipschitz.store.report_folder import ReportFolder
 
 GOOD, NEAR, BAD = [1.0, 1.2, 1.1, 1.3, 0.9], [1.1, 1.1, 1.3, 1.2, 1.0], [2.0, 2.3, 2.0, 2.4, 1.8]
 HOSTILE = r"$\x$ #let *a* <b> & 100%"
@@ -154,6 +156,43 @@ def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
     ]
     study.audit = made_up_audit(Aggregation=(1, 1.1, 1))
     assert verdict.answer(study)[0] == "On 4 replicas, even Aggregation does not match one device."
+
+
+@pytest.mark.parametrize(
+    ("faulty", "cost"),
+    [
+        ([1.0, math.inf, 1.1], "These runs show no harm beyond noise."),
+        ([math.inf] * 3, "LocalMean makes 3 of 3 runs diverge, against 1 without it."),
+    ],
+)
+def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty, cost):
+    finals = {("Aggregation", "a"): [math.inf, 1.0, 1.1], ("LocalMean", "a"): faulty}
+    conditions = {name: {"Training.aggregation": name} for name, _ in finals}
+    logged = {"dead_critic_share": 0}
+    study = Comparison(
+        fake_study(finals, conditions=conditions, faults={"LocalMean": ""}, logged=logged)
+    )
+    study.audit = made_up_audit()
+    *_, mistake, anyway = verdict.answer(study)
+    assert mistake.endswith(cost)
+    assert anyway.endswith("1 run diverged too. No run ended with a dead critic.")
+
+
+@pytest.mark.parametrize("columns", [4, 8, 14])
+def test_the_words_of_a_wide_table_do_not_run_into_each_other(columns):
+    rows = pd.DataFrame({f"a header in many words {n}": ["a b"] for n in range(columns)})
+    rows.iloc[0, :4] = [f"LocalMeanOverBatch{n}" for n in range(4)]
+    heading = dict.fromkeys(("name", "title", "subtitle"), "x")
+    typeset(heading, [Table("wide", rows, "x")], ReportFolder(Path("wide")), [])
+    lefts = []
+
+    def note(text, matrix, _, __, size):
+        if "LocalMean" in text:
+            lefts.append(matrix[4] / size)
+
+    pypdf.PdfReader("wide/report.pdf").pages[0].extract_text(visitor_text=note)
+    assert len(lefts) == 4
+    assert pd.Series(lefts).diff().min() > 9.3  # such a word is about 9.2 em wide
 
 
 @pytest.mark.parametrize("finals", [GOOD, [math.inf] * 3])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import conventions, faults
+from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.faults import FaultEffect
 from lipschitz.measures import Measure
 from lipschitz.reporting.document import number
@@ -16,6 +17,16 @@ _MISTAKES = {
     "lambda": ("Such a mean in the penalty alone makes the penalty's weight", "lambda_factor"),
     "direction": ("Other mistakes turn the gradient in another direction", None),
 }
+
+
+def of_faults(study: Comparison, found: list[FaultEffect]) -> list[str]:
+    """Says what the faults cost. An audit adds their causes, on as many replicas as trained."""
+    if (audit := study.audit) is None:
+        return of_training(found, study.measure)
+    trained = audit["replicas"].isin({study.record(run).replicas for run in study.runs["run"]})
+    if (trained & (audit["replicas"] > 1)).any():
+        audit = audit[trained]
+    return [*of_audit(audit), *_of_mistakes(audit, found, study.measure)]
 
 
 def of_audit(audit: pd.DataFrame) -> list[str]:
@@ -38,7 +49,7 @@ def of_audit(audit: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def of_mistakes(audit: pd.DataFrame, found: list[FaultEffect], measure: Measure) -> list[str]:
+def _of_mistakes(audit: pd.DataFrame, found: list[FaultEffect], measure: Measure) -> list[str]:
     """Says, for each way in which an update can be wrong, what that costs in training."""
     rows, trained = conventions.table(audit), {effect.fault for effect in found}
     kinds, sentences = conventions.mistakes(audit), []
@@ -76,8 +87,11 @@ def _costs(found: list[FaultEffect], measure: Measure) -> str:
 def _harm(by_arm: list[FaultEffect], measure: Measure) -> str:
     """Returns what one fault does in one setting, or "" if it does nothing that can be seen."""
     runs, harms = sum(len(effect.faulty) for effect in by_arm), []
-    if diverged := sum(np.isinf(effect.change).sum() for effect in by_arm):
-        harms.append(f"makes {diverged} of {count(runs, 'run')} diverge")
+    diverged = sum(np.isinf(x.faulty).sum() for x in by_arm)
+    anyway = sum(np.isinf(x.right).sum() for x in by_arm)
+    if diverged > anyway:
+        against = f", against {anyway} without it" * bool(anyway)
+        harms.append(f"makes {diverged} of {count(runs, 'run')} diverge{against}")
     dead, anyway = sum(x.dead for x in by_arm), sum(x.right_dead for x in by_arm)
     if dead > anyway:
         harms.append(f"leaves {count(dead, 'critic')} of {runs} dead, against {anyway} without it")

@@ -36,12 +36,18 @@ def outcomes(study: Comparison) -> str:
 
 
 def without_faults(study: Comparison) -> str:
-    """Counts the failures that a study of faulty aggregation has with the right one."""
+    """Counts the failures that a study of faulty aggregation has with the right one.
+
+    It also says if no critic died at all, since a dead critic would hide a fault.
+    """
     conditions, faults = study.manifest.conditions, study.manifest.faults.keys()
     sound = [c for c, values in conditions.items() if not faults & set(map(str, values.values()))]
     runs = study.runs[study.runs["condition"].isin(sound)]
     kinds = _kinds(failures.outcomes(study, runs))
-    return f"With the right aggregation, {kinds} too." if kinds else ""
+    sentences = [f"With the right aggregation, {kinds} too."] if kinds else []
+    if "dead_critic_share" in study.runs and not failures.outcomes(study, study.runs)["dead"].any():
+        sentences.append("No run ended with a dead critic.")
+    return " ".join(sentences)
 
 
 def shares_of(table: pd.DataFrame, kind: str) -> str:

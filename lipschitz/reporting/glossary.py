@@ -64,9 +64,11 @@ def glossary(study: Comparison, page: Iterable[Block]) -> Glossary:
 def _arms(study: Comparison) -> list[tuple[str, str]]:
     """Says what each arm is, if they are few."""
     entries = []
+    varied = {key.split("/")[-1] for keys in study.manifest.conditions.values() for key in keys}
     for arm in study.manifest.arms if len(study.arms) <= _MOST_ARMS else ():
         chosen = study.chosen(study.conditions[0], arm.name) if len(study.conditions) == 1 else {}
-        if settings := brief(arm.constraint | chosen | arm.differences):
+        fixed = {key: value for key, value in arm.differences.items() if key not in varied}
+        if settings := brief(arm.constraint | chosen | fixed):
             entries.append((arm.name, f"{settings}."))
     return entries
 

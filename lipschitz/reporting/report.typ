@@ -19,22 +19,55 @@
   *#it.supplement #context it.counter.display().* #it.body
 ]))
 
+#let words(cell) = cell.split(" ")
+#let whole(cell) = (cell,)
+
+// Each column's width, if its header and its cells are broken into these lines.
+#let column-widths(it, padding, header-lines, cell-lines) = it.header.enumerate().map(
+  ((column, name)) => 2 * padding + calc.max(
+    ..header-lines(name).map(line => measure(strong(line)).width),
+    ..it.rows.enumerate().map(((row, cells)) => cell-lines(cells.at(column)).map(
+      line => measure(if (row, column) in it.bold { strong(line) } else { line }).width
+    )).flatten(),
+  )
+)
+
+// Typst would narrow a wide table's columns alike, until long words ran into the next one. Here
+// headers are broken first, then cells, and the type shrinks if even single words do not fit.
+#let fitted(it, padding, draw) = context {
+  let room = page.width - 42mm
+  let loose = column-widths(it, padding, whole, whole)
+  if loose.sum() <= room { return draw(loose.len(), padding) }
+  for cell-lines in (whole, words) {
+    let tight = column-widths(it, padding, words, cell-lines)
+    if cell-lines == words { tight = tight.map(width => calc.min(width, room / 4)) }
+    if tight.sum() <= room {
+      let share = (room - tight.sum()) / (loose.sum() - tight.sum())
+      return draw(tight.zip(loose).map(((least, most)) => least + share * (most - least)), padding)
+    }
+    loose = tight
+  }
+  let zoom = calc.max(room / loose.sum(), 0.7)
+  set text(size: zoom * 1em)
+  draw(loose.map(width => width / loose.sum() * room), zoom * padding)
+}
+
 #let tabulate(it) = {
   let wide = it.header.len() > 9
   set text(size: if wide { 0.72em } else { 0.81em }, number-width: "tabular")
   set par(justify: false)
-  table(
-    columns: it.header.len(),
+  fitted(it, if wide { 3pt } else { 5pt }, (columns, padding) => table(
+    columns: columns,
     align: it.numeric.map(numeric => if numeric { right } else { left }),
     stroke: none,
-    inset: (x: if wide { 3pt } else { 5pt }, y: 0.35em),
+    inset: (x: padding, y: 0.35em),
     table.hline(stroke: 0.7pt),
     table.header(..it.header.map(strong), table.hline(stroke: 0.4pt)),
     ..it.rows.enumerate().map(((row, cells)) => cells.enumerate().map(
       ((column, cell)) => if (row, column) in it.bold { strong(cell) } else { cell }
     )).flatten(),
     table.hline(stroke: 0.7pt),
-  )
+  ))
 }
 
 #let render(place, it, zoom: 1.0) = {
@@ -66,7 +99,7 @@
     figure(scale(zoom * 100%, reflow: true, image(it.file)), caption: it.caption)
   } else if it.kind == "Table" {
     show figure: set block(breakable: it.rows.len() > 16)
-    figure(tabulate(it), caption: it.caption)
+    figure(tabulate(it), kind: table, caption: it.caption)
   }
 }
 

@@ -17,19 +17,14 @@ _MOST_MEASURES = 3
 
 def answer(study: Comparison) -> list[str]:
     """Returns a few sentences, the most important first."""
-    audited = [] if study.audit is None else aggregation_words.of_audit(study.audit)
     if effects := faults.effects(study):  # then the question is what the faults do
         sentences = [
-            *audited,
-            *(
-                aggregation_words.of_training(effects, study.measure)
-                if study.audit is None
-                else aggregation_words.of_mistakes(study.audit, effects, study.measure)
-            ),
+            *aggregation_words.of_faults(study, effects),
             failure_words.without_faults(study),
             baseline_words.standing(study),
         ]
     else:
+        audited = [] if study.audit is None else aggregation_words.of_audit(study.audit)
         sentences = [*_ranking(study), *audited]
     return [sentence for sentence in sentences if sentence]
 
