@@ -42,8 +42,11 @@ def aggregation(optimizer, convention):
 
 
 def diverged_under_sgd():
-    status = aggregation("SGD", "LocalMean").query("arm != 'clipping'")["status"]
-    return f"{(status == 'diverged').sum()} of {len(status)} runs with a penalty diverge"
+    faulty, right = (
+        aggregation("SGD", convention).query("arm != 'clipping'")["status"] == "diverged"
+        for convention in ("LocalMean", "Aggregation")
+    )
+    return f"{faulty.sum()} of {len(faulty)} runs with a penalty diverge, against {right.sum()}"
 
 
 def readme():
@@ -61,9 +64,27 @@ def findings():
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
     ends = runs("dirac")
     yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
+    yield from faulty_aggregation()
     yield from known_distances()
     yield from clipped_critics()
     yield from weaker_evidence()
+
+
+def faulty_aggregation():
+    rows = {
+        "Aggregation": "right aggregation",
+        "LocalMean": "too large",
+        "LocalMeanOverBatch": "too small",
+        "PenaltyLocalMean": "too strong",
+        "SharedNoise": "every replica",
+        "LocalBatchNorm": "each replica",
+    }
+    for convention, words in rows.items():
+        own = (aggregation(x, convention).query("arm == 'gp'") for x in ("Adam", "RMSProp", "SGD"))
+        scores = [x["w1_debiased"].fillna(np.inf).median() for x in own]
+        yield f"{words} | {cells(scores, '.2f')}".replace("inf", "diverged")
+    yield diverged_under_sgd()
+    assert not (runs("aggregation")["dead_critic_share"] > 0.5).any()
 
 
 def known_distances():
@@ -91,13 +112,6 @@ def weaker_evidence():
     distances = medians("fashion_mnist", "frechet_distance")[ARMS]
     yield "{:.2f} for clipping, {:.2f} for GP and {:.2f} for the one-sided".format(*distances)
     yield f"real data scores {medians('fashion_mnist', 'frechet_distance_floor')['gp']:.2f}"
-    yield diverged_under_sgd()
-    for setting in (("SGD", "LocalMean"), ("Adam", "Aggregation")):
-        slopes = aggregation(*setting).query("arm == 'clipping'")["input_gradient_norm_max"]
-        yield f"{(slopes == 0).sum()} of {len(slopes)} clipped critics"
-    for optimizer, fault in (("SGD", "LocalMeanOverBatch"), ("Adam", "SharedNoise")):
-        both = (aggregation(optimizer, x).query("arm == 'gp'") for x in ("Aggregation", fault))
-        yield "median W1 from {:.2f} to {:.2f}".format(*(x["w1"].median() for x in both))
 
 
 @pytest.mark.parametrize(
