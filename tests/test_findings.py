@@ -30,11 +30,15 @@ def span(values):
     return f"{min(values):.2f} to {max(values):.2f}"
 
 
+def with_references(report, column):
+    """Returns the median score of the three arms, the Gaussian mixture and real data."""
+    baselines = pd.read_csv(ROOT / "reports" / report / "baselines.csv", index_col="baseline")
+    references = baselines.loc[["Gaussian mixture", "real data"], column]
+    return [*medians(report, column)[ARMS], *references]
+
+
 def quickstart():
-    """Returns the debiased W1 of the three arms, the Gaussian mixture and real data."""
-    baselines = pd.read_csv(ROOT / "reports/quickstart/baselines.csv", index_col="baseline")
-    references = baselines.loc[["Gaussian mixture", "real data"], "w1_debiased"]
-    return [*medians("quickstart", "w1_debiased")[ARMS], *references]
+    return with_references("quickstart", "w1_debiased")
 
 
 def aggregation(optimizer, convention):
@@ -62,12 +66,14 @@ def readme():
 
 def findings():
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
+    yield f"distance | {cells(with_references('fashion_mnist', 'kernel_distance'), '.1f')}"
+    yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
     ends = runs("dirac")
     yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
     yield from faulty_aggregation()
     yield from known_distances()
     yield from clipped_critics()
-    yield from weaker_evidence()
+    yield from penalty_weight()
 
 
 def faulty_aggregation():
@@ -104,14 +110,11 @@ def clipped_critics():
     yield f"{span(cosines['gp'])} for GP, and {span(cosines.drop('gp'))} for clipping"
 
 
-def weaker_evidence():
+def penalty_weight():
     by_weight = runs("penalty_weight").groupby(["arm", "condition"], sort=False)["w1"].median()
     yield f"| GP | {cells(by_weight['gp'], '.2f')}"
     yield f"| one-sided | {cells(by_weight['one_sided_gp'], '.2f')}"
     yield f"real data scores {medians('penalty_weight', 'w1_floor')['gp']:.2f}"
-    distances = medians("fashion_mnist", "frechet_distance")[ARMS]
-    yield "{:.2f} for clipping, {:.2f} for GP and {:.2f} for the one-sided".format(*distances)
-    yield f"real data scores {medians('fashion_mnist', 'frechet_distance_floor')['gp']:.2f}"
 
 
 @pytest.mark.parametrize(
