@@ -108,6 +108,11 @@ def effects(study: Comparison) -> list[FaultEffect]:
     return [effect for group in by_setting(found).values() for effect in _tested(group)]
 
 
+def trained_replicas(study: Comparison) -> list[int]:
+    """Returns the numbers of replicas that the compared runs trained on, from the fewest."""
+    return sorted({study.record(run).replicas for run in study.runs["run"]})
+
+
 def by_setting(found: list[FaultEffect]) -> dict[str, list[FaultEffect]]:
     """Groups effects by the rest of their condition."""
     settings = dict.fromkeys(effect.setting for effect in found)

@@ -23,7 +23,7 @@ def of_faults(study: Comparison, found: list[FaultEffect]) -> list[str]:
     """Says what the faults cost. An audit adds their causes, on as many replicas as trained."""
     if (audit := study.audit) is None:
         return of_training(found, study.measure)
-    trained = audit["replicas"].isin({study.record(run).replicas for run in study.runs["run"]})
+    trained = audit["replicas"].isin(faults.trained_replicas(study))
     if (trained & (audit["replicas"] > 1)).any():
         audit = audit[trained]
     return [*of_audit(audit), *_of_mistakes(audit, found, study.measure)]

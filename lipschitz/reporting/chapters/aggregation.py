@@ -67,7 +67,7 @@ def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
         panel.set_yticks(range(len(names)), names)
     style.label(axes, f"change of final {study.measure.label}{f' ({unit})' * bool(unit)}", "")
     style.legend(style.figure_of(axes), study.arms, "right aggregation")
-    replicas = sorted({study.record(run).replicas for run in study.runs["run"]})
+    replicas = faults.trained_replicas(study)
     caption = (
         f"What each fault does to training on {listing(replicas)} replicas. A marker is one seed's "
         f"final {study.measure.label}, relative to the same seed with the right aggregation; to "
