@@ -34,6 +34,7 @@ def fake_study(
     settings_of=lambda condition: {},
     baselines=None,
     data_name="made up",
+    replicas=1,
     **changes,
 ):
     """Writes a study, and returns its results.
@@ -54,6 +55,7 @@ def fake_study(
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():
         facts = {"data": data, "logged": (scoring,), "settings": settings_of(condition)}
+        facts["replicas"] = replicas
         for seed, w1 in enumerate(map(float, values)):
             name = f"runs/{len(runs)}"
             keys = {"arm": arm, "condition": condition, "seed": seed}

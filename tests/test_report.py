@@ -159,23 +159,42 @@ def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
 
 
 @pytest.mark.parametrize(
-    ("faulty", "cost"),
+    ("faulty", "lost", "cost"),
     [
-        ([1.0, math.inf, 1.1], "These runs show no harm beyond noise."),
-        ([math.inf] * 3, "LocalMean makes 3 of 3 runs diverge, against 1 without it."),
+        ([1.0, math.inf, 1.1], "no run", "These runs show no harm beyond noise."),
+        (
+            [math.inf] * 3,
+            "2 runs of a",
+            "LocalMean makes 3 of 3 runs diverge, against 1 without it.",
+        ),
     ],
 )
-def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty, cost):
+def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty, lost, cost):
     finals = {("Aggregation", "a"): [math.inf, 1.0, 1.1], ("LocalMean", "a"): faulty}
     conditions = {name: {"Training.aggregation": name} for name, _ in finals}
     logged = {"dead_critic_share": 0}
     study = Comparison(
         fake_study(finals, conditions=conditions, faults={"LocalMean": ""}, logged=logged)
     )
+    assert verdict.answer(study)[0].startswith(f"The faults make {lost} diverge")
     study.audit = made_up_audit()
     *_, mistake, anyway = verdict.answer(study)
     assert mistake.endswith(cost)
     assert anyway.endswith("1 run diverged too. No run ended with a dead critic.")
+
+
+@pytest.mark.parametrize(("trained", "audited"), [(2, 2), (4, 4), (1, 4), (3, 4)])
+def test_page_one_gives_the_audit_of_as_many_replicas_as_trained_or_else_the_most(trained, audited):
+    finals = {("Aggregation", "a"): GOOD, ("LocalMean", "a"): GOOD}
+    conditions = {name: {"Training.aggregation": name} for name, _ in finals}
+    study = Comparison(
+        fake_study(finals, conditions=conditions, faults={"LocalMean": ""}, replicas=trained)
+    )
+    on_two = made_up_audit(LocalMean=(1, 2, 1)).assign(replicas=2)
+    study.audit = pd.concat([on_two, made_up_audit()], ignore_index=True)
+    rule, _, mistake = verdict.answer(study)
+    assert f"On {audited} replicas," in rule
+    assert f"makes the gradient {audited} times" in mistake
 
 
 @pytest.mark.parametrize("columns", [4, 8, 14])

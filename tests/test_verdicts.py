@@ -15,6 +15,7 @@ from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.chapters import evidence, summary
 from lipschitz.reporting.document import Glossary, Paragraph, Table
 from lipschitz.reporting.report import write_report
+from lipschitz.store.manifest import Arm
 
 GOOD, NEAR, BAD = [1.0, 1.2, 1.1, 1.3, 0.9], [1.1, 1.1, 1.3, 1.2, 1.0], [2.0, 2.3, 2.0, 2.4, 1.8]
 
@@ -205,6 +206,15 @@ def test_page_one_explains_its_terms_and_no_others():
     terms = dict(glossary.entries).keys()
     assert {"debiased W1", "coverage", "arm", "seed", "cannot tell", "dead critic"} <= terms
     assert not {"W1", "density", "equivalent", "replica"} & terms
+
+
+def test_page_one_gives_an_arms_settings_but_for_those_that_the_conditions_vary():
+    own = {"Mlp.depth": 1, "Mlp.width": 7}
+    found = study(
+        {("1", "a"): GOOD, ("2", "a"): BAD}, arms=[Arm(name="a", constraint={}, differences=own)]
+    )
+    (glossary,) = (x for x in summary.chapter(found) if isinstance(x, Glossary))
+    assert dict(glossary.entries)["a"] == "width 7."
 
 
 def test_an_arm_has_one_colour_in_all_reports_and_no_two_arms_share_one():

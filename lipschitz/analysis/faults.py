@@ -53,6 +53,14 @@ class FaultEffect:
         return 100 * change / right.abs().where(right != 0, right.abs().mean() or 1)
 
     @property
+    def more_diverged(self) -> int:
+        """How many more runs diverged with the fault than without it.
+
+        Totals are compared, since at the edge of stability any change moves a seed over it.
+        """
+        return max(0, int(np.isinf(self.faulty).sum() - np.isinf(self.right).sum()))
+
+    @property
     def costs(self) -> tuple[np.ndarray, np.ndarray]:
         """The right costs and the faulty ones."""
         return self.right.to_numpy(), self.faulty.to_numpy()

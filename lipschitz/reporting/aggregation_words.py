@@ -1,5 +1,7 @@
 """Sentences on loss aggregation: what each convention does to an update, and to training."""
 
+import collections
+
 import numpy as np
 import pandas as pd
 
@@ -108,7 +110,9 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
         changes = pd.concat({(x.arm, x.fault): x.change for x in group}, names=["arm", "fault"])
         means = changes[np.isfinite(changes)].groupby("arm", sort=False).mean()
         sizes = listing(f"{_change(mean, measure)} for {arm}" for arm, mean in means.items())
-        lost = np.isinf(changes).groupby("arm", sort=False).sum()
+        lost: collections.Counter[str] = collections.Counter()
+        for effect in group:
+            lost[effect.arm] += effect.more_diverged
         losses = listing(f"{count(n, 'run')} of {arm}" for arm, n in lost.items() if n)
         course = f"make {losses or 'no run'} diverge"
         if sizes:

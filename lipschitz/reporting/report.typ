@@ -1,10 +1,16 @@
 // Lays out the blocks of report.json. Strings are placed as they are, never evaluated.
 #let report = json("report.json")
 
+#let margin = (x: 21mm, top: 20mm, bottom: 22mm)
+#let text-area() = (
+  width: page.width - 2 * margin.x,
+  height: page.height - margin.top - margin.bottom,
+)
+
 #set document(title: report.title, date: none)
 #set page(
   paper: "a4",
-  margin: (x: 21mm, top: 20mm, bottom: 22mm),
+  margin: margin,
   footer: context text(8pt, fill: luma(90))[#report.name #h(1fr) #counter(page).display()],
 )
 #set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10.5pt, lang: "en", hyphenate: false)
@@ -35,7 +41,7 @@
 // Typst would narrow a wide table's columns alike, until long words ran into the next one. Here
 // headers are broken first, then cells, and the type shrinks if even single words do not fit.
 #let fitted(it, padding, draw) = context {
-  let room = page.width - 42mm
+  let room = text-area().width
   let loose = column-widths(it, padding, whole, whole)
   if loose.sum() <= room { return draw(loose.len(), padding) }
   for cell-lines in (whole, words) {
@@ -116,7 +122,7 @@
   for (place, it) in blocks.slice(0, opening) { render(place, it, zoom: zoom) }
 }
 #context {
-  let room = (width: page.width - 42mm, height: page.height - 42mm)
+  let room = text-area()
   let fits(zoom) = measure(page-one(zoom), width: room.width).height <= room.height
   let zoom = (1.0, 0.95, 0.9, 0.85).find(fits)
   page-one(if zoom == none { 0.85 } else { zoom })
