@@ -8,9 +8,12 @@ import gin
 import pytest
 from helpers import TINY, write
 
+from lipschitz import load
+from lipschitz.analysis.comparison import Comparison
 from lipschitz.config import catalogue
 from lipschitz.config.experiment import read_experiment
 from lipschitz.effects import Neutral
+from lipschitz.reporting.caveats import caveats
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study import identity
 from lipschitz.study.plan import Plan
@@ -168,3 +171,22 @@ def test_a_metric_beside_a_constraint_counts_for_its_own_scores_alone():
     assert one.planned.run == two.planned.run == edited.planned.run == before
     assert one.scorings["A"].stamp == two.scorings["A"].stamp != edited.scorings["A"].stamp
     assert two.scorings["B"].stamp == edited.scorings["B"].stamp
+
+
+@pytest.mark.parametrize(
+    ("key", "counts"),
+    [
+        ("Training.steps", True),
+        ("Mlp.width", True),
+        ("Training.evaluate_every", False),
+        ("Training.log_every", False),
+    ],
+)
+def test_arms_are_said_to_differ_only_in_what_can_change_a_result(key, counts):
+    with read_experiment(write("e.gin", f"{TINY}gp/{key} = 12")) as experiment:
+        folder = StudyFolder(Path("out"))
+        folder.path.mkdir()
+        Plan(experiment, folder, lambda devices: 1).save()
+    warnings = " ".join(caveats(Comparison(load("out"))))
+    assert "The arms differ in more than the constraint" in warnings  # in their optimizer
+    assert (key in warnings) == counts

@@ -6,6 +6,7 @@ from lipschitz.config import replay
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.syntax import plain_values
 from lipschitz.config.variant import Variant
+from lipschitz.effects import Affects
 from lipschitz.store import baselines
 from lipschitz.store.manifest import Arm, Manifest
 from lipschitz.store.study_folder import StudyFolder
@@ -95,10 +96,12 @@ def _arm(experiment: Experiment, variant: Variant, everyone: list[Variant]) -> A
     """Returns what sets an arm apart: its constraint, and what else not all arms share."""
     swept = {key for other in everyone for key in other.point}
     constraint = variant.settings.part("Training.constraint")
+    # How often a run logs cannot cause a difference between arms, but its length can.
+    immaterial = variant.settings.affecting(Affects.NOTHING).keys() - {"Training.steps"}
     differences = {
         key: value
         for key, value in variant.settings.values.items()
-        if key not in (*variant.point, *constraint)
+        if key not in (*variant.point, *constraint, *immaterial)
         and (key in swept or any(x.settings.values.get(key, value) != value for x in everyone))
     }
     fixed = {key: value for key, value in constraint.items() if key not in variant.varied}
