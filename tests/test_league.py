@@ -1,11 +1,17 @@
 """Studies of the same arms on several data sets, in one report."""
 
 import math
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from fake_studies import fake_study
+from fake_studies import fake_study, fake_sweep
 from helpers import cli, pdf_pages
+
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.reporting.chapters import samples, tuning
+from lipschitz.reporting.document import Figure
+from lipschitz.store.combined import combine
 
 
 def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it():
@@ -32,3 +38,56 @@ def test_an_arm_that_skipped_a_data_set_is_not_ranked(page_one_only):
     cli("report", "one", "two", "--out", "both")
     table = pd.read_csv("both/tables/league.csv", index_col="Arm")
     assert table["Mean rank"].to_dict() == {"a": 1, "b": 2}
+
+
+def seeds(level):
+    return [level + 0.01 * n for n in (0, 2, 1, 4, 3, 6, 5, 7)]
+
+
+def mixture(level):
+    return {"Gaussian mixture": {"w1": [level - 0.01, level, level + 0.01]}}
+
+
+@pytest.mark.parametrize(
+    ("focus", "said"),
+    [
+        (
+            None,
+            [
+                "Over all data sets together, a beats c; it cannot be told from b.",
+                "On small, a beats b and c. The best fitted baseline (Gaussian mixture) is beaten "
+                "by a and b.",
+                "On large, b beats a and c. The best fitted baseline (Gaussian mixture) is beaten "
+                "by no arm.",
+            ],
+        ),
+        ("c", ["together, c is beaten by a and b.", "On large, c is beaten by a and b."]),
+    ],
+)
+def test_page_one_says_who_beats_whom_on_each_data_set(page_one_only, focus, said):
+    def falling(arm, seed, final):
+        return {step: final + (arm == "b") * (10 - step) for step in range(10)}
+
+    small = {"a": seeds(1), "b": seeds(2), "c": seeds(3)}
+    large = {"a": seeds(2), "b": seeds(1), "c": seeds(3)}
+    fake_study(small, path="one", data_name="small", baselines=mixture(2.5), focus=focus)
+    fake_study(large, path="two", data_name="large", baselines=mixture(0.9), curve=falling)
+    printed = cli("report", "one", "two", "--out", "both").stdout
+    for sentence in [*said, "The runs of b on large were still improving"]:
+        assert sentence in printed
+
+
+def test_the_samples_of_every_data_set_are_drawn():
+    finals = {arm: [1, 2] for arm in "abcde"}
+    studies = [fake_study(finals, path=name, data_name=name) for name in "xyz"]
+    blocks = samples.chapter(Comparison(combine(studies, Path("all"))))
+    names = {x.name for x in blocks if isinstance(x, Figure)}
+    assert {"samples_1", "samples_2", "samples_3"} <= names
+
+
+def test_every_arm_of_a_large_search_has_its_panels():
+    results = fake_sweep({f"arm{n}": {(1, 2): 1.0, (3, 4): 2.0} for n in range(10)})
+    figures = [x for x in tuning.chapter(Comparison(results)) if isinstance(x, Figure)]
+    drawn = [x for x in figures if x.name in ("tuning", "tuning_part_2")]
+    titles = [panel.get_title() for x in drawn for panel in x.drawing.axes]
+    assert titles == [f"arm{n}" for n in range(10) for _ in "xy"]

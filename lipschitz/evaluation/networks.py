@@ -12,6 +12,7 @@ from lipschitz.constraints.gradients import input_gradient
 from lipschitz.data.tasks import Task
 from lipschitz.evaluation.bracket.interface import bound
 from lipschitz.evaluation.bracket.search import NO_ASCENT, SlopeSearch
+from lipschitz.store.records import WRAPPED
 from lipschitz.text import listing
 from lipschitz.training import behaviour, randomness, state
 from lipschitz.training.gan import Gan
@@ -101,7 +102,7 @@ class Networks:
         self.gan = gan = Gan(training, task.dataset.space)
         self.no_bound = bound(gan.critic)[1]
         if gan.is_wrapped:
-            self.no_bound = "the constraint wraps the critic"
+            self.no_bound = WRAPPED
         shapes = (gan.shape, [gan.space.class_count])
         specs = [tf.TensorSpec([None, *shape], training.dtype) for shape in shapes]
         self.search_slope = SlopeSearch(gan.score, *specs)

@@ -4,6 +4,7 @@ import collections
 
 from lipschitz.analysis import baselines, failures, stability
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.league import is_league
 from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.reporting.failure_words import shares_of
 from lipschitz.text import count, listing
@@ -73,13 +74,16 @@ def _copying(study: Comparison) -> str:
 
 def _still_improving(study: Comparison) -> str:
     cells = [(c, arm) for c in study.conditions for arm in study.ranking(c)]
-    arms = collections.Counter(arm for c, arm in cells if stability.is_improving(study, c, arm))
-    if not arms:
+    if not (improving := [cell for cell in cells if stability.is_improving(study, *cell)]):
         return ""
-    many = len(study.conditions) > 1
+    arms, many = collections.Counter(arm for _, arm in improving), len(study.conditions) > 1
     places = (f"{arm} (in {count(n, 'condition')})" if many else arm for arm, n in arms.items())
+    runs = listing(places)
+    if is_league(study):
+        by_data = {c: listing(arm for x, arm in improving if x == c) for c, _ in improving}
+        runs = ", and of ".join(f"{names} on {study.title(c)}" for c, names in by_data.items())
     return (
-        f"The runs of {listing(places)} were still improving at their end, so longer training may "
+        f"The runs of {runs} were still improving at their end, so longer training may "
         "change the order. Raise Training.steps, and they go on from where they are."
     )
 

@@ -21,7 +21,10 @@ _TERMS = {
         "beats?|beaten|noise",
         "Leads by more than the seeds' noise explains, at the 5% level.",
     ),
-    "cannot tell": ("cannot tell", "The lead may be noise. That does not make the arms equal."),
+    "cannot tell": (
+        "cannot tell|cannot be told",
+        "The lead may be noise. That does not make the arms equal.",
+    ),
     "equivalent": ("equivalent", "Shown to differ by less than the margin that the study set."),
     "real data": (
         "real data|floor",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lipschitz.analysis import agreement, faults, league
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.verdicts import ArmPair, Verdict
-from lipschitz.reporting import aggregation_words, baseline_words, failure_words
+from lipschitz.reporting import aggregation_words, baseline_words, failure_words, league_words
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing, short
 
@@ -53,6 +53,16 @@ def _ranking(study: Comparison) -> Iterator[str]:
         if not (study.unchosen and study.manifest.complete and not any(study.rivals.values())):
             yield "No run that is compared has ended yet, so there is no answer."
         return
+    if league.is_league(study):
+        yield from league_words.ranking(study)
+    else:
+        yield from _order(study)
+        yield baseline_words.standing(study)
+    yield _disagreement(study)
+    yield failure_words.outcomes(study)
+
+
+def _order(study: Comparison) -> Iterator[str]:
     if len(study.conditions) == 1:
         yield _medians(study, study.conditions[0])
         yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, study.verdicts.pairs))
@@ -60,9 +70,6 @@ def _ranking(study: Comparison) -> Iterator[str]:
         yield _lone_arm(study)
     else:
         yield from _across_conditions(study)
-    yield baseline_words.standing(study)
-    yield _disagreement(study)
-    yield failure_words.outcomes(study)
 
 
 def _nothing_chosen(study: Comparison) -> str:
@@ -80,8 +87,7 @@ def _foremost(study: Comparison, pairs: list[ArmPair]) -> list[ArmPair]:
     """Returns the few pairs that page one has room for: those of the best arm come first."""
     leads = collections.Counter(pair.leader for pair in pairs)
     lone = study.ranking(study.conditions[0]) if len(study.conditions) == 1 else None
-    ranks = league.standings(study)["rank"] if league.is_league(study) else {}
-    order = lone or sorted(study.arms, key=lambda arm: (ranks.get(arm, math.inf), -leads[arm]))
+    order = lone or sorted(study.arms, key=lambda arm: -leads[arm])
     return sorted(pairs, key=lambda x: (order.index(x.leader), order.index(x.other)))[:_MOST_PAIRS]
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 from lipschitz.data.space import Space
 from lipschitz.measures import Scoring
 
+WRAPPED = "the constraint wraps the critic"  # a value of Record.no_bound
+
 Status = Literal["done", "diverged", "failed", "interrupted"]
 
 

@@ -9,6 +9,7 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
 from lipschitz.reporting.document import Block, Figure, Heading
+from lipschitz.store.records import WRAPPED
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
@@ -95,4 +96,6 @@ def layers(study: Comparison, shown: Shown) -> Figure:
         "at real examples, one line a seed. The gradient travels from right to left: a line that "
         "keeps falling or rising on the way is a gradient that vanishes or explodes with depth."
     )
+    if any(study.record(run).no_bound == WRAPPED for run in study.runs["run"]):
+        caption += " Where a constraint wraps the critic, they are those of the network inside."
     return Figure(f"layer_gradients{shown.suffix}", figure, caption + shown.where)

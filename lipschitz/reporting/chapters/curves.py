@@ -132,7 +132,7 @@ def _all_conditions(study: Comparison) -> Iterator[Figure]:
     starts = range(0, len(study.conditions), _PANELS_A_FIGURE)[:_MOST_FIGURES]
     for number, first in enumerate(starts, 1):
         conditions = study.conditions[first : first + _PANELS_A_FIGURE]
-        axes = style.panels(len(conditions), 1.35, most_columns=3)
+        axes = style.panels(len(conditions), 1.35 if len(conditions) > 3 else 2.4, most_columns=3)
         for panel, condition in zip(axes, conditions, strict=True):
             for arm in study.arms:
                 plots.seed_curves(panel, study, condition, arm, study.key)

@@ -11,15 +11,7 @@ from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
 from lipschitz.reporting.chapters import constants
-from lipschitz.reporting.document import Figure, Table, number
-from lipschitz.text import listing
-
-
-def order_in_words(study: Comparison) -> str:
-    """Names the arms from the best mean rank to the worst."""
-    ranks = league.standings(study)["rank"]
-    arms = listing(f"{arm} ({number(rank, 2)})" for arm, rank in ranks.items())
-    return f"By their mean rank over all data sets and seeds, the order is {arms}."
+from lipschitz.reporting.document import Figure, Table
 
 
 def figure(study: Comparison) -> Figure:

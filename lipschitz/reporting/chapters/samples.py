@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.league import is_league
 from lipschitz.data.space import Space
 from lipschitz.reporting import style
 from lipschitz.reporting.chapters import columns
@@ -20,14 +21,15 @@ _WHICH = "from each arm's median seed, and are the first that it generates, not 
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
-    """Yields a figure for each condition."""
+    """Yields the figures of each shown condition. A league shows all of its data sets."""
+    every = is_league(study)
     if chosen := [
         (s, medians)
-        for s, medians in median_runs(study)
+        for s, medians in median_runs(study, every=every)
         if all("samples" in v.arrays for v in medians)
     ]:
         yield Heading("Samples")
-        yield from selection_note(study)
+        yield from () if every else selection_note(study)
     for shown, medians in chosen:
         if all(median.space.kind == "image" for median in medians):
             yield _images(study, shown, medians)

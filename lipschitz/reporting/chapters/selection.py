@@ -32,8 +32,8 @@ class MedianRun(NamedTuple):
     space: Space
 
 
-def shown_conditions(study: Comparison) -> list[Shown]:
-    """Returns the conditions that have results; of many, the first and perhaps the last."""
+def shown_conditions(study: Comparison, *, every: bool = False) -> list[Shown]:
+    """Returns the conditions with results; of many, only one or two, unless `every` is set."""
     if len(study.conditions) == 1:
         return [Shown(study.conditions[0], "", "")] if len(study.runs) else []
     found = [
@@ -41,13 +41,14 @@ def shown_conditions(study: Comparison) -> list[Shown]:
         for number, condition in enumerate(study.conditions, 1)
         if study.ranking(condition)
     ]
-    if len(found) <= _MOST_IN_DETAIL and len(found) * len(study.arms) <= _MOST_CELLS_IN_DETAIL:
+    few = len(found) <= _MOST_IN_DETAIL and len(found) * len(study.arms) <= _MOST_CELLS_IN_DETAIL
+    if every or few:
         return found
     two_fit = len(found) > 1 and 2 * len(study.arms) <= _MOST_CELLS_IN_DETAIL
     return [found[0], found[-1]] if two_fit else found[:1]
 
 
-def median_runs(study: Comparison) -> list[tuple[Shown, list[MedianRun]]]:
+def median_runs(study: Comparison, *, every: bool = False) -> list[tuple[Shown, list[MedianRun]]]:
     """Returns the shown conditions in which a run is done, each with its arms' median runs."""
 
     def median(arm: str, run: pd.Series) -> MedianRun:
@@ -57,7 +58,8 @@ def median_runs(study: Comparison) -> list[tuple[Shown, list[MedianRun]]]:
             arm, style.wrapped(f"{arm}, seed {run['seed']}"), study.snapshot(run["run"]), data.space
         )
 
-    typical = [(shown, study.typical_runs(shown.condition)) for shown in shown_conditions(study)]
+    chosen = shown_conditions(study, every=every)
+    typical = [(shown, study.typical_runs(shown.condition)) for shown in chosen]
     return [(shown, [median(*item) for item in runs.items()]) for shown, runs in typical if runs]
 
 

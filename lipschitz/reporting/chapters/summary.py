@@ -71,5 +71,5 @@ def _leading_figure(study: Comparison) -> tuple[Figure | None, str]:
     if (axis := numeric_axis(study)) and len(axis.curves) <= score_figures.MOST_PANELS:
         return score_figures.over_axis(study, axis), score_figures.axis_finding(study, axis)
     if is_league(study):
-        return league.figure(study), league.order_in_words(study)
+        return league.figure(study), ""
     return score_figures.by_condition(study), ""

@@ -14,7 +14,7 @@ from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Tabl
 from lipschitz.text import count, short
 
 _MOST_IN_A_GRID = 12  # values of one setting
-_MOST_PANELS = 18
+_PANELS_A_FIGURE = 18
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
@@ -39,7 +39,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     yield Paragraph(text)
     for shown in shown_conditions(study) or [Shown(trials["condition"].iloc[0], "", "")]:
         if len(own := trials[trials["condition"] == shown.condition]):
-            yield _sensitivity(study, shown, own)
+            yield from _sensitivity(study, shown, own)
             yield from () if own["stopped"].any() else search.figures(study, shown, own)
     reached = trials["steps"].where(trials["stopped"], np.inf)
     best_first = trials.iloc[np.lexsort([trials["cost"], -reached])]
@@ -60,13 +60,20 @@ def chapter(study: Comparison) -> Iterator[Block]:
     yield Table("tuning", table, caption, most_rows=max(15, (table["Rank"] == 1).sum()))
 
 
-def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Figure:
-    groups = {arm: rows for arm in study.arms if len(rows := trials[trials["arm"] == arm])}
-    pairs = [(arm, key) for arm, rows in groups.items() for key in _keys(rows)]
-    pairs = pairs[:_MOST_PANELS]
+def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Iterator[Figure]:
+    """Yields a panel for each arm and swept setting, in as many figures as that takes."""
+    pairs = [(arm, key) for arm in study.arms for key in _keys(trials[trials["arm"] == arm])]
+    for part, start in enumerate(range(0, len(pairs), _PANELS_A_FIGURE), 1):
+        named = shown._replace(suffix=shown.suffix + f"_part_{part}" * (part > 1))
+        yield _panels(study, named, trials, pairs[start : start + _PANELS_A_FIGURE])
+
+
+def _panels(
+    study: Comparison, shown: Shown, trials: pd.DataFrame, pairs: list[tuple[str, str]]
+) -> Figure:
     axes = style.panels(len(pairs), 1.6, most_columns=3, sharey=True)
     for panel, (arm, key) in zip(axes, pairs, strict=True):
-        rows = groups[arm]
+        rows = trials[trials["arm"] == arm]
         _draw_trials(panel, study, arm, key, rows[[key in swept for swept in rows["swept"]]])
     plots.scale_for_measure(axes[0], study, typical=trials["cost"].quantile(0.1))
     style.label(axes, "", study.measure.label)

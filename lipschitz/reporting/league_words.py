@@ -1,0 +1,49 @@
+"""Sentences on several arms over a few data sets, which can each be named."""
+
+from collections.abc import Iterator
+
+from lipschitz.analysis import league
+from lipschitz.analysis.baselines import Baselines
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.verdicts import ArmPair, Verdict
+from lipschitz.reporting.document import number
+from lipschitz.text import listing
+
+
+def ranking(study: Comparison) -> Iterator[str]:
+    """Gives the pooled order, and then how the best arm stands, overall and on each data set."""
+    ranks = league.standings(study)["rank"]
+    arms = listing(f"{arm} ({number(rank, 2)})" for arm, rank in ranks.items())
+    yield f"By their mean rank over all data sets and seeds, the order is {arms}."
+    focus = study.manifest.focus
+    if overall := _against_rivals(focus or ranks.index[0], study.verdicts.pooled):
+        yield f"Over all data sets together, {overall}."
+    baselines = Baselines(study).standings()
+    for condition in study.conditions:
+        arm = focus or study.ranking(condition)[0]
+        here = _against_rivals(arm, study.verdicts.within(condition)) or f"{arm} has no results"
+        text = f"On {study.title(condition)}, {here}."
+        if own := [x for x in baselines if x.condition == condition]:
+            winners = listing(x.arm for x in own if x.beats) or "no arm"
+            text += f" The best fitted baseline ({own[0].baseline}) is beaten by {winners}."
+        yield text
+
+
+def _against_rivals(arm: str, pairs: list[ArmPair]) -> str:
+    """Says which arms this one beats, which beat it, and which cannot be told from it."""
+    rivals: dict[str, list[str]] = {
+        "beats": [],
+        "is beaten by": [],
+        "is equivalent to": [],
+        "cannot be told from": [],
+    }
+    for pair in pairs:
+        if arm in (pair.leader, pair.other):
+            relation = {
+                Verdict.BETTER: "beats" if pair.leader == arm else "is beaten by",
+                Verdict.EQUIVALENT: "is equivalent to",
+                Verdict.UNDECIDED: "cannot be told from",
+            }[pair.verdict]
+            rivals[relation].append(pair.other if pair.leader == arm else pair.leader)
+    clauses = [f"{relation} {listing(names)}" for relation, names in rivals.items() if names]
+    return f"{arm} {'; it '.join(clauses)}" if clauses else ""
