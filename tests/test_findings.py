@@ -30,10 +30,15 @@ def span(values):
     return f"{min(values):.2f} to {max(values):.2f}"
 
 
+def baseline(report, name, column="w1_debiased"):
+    """Returns a baseline's score in each condition."""
+    table = pd.read_csv(ROOT / "reports" / report / "baselines.csv")
+    return table.loc[table["baseline"] == name, column]
+
+
 def with_references(report, column):
     """Returns the median score of the three arms, the Gaussian mixture and real data."""
-    baselines = pd.read_csv(ROOT / "reports" / report / "baselines.csv", index_col="baseline")
-    references = baselines.loc[["Gaussian mixture", "real data"], column]
+    references = (baseline(report, x, column).item() for x in ("Gaussian mixture", "real data"))
     return [*medians(report, column)[ARMS], *references]
 
 
@@ -111,10 +116,17 @@ def clipped_critics():
 
 
 def penalty_weight():
-    by_weight = runs("penalty_weight").groupby(["arm", "condition"], sort=False)["w1"].median()
-    yield f"| GP | {cells(by_weight['gp'], '.2f')}"
-    yield f"| one-sided | {cells(by_weight['one_sided_gp'], '.2f')}"
-    yield f"real data scores {medians('penalty_weight', 'w1_floor')['gp']:.2f}"
+    by_seed = runs("penalty_weight").pivot_table(
+        "w1_debiased", ["arm", "seed"], "condition", sort=False
+    )
+    gp, one_sided = by_seed.loc["gp"], by_seed.loc["one_sided_gp"]
+    yield f"| GP | {cells(gp.median(), '.3f')}"
+    yield f"| one-sided | {cells(one_sided.median(), '.3f')}"
+    real, mixture = (
+        baseline("penalty_weight", name).iloc[0] for name in ("real data", "Gaussian mixture")
+    )
+    yield f"real data scores {real:.3f} and the Gaussian mixture {mixture:.3f}"
+    assert (one_sided < gp).iloc[:, 2:].all(axis=None)
 
 
 @pytest.mark.parametrize(
