@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 ARMS = ["clipping", "gp", "one_sided_gp"]
+DATA_SETS = [f"study=league_{name}" for name in ("digits", "gaussians", "adult")]
 PUBLISHED = ["0.84, 0.21, 0.07", "0.96, 0.35, 0.33"]  # by Korotin et al.
 
 
@@ -59,9 +60,10 @@ def diverged_under_sgd():
 
 
 def readme():
-    clipping, gp, one_sided, mixture, real = (f"{x:.2f}" for x in quickstart())
-    yield f"is {gp} with the gradient penalty, {one_sided} with the one-sided one and {clipping}"
-    yield f"mixture scores {mixture}, and real data {real}"
+    usual = medians("penalty_weight", "w1_debiased", "=10$")
+    yield f"W1 is {usual['one_sided_gp']:.3f}, against {usual['gp']:.3f} for"
+    clipping, gp, _, mixture, _ = (f"{x:.2f}" for x in quickstart())
+    yield f"penalty scores {gp}, clipping {clipping} and a Gaussian mixture {mixture}"
     bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
     yield "lies between {:.1f} and {:.1f}".format(*bracket)
     yield diverged_under_sgd()
@@ -70,6 +72,7 @@ def readme():
 
 
 def findings():
+    yield from league()
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
     yield f"distance | {cells(with_references('fashion_mnist', 'kernel_distance'), '.1f')}"
     yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
@@ -79,6 +82,29 @@ def findings():
     yield from known_distances()
     yield from clipped_critics()
     yield from penalty_weight()
+
+
+def league():
+    scores = runs("league").pivot(index=["condition", "seed"], columns="arm", values="w1_debiased")
+    middle = scores.groupby("condition").median().loc[DATA_SETS]
+    seconds = runs("league").pivot_table("train_seconds", "arm", "condition", "median")
+    times = (seconds / seconds.min()).mean(axis=1)
+    rows = (
+        f"`{arm}` | {rank:.1f} | {cells(middle[arm], '.3f')} {times[arm]:.1f} |"
+        for arm, rank in scores.rank(axis=1).mean().sort_values().items()
+    )
+    yield " | ".join(rows)  # as one claim, so that their order is held too
+    table = pd.read_csv(ROOT / "reports/league/baselines.csv")
+    baselines = table.pivot(index="baseline", columns="condition", values="w1_debiased")[DATA_SETS]
+    yield f"best fitted baseline | | {cells(baselines.drop('real data').min(), '.3f')}"
+    yield f"real data | | {cells(baselines.loc['real data'], '.3f')}"
+    trials = pd.read_csv(ROOT / "reports/league/results.csv").query("phase == 'tune'")
+    counts = trials.groupby(["condition", "arm"]).size()
+    yield f"best of {counts.min()} trials, or of {counts.max()} where"
+    clipped = runs("league", "gaussians").query("arm == 'clipping'")
+    yield f"{(clipped['modes_covered'] <= 25 / 2).sum()} of clipping's runs collapsed"
+    bounds = runs("league").pivot_table("lipschitz_upper", "arm", "condition", "median")
+    assert bounds.index[(bounds <= 1).all(axis=1)].tolist() == ["spectral_norm"]
 
 
 def faulty_aggregation():
@@ -151,3 +177,16 @@ def test_the_quickstart_was_a_fair_trial():
         assert tried.shape == (64, 3)
         assert (tried.min() < chosen).all() and (chosen < tried.max()).all()
     assert (runs("quickstart")["dead_critic_share"] <= 0.5).all()
+
+
+def test_the_league_was_a_fair_trial():
+    table = pd.read_csv(ROOT / "reports/league/results.csv")
+    for _, arms in table.query("phase == 'tune'").groupby("condition"):
+        assert arms["arm"].value_counts().nunique() == 1
+    for _, own in table.groupby(["condition", "arm"]):
+        tried = own.query("phase == 'tune'").filter(regex=r"\.").dropna(axis=1)
+        chosen = own.query("phase == 'confirm'")[tried.columns]
+        assert chosen.shape in [(10, 2), (10, 3)]
+        assert ((tried.min() < chosen) & (chosen < tried.max())).all(axis=None)
+    assert (runs("league")["status"] == "done").all()
+    assert (runs("league")["dead_critic_share"] <= 0.5).all()
