@@ -103,6 +103,8 @@ def league():
     yield f"best of {counts.min()} trials, or of {counts.max()} where"
     clipped = runs("league", "gaussians").query("arm == 'clipping'")
     yield f"{(clipped['modes_covered'] <= 25 / 2).sum()} of clipping's runs collapsed"
+    mixture = baseline("league", "Gaussian mixture", "classifier_f1").max()
+    assert medians("league", "classifier_f1", "adult").max() < mixture
     bounds = runs("league").pivot_table("lipschitz_upper", "arm", "condition", "median")
     assert bounds.index[(bounds <= 1).all(axis=1)].tolist() == ["spectral_norm"]
 
