@@ -68,12 +68,15 @@ def test_every_shipped_block_parses_and_takes_effect(block, without_data):
     assert shipped_files.summary(shipped_files.blocks()[block]).endswith(".")
 
 
-@pytest.mark.parametrize("name", ["league_digits", "league_gaussians", "league_adult"])
-def test_the_league_gives_every_arm_the_same_budget(name, without_data):
+@pytest.mark.parametrize(
+    ("name", "updates"),
+    [("league_digits", 24_000), ("league_gaussians", 72_000), ("league_adult", 24_000)],
+)
+def test_the_league_gives_every_arm_the_same_budget(name, updates, without_data):
     variants = parsed(name).variants
     assert Counter(Counter(variant.arm for variant in variants).values()) == {18: 8}
     budgets = (variant.settings.values for variant in variants)
-    assert {x["Training.steps"] * (x["Training.critic_steps"] + 1) for x in budgets} == {24_000}
+    assert {x["Training.steps"] * (x["Training.critic_steps"] + 1) for x in budgets} == {updates}
 
 
 @pytest.mark.parametrize(
