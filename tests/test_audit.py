@@ -116,7 +116,7 @@ def test_a_penalty_that_mixes_examples_is_named():
             return tf.square(scores - tf.reduce_mean(scores))
 
     row = audit_of(Mixing()).compare(Aggregation(), REPLICAS)
-    assert row["terms"].startswith("logged penalty, logged critic_loss, critic gradient"), row
+    assert row["terms"].startswith("logged penalty, logged critic_loss, critic gradient"), str(row)
     assert "the penalty mixes examples" in row["problem"]
 
 
