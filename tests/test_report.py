@@ -12,6 +12,8 @@ from lipschitz import InputError, load
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import latex, style, verdict
 from lipschitz.reporting.caveats import caveats
+from lipschitz.reporting.chapters import search
+from lipschitz.reporting.chapters.selection import Shown
 from lipschitz.reporting.document import Table, number
 from lipschitz.reporting.report import write_report
 from lipschitz.reporting.typesetting import typeset
@@ -65,6 +67,14 @@ def test_a_tuning_run_that_diverged_is_counted_and_named():
     )
     assert said in write_report(results, results.path)
     assert pd.read_csv(results.path / "tables/mishaps.csv")["Phase"].tolist() == ["tune: x 3, y 4"]
+
+
+def test_a_legend_names_the_drawn_arms_alone_in_their_usual_colours():
+    study = Comparison(fake_sweep({arm: {(1, 2): 1.0, (3, 4): 2.0} for arm in "ab"}))
+    drawn = next(search.figures(study, Shown("", "", ""), study.trials.query("arm == 'b'")))
+    (legend,) = drawn.drawing.legends
+    assert [text.get_text() for text in legend.get_texts()] == ["b"]
+    assert legend.get_lines()[0].get_color() == style.colour(["a", "b"], "b")
 
 
 def test_conditions_are_judged_apart():

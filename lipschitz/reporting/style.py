@@ -5,7 +5,7 @@ import functools
 import math
 import textwrap
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import matplotlib.colors
@@ -160,10 +160,20 @@ def clipped(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def legend(figure: Figure, arms: Sequence[str], reference: str = "", baseline: str = "") -> None:
-    """Names the arms, and the dashed and the dotted line if they are drawn, above the figure."""
-    handles = [Line2D([], [], color=colour(arms, a), marker=marker(arms, a)) for a in arms]
-    names = list(map(wrapped, arms))
+def legend(
+    figure: Figure,
+    arms: Sequence[str],
+    reference: str = "",
+    baseline: str = "",
+    only: Iterable[str] | None = None,
+) -> None:
+    """Names the arms, and the dashed and the dotted line if they are drawn, above the figure.
+
+    An arm's look follows from its place among all `arms`, even if `only` some are drawn.
+    """
+    drawn = list(arms if only is None else only)
+    handles = [Line2D([], [], color=colour(arms, a), marker=marker(arms, a)) for a in drawn]
+    names = list(map(wrapped, drawn))
     for name, look in ((reference, REFERENCE), (baseline, BASELINE)):
         if name:
             handles.append(Line2D([], [], **look))

@@ -44,7 +44,7 @@ def _expected_best(study: Comparison, shown: Shown, groups: dict[str, pd.DataFra
     plots.scale_for_measure(panel, study)
     panel.locator_params(axis="x", integer=True)
     panel.set(xlabel="settings tried", ylabel=f"expected best {study.measure.label}")
-    style.legend(figure, study.arms)
+    style.legend(figure, study.arms, only=groups)
     caption = (
         f"The best validation {study.measure.label} that so many of these settings would have "
         "found, on average. Where lines cross, the winner depends on the budget. A line starts "
