@@ -128,7 +128,11 @@ class Trainer:
         )
 
     def _apply(self, role: str, descent: Descent) -> None:
-        self._optimizers[role].apply(descent.gradients, self.gan.models[role].trainable_weights)
+        # A gradient need not depend on its own weight, and TensorFlow's graph optimizer can drop
+        # the order of that weight's read and write. The loss depends on every read, so wait for it.
+        with tf.control_dependencies(descent.logs.values()):
+            gradients = [tf.identity(gradient) for gradient in descent.gradients]
+        self._optimizers[role].apply(gradients, self.gan.models[role].trainable_weights)
         logs = descent.logs | {f"{role}_gradient_norm": tf.linalg.global_norm(descent.gradients)}
         # Replicas hand structures over with their keys sorted, which would lose the terms' order.
         once(lambda x: self._tallies[role].add({n: x[n] for n in logs}, self._iteration), logs)
