@@ -141,6 +141,8 @@ def clipped_critics():
     yield f"limit | {cells(medians('clipping_gradients', 'critic_weights_at_limit'), '.2f')}"
     cosines = runs("clipping_surfaces").groupby(["arm", "condition"])["gradient_cosine"].median()
     yield f"{span(cosines['gp'])} for GP, and {span(cosines.drop('gp'))} for clipping"
+    by_seed = runs("clipping_surfaces").pivot_table("gradient_cosine", ["condition", "seed"], "arm")
+    assert (by_seed.idxmax(axis="columns") == "gp").all()
 
 
 def penalty_weight():
