@@ -8,8 +8,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from lipschitz import InputError
-from lipschitz.data.base import Modes, split_rows
+from lipschitz.data.base import Modes
 from lipschitz.data.digits import Digits
+from lipschitz.data.splitting import split_rows
 from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians, SwissRoll, TwentyFiveGaussians
 from lipschitz.evaluation.scorers.modes import ModeCounts

@@ -10,12 +10,9 @@ import numpy as np
 
 from lipschitz.data import storage
 from lipschitz.data.space import Classes, Space
+from lipschitz.data.splitting import split_rows
 from lipschitz.data.storage import Examples
 from lipschitz.errors import InputError
-
-_HELD_OUT_SHARE = 5  # validation and test each take one example in this many,
-_MOST_HELD_OUT = 10_000  # up to this number
-_FEWEST_EXAMPLES = 2 * _HELD_OUT_SHARE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,27 +37,19 @@ class Split:
         """The class of each row. Without classes, all are 0."""
         return np.zeros(len(self), int) if self.all_labels is None else self.all_labels[self.rows]
 
+    @functools.cached_property
+    def without_repeats(self) -> "Split":
+        """The same split with only the first of any equal examples."""
+        fingerprints = storage.fingerprints(self.examples)[self.rows]
+        firsts = np.unique(fingerprints, return_index=True)[1]
+        return dataclasses.replace(self, rows=self.rows[np.sort(firsts)])
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
         rows = self.rows[index]
         return self.space.to_network(self.examples[rows], rows)
-
-
-def split_rows(count: int) -> dict[str, np.ndarray]:
-    """Deals row numbers out to the splits. The deal depends on `count` alone, never on a seed."""
-    if count < _FEWEST_EXAMPLES:
-        raise InputError(
-            f"The data has too few examples ({count}) to hold any out for validation and test. "
-            f"Give at least {_FEWEST_EXAMPLES}."
-        )
-    held_out = min(count // _HELD_OUT_SHARE, _MOST_HELD_OUT)
-    # NumPy promises that RandomState, unlike Generator, draws the same in every release.
-    test, validation, train = np.split(
-        np.random.RandomState(0).permutation(count), [held_out, 2 * held_out]
-    )
-    return {"train": train, "validation": validation, "test": test}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,6 +61,8 @@ class Dataset:
         examples: In their own units, [count, *space.shape].
         space: Their shape and scaling.
         labels: Each example's place in `space.classes`, if there are classes.
+        groups: Each example's group, if some must stay in one split, as copies must.
+        is_public: Whether it is a published data set, whose examples a study may keep and show.
         modes: The mixture's components, if the data is a known mixture.
         notes: How a file was understood.
         skipped: What was left out of it, which a run prints and its report repeats.
@@ -82,6 +73,8 @@ class Dataset:
     examples: Examples
     space: Space
     labels: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    is_public: bool = False
     modes: Modes | None = None
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -91,7 +84,7 @@ class Dataset:
         self, labels: np.ndarray, values: Sequence[str], name: str = "label", place: int = 0
     ) -> "Dataset":
         """Returns the same examples as conditional data. `space.Classes` explains the arguments."""
-        train = labels[split_rows(len(labels))["train"]]
+        train = labels[self.splits["train"].rows]
         counts = np.bincount(train, minlength=len(values))
         if np.count_nonzero(counts) < 2:
             raise InputError(f"All training examples have the same {name}. Leave the label out.")
@@ -103,7 +96,7 @@ class Dataset:
     @functools.cached_property
     def splits(self) -> dict[str, Split]:
         """The splits "train", "validation" and "test"."""
-        rows = split_rows(len(self.examples))
+        rows = split_rows(len(self.examples), self.groups)
         return {name: Split(self.examples, rows[name], self.space, self.labels) for name in rows}
 
     @functools.cached_property
@@ -121,6 +114,8 @@ class Dataset:
         if space.classes and self.labels is not None:
             digest.update(repr((space.classes.name, space.classes.values)).encode())
             digest.update(self.labels.astype("<i8").tobytes())
+        if self.groups is not None:
+            digest.update(self.groups.astype("<i8").tobytes())
         for block in storage.blocks(self.examples):
             digest.update(block.tobytes())
         return digest.hexdigest()

@@ -24,5 +24,7 @@ class Digits(DataSource):
     def load(self) -> Dataset:
         space = Space(kind="image", shape=(8, 8), offset=(8.0,), scale=(8.0,))
         digits = datasets.load_digits()
-        dataset = Dataset(name="handwritten digits", examples=digits.images, space=space)
+        dataset = Dataset(
+            name="handwritten digits", examples=digits.images, space=space, is_public=True
+        )
         return dataset.with_labels(digits.target, string.digits) if self.label else dataset

@@ -50,9 +50,8 @@ class KnownPair(DataSource):
     def load(self) -> Dataset:
         """Returns a few points, which give the shape. Training draws fresh ones for every batch."""
         points = self.sample(0, np.random.RandomState(0), 10).fake.astype(np.float32)
-        return Dataset(
-            name=str(self), examples=points, space=Space(kind="table", shape=points.shape[1:])
-        )
+        space = Space(kind="table", shape=points.shape[1:])
+        return Dataset(name=str(self), examples=points, space=space, is_public=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

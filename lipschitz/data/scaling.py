@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lipschitz.data import storage
-from lipschitz.data.base import Dataset, DataSource, split_rows
+from lipschitz.data import pooling, storage
+from lipschitz.data.base import Dataset, DataSource
+from lipschitz.data.groups import find_groups
 from lipschitz.data.space import Space
+from lipschitz.data.splitting import split_rows
 from lipschitz.data.storage import Examples
 from lipschitz.errors import InputError
 
@@ -21,16 +23,18 @@ def as_dataset(source: DataSource) -> Dataset:
         raise InputError(
             f"{name}.load must return an array of finite numbers, [count, ...].", "Training.data"
         )
-    return Dataset(
-        name=name, examples=examples, space=learn_space(examples, images=examples.ndim in (3, 4))
-    )
+    groups = find_groups(examples)
+    space = learn_space(examples, groups, images=examples.ndim in (3, 4))
+    return Dataset(name=name, examples=examples, space=space, groups=groups)
 
 
-def learn_space(examples: Examples, *, images: bool, columns: tuple[str, ...] = ()) -> Space:
+def learn_space(
+    examples: Examples, groups: np.ndarray | None, *, images: bool, columns: tuple[str, ...] = ()
+) -> Space:
     """Maps images to [-1, 1], and each column of anything else to mean 0 and deviation 1."""
     shape, width = tuple(examples.shape[1:]), examples.shape[-1]
     training = np.zeros(len(examples), bool)
-    training[split_rows(len(examples))["train"]] = True
+    training[split_rows(len(examples), groups)["train"]] = True
 
     def rows() -> Iterator[np.ndarray]:
         start = 0
@@ -46,13 +50,21 @@ def learn_space(examples: Examples, *, images: bool, columns: tuple[str, ...] = 
     if max(-low.min(), high.max()) > 1e100:
         raise InputError("The data has values beyond 1e100, which cannot be scaled. Rescale it.")
     if images:
-        # Bytes keep their whole range, unless they are clearly a smaller one, such as 0 to 16.
-        least, most = (
-            (0, 255) if examples.dtype == np.uint8 and high.max() > 127 else (low.min(), high.max())
-        )
-        middle, reach = float(most + least) / 2, float(most - least) / 2
-        return Space(kind="image", shape=shape, offset=(middle,), scale=(reach,))
+        least, most = _pixel_range(examples.dtype, float(low.min()), float(high.max()))
+        middle = (most + least) / 2
+        return Space(kind="image", shape=shape, offset=(middle,), scale=((most - least) / 2,))
     mean = np.where(low == high, low, total / count)
     deviation = np.sqrt(sum(np.square(block - mean).sum(axis=0) for block in rows()) / count)
     offset, scale = tuple(mean.tolist()), tuple(deviation.tolist())
     return Space(kind="table", shape=shape, offset=offset, scale=scale, columns=columns)
+
+
+def _pixel_range(dtype: np.dtype, low: float, high: float) -> tuple[float, float]:
+    """Returns round values for black and white. The darkest pixel may be one image's alone."""
+    # Bytes keep their whole range, unless they clearly have a smaller one, such as 0 to 16.
+    if dtype == np.uint8 and high > 127:
+        return 0, 255
+    low, high = pooling.rounded_range(low, high)
+    if dtype.kind in "iu":
+        return max(low, np.iinfo(dtype).min), min(high, np.iinfo(dtype).max)
+    return low, high

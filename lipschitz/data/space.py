@@ -38,6 +38,7 @@ class Space:
         columns: A table's column names.
         encodings: For each of those, how it differs from that plain scaling; or none for any.
         classes: The labels, if each example has one.
+        is_pooled: Whether its bounds and quantiles give no single example's value away.
     """
 
     kind: Literal["table", "image"]
@@ -47,6 +48,7 @@ class Space:
     columns: tuple[str, ...] = ()
     encodings: tuple[Column, ...] = ()
     classes: Classes | None = None
+    is_pooled: bool = True
 
     @property
     def column_names(self) -> list[str]:

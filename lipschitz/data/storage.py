@@ -65,8 +65,12 @@ class DiskArray:
 
 def _checksums(rows: np.ndarray) -> np.ndarray:
     """Hashes each row of bytes to 32 bits, by Dietzfelbinger's multiply-shift scheme."""
+    return (_hashes(rows) >> np.uint64(32)).astype(np.uint32)
+
+
+def _hashes(rows: np.ndarray) -> np.ndarray:
     words = rows.view(f"<u{math.gcd(rows.shape[1], 4)}")
-    return (words @ _multipliers(words.shape[1]) >> np.uint64(32)).astype(np.uint32)
+    return words @ _multipliers(words.shape[1])
 
 
 @functools.lru_cache(4)
@@ -87,6 +91,15 @@ def blocks(examples: Examples) -> Iterator[np.ndarray]:
     rows = rows_a_block(examples.shape[1:])
     for start in range(0, len(examples), rows):
         yield examples[start : start + rows]
+
+
+def fingerprints(examples: Examples) -> np.ndarray:
+    """Returns a number of 64 bits for each example, which equal examples share."""
+    parts = [np.zeros(0, np.uint64)]
+    for block in blocks(examples):
+        values = np.ascontiguousarray(block + 0)  # which turns -0.0 into 0.0
+        parts.append(_hashes(values.reshape(len(values), -1).view(np.uint8)))
+    return np.concatenate(parts)
 
 
 def collect(parts: Iterable[np.ndarray]) -> Examples:

@@ -36,7 +36,7 @@ class SwissRoll(DataSource):
     def load(self) -> Dataset:
         points, _ = datasets.make_swiss_roll(_COUNT, noise=0.25, random_state=0)
         examples = (points[:, [0, 2]] / 7.5).astype(np.float32)
-        return Dataset(name="Swiss roll", examples=examples, space=_PLANE)
+        return Dataset(name="Swiss roll", examples=examples, space=_PLANE, is_public=True)
 
 
 class Dirac(DataSource):
@@ -44,10 +44,11 @@ class Dirac(DataSource):
 
     def load(self) -> Dataset:
         space = Space(kind="table", shape=(1,), columns=("x",))
-        return Dataset(name=DIRAC, examples=np.zeros((100, 1), np.float32), space=space)
+        examples = np.zeros((100, 1), np.float32)
+        return Dataset(name=DIRAC, examples=examples, space=space, is_public=True)
 
 
 def _mixture(name: str, modes: Modes) -> Dataset:
     noise = np.random.RandomState(0).normal(scale=modes.sigma, size=(_COUNT, 2))
     examples = (np.resize(modes.centres, (_COUNT, 2)) + noise).astype(np.float32)
-    return Dataset(name=name, examples=examples, space=_PLANE, modes=modes)
+    return Dataset(name=name, examples=examples, space=_PLANE, modes=modes, is_public=True)

@@ -7,7 +7,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
 from lipschitz.data.base import Split
-from lipschitz.data.storage import rows_a_block
+from lipschitz.data.storage import fingerprints, rows_a_block
 from lipschitz.evaluation.two_sample import as_rows, tie_for
 
 _COPY_RATIO = 1 / 3
@@ -29,7 +29,9 @@ def copy_share(examples: np.ndarray, train: Split | np.ndarray) -> float:
 
     A copy is at most a third as far from its nearest training example as from the second nearest
     (Yoon et al. 2023). By chance, a ninth of all points in a plane are, and almost no images.
+    An example that the training split repeats counts once, or it would be its own second nearest.
     """
+    train = _without_repeats(train)
     queries = as_rows(examples)
     two_nearest = np.full((len(queries), 2), np.inf)
     for _, block in _blocks(train, examples.shape[1:]):
@@ -37,6 +39,12 @@ def copy_share(examples: np.ndarray, train: Split | np.ndarray) -> float:
         two_nearest = np.sort(np.hstack([two_nearest, search.kneighbors(queries)[0]]))[:, :2]
     first, second = two_nearest.T
     return float((first <= _COPY_RATIO * second + tie_for(as_rows(block))).mean())
+
+
+def _without_repeats(train: Split | np.ndarray) -> Split | np.ndarray:
+    if isinstance(train, Split):
+        return train.without_repeats
+    return train[np.unique(fingerprints(train), return_index=True)[1]]
 
 
 def _blocks(train: Split | np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[int, np.ndarray]]:

@@ -8,11 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
+
 from lipschitz.data import encoding, inspection
 from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.columns import Column
 from lipschitz.data.files import arrays, images, tables
 from lipschitz.data.files.base import Content, Options
+from lipschitz.data.groups import find_groups
 from lipschitz.data.scaling import learn_space
 from lipschitz.data.space import Space
 from lipschitz.effects import Neutral
@@ -70,10 +73,13 @@ class FileData(Options, DataSource):
         if path.is_absolute():  # these go into the report, which should not show the user's folders
             skipped = tuple(note.replace(str(path), name) for note in skipped)
         try:
+            categorical = [bool(kind.categories) for kind in content.kinds]
+            groups = find_groups(content.examples, categorical=categorical)
             dataset = Dataset(
                 name=name,
                 examples=content.examples,
-                space=self._space(content),
+                space=self._space(content, groups),
+                groups=groups,
                 notes=content.notes,
                 skipped=skipped,
             )
@@ -87,7 +93,7 @@ class FileData(Options, DataSource):
         warnings = inspection.warnings(dataset, content.row_numbers)
         return dataclasses.replace(dataset, warnings=warnings)
 
-    def _space(self, content: Content) -> Space:
+    def _space(self, content: Content, groups: np.ndarray | None) -> Space:
         shape = content.examples.shape[1:]
         kinds = content.kinds or (Column(),) * shape[0]
         all_numbers = all(kind == Column() for kind in kinds)
@@ -95,8 +101,10 @@ class FileData(Options, DataSource):
         if len(shape) > 1 and self.scaling == "ranks":
             raise InputError("FileData.scaling = 'ranks' is for tables. Remove it.")
         if len(shape) > 1 or (all_numbers and (self.scaling == "standard" or too_wide)):
-            return learn_space(content.examples, images=content.images, columns=content.columns)
-        return encoding.learn_table(content.examples, content.columns, kinds, self.scaling)
+            return learn_space(
+                content.examples, groups, images=content.images, columns=content.columns
+            )
+        return encoding.learn_table(content.examples, groups, content.columns, kinds, self.scaling)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -121,7 +129,7 @@ class FashionMnist(DataSource):
                 "FashionMnist.path",
             )
         dataset = FileData(path=folder, label=self.label or None).load()
-        return dataclasses.replace(dataset, name="Fashion-MNIST", skipped=())
+        return dataclasses.replace(dataset, name="Fashion-MNIST", skipped=(), is_public=True)
 
 
 def _choose_reader(path: Path) -> tuple[Reader, set[str]]:

@@ -23,6 +23,7 @@ class Copying(SampleScorer):
             "to any other. Real data, which is held out here, shows what chance gives.",
         ),
     )
+    revision = 2
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
         return {"copy_share": copy_share(samples[:_MOST_SEARCHED], self.dataset.splits["train"])}
