@@ -1,6 +1,12 @@
 """Small pieces of wording, and text that must stay text."""
 
+import re
 from collections.abc import Iterable, Mapping
+
+# A spreadsheet takes these for an amount, such as -$12.50, or for a dash, and runs nothing.
+_HARMLESS = re.compile(
+    r"[-+]? ?[$\u00a3\u00a5\u20ac\u20b9]? ?[\d.,]+ ?[$\u00a3\u00a5\u20ac\u20b9%]?|-+"
+)
 
 
 def count(number: int, noun: str) -> str:
@@ -33,7 +39,7 @@ def spreadsheet_safe(cell: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(cell, str) or not cell.lstrip(" ").startswith(tuple("=+-@\t\r")):
         return cell
-    if cell == "-":  # a common spelling of "missing", and no formula
+    if _HARMLESS.fullmatch(cell):
         return cell
     try:
         float(cell)

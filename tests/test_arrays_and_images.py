@@ -51,9 +51,11 @@ def test_numpy_files(array, kind, shape, either_storage):
         np.testing.assert_array_equal(dataset.examples[:], array.reshape(12, *shape))
         train = dataset.splits["train"]
         assert kind == "table" or np.abs(train[:]).max() <= 1
-        np.testing.assert_allclose(
-            dataset.space.to_data(train[:]), dataset.examples[train.rows], atol=1e-4
-        )
+        expected = dataset.examples[train.rows]
+        if kind == "table":  # its outermost values are pooled
+            expected = expected.clip(*np.array([x.bounds for x in dataset.space.encodings]).T)
+        tolerance = 0.5 if kind == "table" else 1e-4  # and a whole number's bounds are rounded
+        np.testing.assert_allclose(dataset.space.to_data(train[:]), expected, atol=tolerance)
 
 
 def test_idx_files_alone_or_in_a_folder(either_storage):
@@ -144,8 +146,9 @@ def test_a_folder_of_mixed_images_with_stray_files(either_storage):
     Path("f/loop").symlink_to(Path("f").absolute())
     dataset = load("f")
     np.testing.assert_array_equal(dataset.examples[:], expected.astype(np.uint16) * 257)
-    np.testing.assert_array_equal(load("f", scaling="standard").examples[:], expected)
-    assert dataset.skipped[-1].startswith("Skipped 4 files")
+    assert load("f", scaling="standard").digest == dataset.digest
+    assert dataset.skipped == ("Skipped 4 files with no images to read.",)
+    assert "Thumbs.db" in dataset.notes[-1]
 
 
 def test_grey_images_stay_grey():
@@ -171,7 +174,9 @@ def test_bad_image_folders(monkeypatch):
     Path("f/1/05.png").write_bytes(Path("f/1/05.png").read_bytes()[:70])
     with pytest.raises(InputError, match=r"05.png: it cannot be read.*FileData.skip_bad"):
         load("f", size=[3, 2])
-    assert len(load("f", size=[3, 2], skip_bad=True).examples) == 11
+    rest = load("f", size=[3, 2], skip_bad=True)
+    assert (len(rest.examples), rest.skipped) == (11, ("Skipped 1 bad image.",))
+    assert "05.png" in rest.notes[-1]
     monkeypatch.setattr(images, "MOST_PIXELS", 1000)
     with pytest.raises(InputError, match=r"03.JPG: .*over 1,000 pixels"):
         load("f")
@@ -183,4 +188,47 @@ def test_notes_name_what_was_left_out_but_not_the_users_folders():
     np.savez("a.npz", x=values, labels=np.arange(20))
     example, arrays = load(Path("a.npz").absolute(), skip_bad=True).skipped
     assert arrays.endswith("other arrays: labels.")
-    assert example.startswith("Skipped one: a.npz")
+    assert example == "Skipped 1 bad example."
+
+
+def sides(dataset, keys):
+    """Returns the number of splits that the most divided group is in."""
+    in_splits = [set(keys[split.rows]) for split in dataset.splits.values()]
+    return max(sum(key in present for present in in_splits) for key in keys)
+
+
+def test_an_array_of_an_npz_file_groups_its_examples():
+    values = np.random.RandomState(0).normal(size=(60, 2))
+    patients = np.repeat([f"P{n}" for n in range(15)], 4)
+    np.savez("a.npz", x=values, patient=patients, short=patients[1:])
+    assert sides(load("a.npz", group="patient"), patients) == 1
+    assert sides(load("a.npz", group=False), patients) == 3
+    with pytest.raises(InputError, match="one group for each example"):
+        load("a.npz", group="short")
+    np.save("a.npy", values)
+    assert load("a.npy", group=False).groups is None
+    with pytest.raises(InputError, match=r"FileData\.group does not apply"):
+        load("a.npy", group="patient")
+
+
+def test_subfolders_group_their_images_unless_they_are_the_classes():
+    folder(np.random.RandomState(0).randint(0, 256, (40, 4, 4)).astype(np.uint8))
+    assert sides(load("f", group="folder"), np.arange(40) // 5) == 1
+    assert sides(load("f"), np.arange(40) // 5) > 1
+    with pytest.raises(InputError, match="Each class is one folder"):
+        load("f", group="folder", label="folder")
+    with pytest.raises(InputError, match=r"FileData\.group = 'folder'"):
+        load("f", group="patient")
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (np.array([1000001.0, 1000002.0]), ("1000001", "1000002")),
+        (np.array([0.1234567, 0.1234568]), ("0.1234567", "0.1234568")),
+        (np.array([0.1, 2], np.float32), ("0.1", "2")),
+    ],
+)
+def test_float_labels_keep_distinct_names(labels, names):
+    np.savez("a.npz", x=GREY, y=np.tile(labels, 6))
+    assert load("a.npz", label="y").space.classes.values == names

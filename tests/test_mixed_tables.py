@@ -147,7 +147,7 @@ def test_what_is_left_out_has_a_note_whose_binding_works_when_pasted():
         }
     chosen = load(path, exclude=["UserId", 2, "remark", "day"], categorical=["age"])
     assert (kinds(chosen), chosen.skipped) == ({"seats": "category", "age": "category"}, ())
-    assert "UserId" in load(path, scaling="standard").space.columns
+    assert load(path, scaling="standard").skipped == dataset.skipped
 
 
 def test_a_no_break_space_makes_no_new_category_and_1_point_0_is_an_identifier():
@@ -187,15 +187,15 @@ def test_a_damaged_or_inflating_file_is_named(monkeypatch):
         load("t.csv.gz")
 
 
-def test_wild_values_and_codes_get_a_warning_and_a_long_tail_does_not():
+def test_a_wild_value_gets_a_warning_that_does_not_quote_it_and_a_long_tail_gets_none():
     table = people()
     table.to_csv("t.csv", index=False)
     assert load("t.csv").warnings == ()
     table.loc[5, "mood"], table.loc[::9, "age"] = 3.2e13, -999
     table.to_csv("t.csv", index=False)
-    code, wild = load("t.csv").warnings
-    assert code.startswith("In the column 'age', -999 stands apart")
-    assert wild.startswith("In row 7, the column 'mood' has 3.2e+13")
+    (wild,) = load("t.csv").warnings
+    assert wild.startswith("In row 7, the column 'mood' has a value that lies over 100 times")
+    assert re.findall(r"\d+", wild) == ["7", "100"]
 
 
 def test_unequal_channels_get_a_warning_whose_binding_ends_it():
@@ -214,7 +214,7 @@ def test_sixteen_bits_are_kept():
     dataset = load("deep")
     np.testing.assert_array_equal(dataset.examples, pixels)
     assert (np.ptp(dataset.splits["train"][:]), dataset.warnings) == (2, ())
-    assert load("deep", scaling="standard").warnings[0].startswith("All examples are the same")
+    assert load("deep", scaling="standard").digest == dataset.digest
 
 
 def test_ranks_are_normal_and_undone_exactly_and_any_output_is_a_valid_row():
@@ -223,7 +223,15 @@ def test_ranks_are_normal_and_undone_exactly_and_any_output_is_a_valid_row():
     space, train = dataset.space, dataset.splits["train"]
     real, encoded = dataset.examples[train.rows], train[:]
     assert [bool(column.levels) for column in space.encodings] == [0, 1, 1, 1, 0, 0]
-    np.testing.assert_allclose(space.to_data(encoded), real, rtol=1e-5)
+    # The outermost few values of a column are pooled, and come back as its bounds.
+    low, high = np.array([x.bounds or (0, np.inf) for x in space.encodings]).T
+    assert ((real < low) | (real > high)).sum(axis=0).max() <= 8
+    decimals = [10.0 ** -(x.decimals or 0) for x in space.encodings]
+    is_inside = (real >= low) & (real <= high)
+    back = space.to_data(encoded)
+    np.testing.assert_allclose(back[is_inside], real[is_inside], rtol=1e-5)
+    np.testing.assert_array_equal(np.isnan(back), np.isnan(real))
+    assert (np.nan_to_num(np.abs(back - real.clip(low, high))) <= decimals).all()
     for span in space.spans[1:4]:
         assert stats.kstest(encoded[:, span.start], "norm").statistic < 0.03
     noise = np.random.RandomState(0).normal(size=(20_000, encoded.shape[1]))

@@ -111,11 +111,11 @@ def test_a_table_saved_another_way_gives_the_trainer_the_same_bytes(make):
 )
 def test_tables_in_random_dialects_read_back(width, data, named, dialect):
     row = st.lists(st.floats(-1e20, 1e20), min_size=width, max_size=width)
-    values = [*data.draw(st.lists(row, min_size=10, max_size=14)), [0.25] * width]
+    values = [*data.draw(st.lists(row, min_size=10, max_size=14, unique_by=tuple)), [0.25] * width]
     name = st.text('ab é;,"=1', max_size=5).map(lambda text: f"x{text}y")
     names = data.draw(st.lists(name, min_size=width, max_size=width)) if named else None
     dataset = load(save("t.csv", values, names, **dialect))
-    np.testing.assert_array_equal(dataset.examples, values)
+    np.testing.assert_array_equal(dataset.space.untagged(dataset.examples), values)
     assert list(dataset.space.columns) == (names or [f"column {n + 1}" for n in range(width)])
 
 
@@ -147,7 +147,6 @@ def test_numbers_as_people_write_them(cells, expected):
         ("a\n" + "1,5\n" * 10, "1,5 can be read two ways", {"delimiter": ";"}, (10, 1)),
         ("0,1\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("a,2020\n" + BODY, "If this row is the names", {"header": 1}, (12, 2)),
-        ("a,b\nm,kg\n" + BODY, "rows 1 and 2 could both be", {"header": 2}, (12, 2)),
         ("a b\n" + "20 150\n" * 10, "20 150 can be read two", {"delimiter": " "}, (10, 2)),
         ("2019,2021\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("400,410,420\n" + "7,3,9\n" * 10, "counts upward", {"header": 1}, (10, 3)),
@@ -163,7 +162,9 @@ def test_a_bad_table_names_the_place_and_the_binding_that_resolves_it(text, mess
     assert f"FileData.{next(iter(fix))}" in str(error.value)
     dataset = load(path, **fix)
     assert dataset.examples.shape == shape
-    assert not fix.get("skip_bad") or "Skipped one: t.csv, row" in dataset.skipped[-1]
+    if fix.get("skip_bad"):
+        assert dataset.skipped == ("Skipped 1 bad row.",)
+        assert "The first bad row is t.csv, row" in describe(dataset)
     assert path.read_text() == text
 
 

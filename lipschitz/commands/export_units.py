@@ -7,12 +7,52 @@ from scipy import special
 
 from lipschitz.data.columns import Column
 from lipschitz.data.space import Space
+from lipschitz.data.specials import tagged
 
 _STEEPEST = 1e6  # a jump becomes a ramp of this slope
+_FARTHEST = 1e30  # stands for an infinite score, which a saved model cannot hold
+
+
+def row_shape(space: Space) -> tuple[int, ...]:
+    """Returns the shape of an example as an exported generator gives it, and a critic takes it.
+
+    A special value that is a word is NaN there. So each column that has several such words adds one
+    more value to the end of the row: the word's place among them from 1, or 0 for none.
+    """
+    if not space.encodings:
+        return space.shape
+    return (space.shape[0] + len(_word_places(space)),)
+
+
+def key(space: Space) -> dict[str, object] | None:
+    """Returns what the numbers in an exported network's rows stand for, if that needs saying."""
+    if not space.classes and not any(x.categories or x.specials for x in space.encodings):
+        return None
+    columns = []
+    word_places = _word_places(space)
+    for place, (name, column) in enumerate(zip(space.column_names, space.encodings, strict=False)):
+        entry: dict[str, object] = {"name": name, "categories": column.categories or None}
+        if column.specials:
+            entry["codes"] = [x.number for x in column.specials if x.number is not None]
+            entry["words"] = [column.tagged_specials[tag].text for tag in _word_tags(column)]
+            entry["which_word"] = word_places.get(place)
+        columns.append(entry)
+    label = space.classes and {"name": space.classes.name, "classes": space.classes.values}
+    return {"columns": columns, "label": label}
+
+
+def _word_tags(column: Column) -> list[int]:
+    return [tag for tag, value in column.tagged_specials.items() if value.number is None]
+
+
+def _word_places(space: Space) -> dict[int, int]:
+    """Returns, for each column with several words, the place in a row that tells them apart."""
+    places = [n for n, column in enumerate(space.encodings) if len(_word_tags(column)) > 1]
+    return {place: extra for extra, place in enumerate(places, len(space.encodings))}
 
 
 def to_data(x: Tensor, space: Space, dtype: str) -> Tensor:
-    """Returns the data's own units. A category is its number, and a missing value is NaN."""
+    """Returns the data's own units, in `row_shape`. A category is its number."""
     if not space.encodings:
         return _rescaled(layers.Reshape(space.shape, dtype=dtype)(x), space.scale, space.offset)
     columns = []
@@ -26,16 +66,33 @@ def to_data(x: Tensor, space: Space, dtype: str) -> Tensor:
             values = _rescaled(x[:, span], space.scale[place], space.offset[place])
         values = values if column.bounds is None else ops.clip(values, *column.bounds)
         values = values if column.decimals is None else ops.round(values, column.decimals)
-        if column.missing_share:
-            values += 0 * ops.sqrt(x[:, span] - column.missing_below)  # NaN below that score
+        for tag, value in column.tagged_specials.items():
+            chosen = _is_special(x[:, span], column, tag)
+            if value.number is None:
+                values += 0 * ops.sqrt(-chosen)  # a saved model cannot hold a NaN as a constant
+            else:
+                values = values * (1 - chosen) + value.number * chosen
         columns.append(values)
+    for place in _word_places(space):
+        column = space.encodings[place]
+        scores = x[:, space.spans[place]]
+        words = enumerate(_word_tags(column), 1)
+        columns.append(sum(number * _is_special(scores, column, tag) for number, tag in words))
     return ops.concatenate(columns, axis=1)
+
+
+def _is_special(scores: Tensor, column: Column, tag: int) -> Tensor:
+    """Returns 1 where a score stands for a special value, and else 0."""
+    low, high = special.ndtri(column.special_shares[tag]).clip(-_FARTHEST, _FARTHEST).tolist()
+    return ops.cast(ops.logical_and(scores >= low, scores < high), scores.dtype)
 
 
 def to_network(x: Tensor, space: Space, dtype: str) -> Tensor:
     """Undoes that. A value that many rows have goes to the middle of their ranks."""
     scale = np.where(np.equal(space.scale, 0), 1, space.scale)
-    scaled = _rescaled(_rescaled(x, 1, np.negative(space.offset)), 1 / scale, 0)
+    word_places = _word_places(space)
+    table = x[:, : space.shape[0]] if word_places else x
+    scaled = _rescaled(_rescaled(table, 1, np.negative(space.offset)), 1 / scale, 0)
     if not space.encodings:
         return layers.Reshape(space.network_shape, dtype=dtype)(scaled)
     columns = []
@@ -44,17 +101,28 @@ def to_network(x: Tensor, space: Space, dtype: str) -> Tensor:
             codes = ops.cast(x[:, place], "int32")
             columns.append(ops.one_hot(codes, column.width, dtype=dtype))
         elif column.levels:
-            columns.append(_scores(x[:, place : place + 1], column))
+            extra = word_places.get(place)
+            which_word = None if extra is None else x[:, extra : extra + 1]
+            columns.append(_scores(x[:, place : place + 1], which_word, column))
         else:
             columns.append(scaled[:, place : place + 1])
     return ops.concatenate(columns, axis=1)
 
 
-def _scores(values: Tensor, column: Column) -> Tensor:
+def _scores(values: Tensor, which_word: Tensor | None, column: Column) -> Tensor:
+    def middle(tag: int) -> float:
+        return float(column.to_scores(np.array([tagged(tag)]), np.array(0.5))[0])
+
     knots = np.unique(column.quantiles)
     scores = _interpolated(ops.nan_to_num(values), knots, column.to_scores(knots, np.array(0.5)))
-    missing = float(special.ndtri(max(column.missing_share / 2, 1e-7)))
-    return ops.where(ops.isnan(values), missing, scores)
+    first_word, *other_words = _word_tags(column) or [0]
+    scores = ops.where(ops.isnan(values), middle(first_word), scores)
+    for number, tag in enumerate(other_words, 2):
+        scores = ops.where(ops.equal(which_word, number), middle(tag), scores)
+    for tag, value in column.tagged_specials.items():
+        if value.number is not None:
+            scores = ops.where(ops.equal(values, value.number), middle(tag), scores)
+    return scores
 
 
 def _interpolated(x: Tensor, knots: np.ndarray, heights: np.ndarray) -> Tensor:

@@ -111,6 +111,8 @@ class Dataset:
         for column in space.encodings:
             values = (column.categories, column.missing, column.missing_share, column.decimals)
             digest.update(repr((*values, column.bounds, column.levels, column.quantiles)).encode())
+            for special in column.specials:
+                digest.update(repr((special.text, special.is_high, special.share)).encode())
         if space.classes and self.labels is not None:
             digest.update(repr((space.classes.name, space.classes.values)).encode())
             digest.update(self.labels.astype("<i8").tobytes())

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from lipschitz.data import storage
+from lipschitz.data import specials, storage
 from lipschitz.data.base import Dataset
 from lipschitz.data.columns import Column
+from lipschitz.data.spelling import Spelling
 from lipschitz.text import count, listing
 
 _MOST_COLUMNS = 60
@@ -14,39 +15,63 @@ _MOST_NAMED = 3
 
 def describe(dataset: Dataset) -> str:
     """Returns what was understood of some data."""
-    space, width = dataset.space, dataset.space.shape[-1]
-    low, high, missing = np.full(width, np.nan), np.full(width, np.nan), np.zeros(width, int)
-    for block in storage.blocks(dataset.examples):
-        rows = block.reshape(-1, width).astype(np.float64)
-        low, high = np.fmin(low, np.fmin.reduce(rows)), np.fmax(high, np.fmax.reduce(rows))
-        missing += np.isnan(rows).sum(axis=0)
+    space = dataset.space
+    low, high, missing = _ranges(dataset)
     noun = "image" if space.kind == "image" else "example"
-    span = f", with values from {low.min():g} to {high.max():g}" * (not any(space.categorical))
+    summary = f"{count(len(dataset.examples), noun)} of shape {space.shape}"
+    if not any(space.categorical):
+        summary += f", with values from {low.min():g} to {high.max():g}"
     lines = [
-        f"{count(len(dataset.examples), noun)} of shape {space.shape}{span}.",
+        f"{summary}.",
         f"Splits: {listing(f'{len(split):,} {name}' for name, split in dataset.splits.items())}.",
-        *dataset.notes,
-        *dataset.skipped,
     ]
+    if dataset.groups is not None:
+        groups = count(dataset.groups.max() + 1, "group")
+        lines.append(f"Copies and examples that belong together stay in one split, as {groups}.")
+    lines += [*dataset.notes, *dataset.skipped]
     if classes := space.classes:
         lines.append(f"The label is {classes.name!r}, with the classes {_some(classes.values)}.")
     if isinstance(dataset.examples, storage.DiskArray):
         lines.append("The examples are too many to hold, so training reads them from disk.")
     if space.is_table:
-        columns = space.encodings or (Column(),) * width
-        rows_of = zip(space.column_names, columns, low, high, missing, strict=True)
+        columns = space.encodings or (Column(),) * len(low)
+        spellings = space.spellings or (Spelling(),) * len(low)
+        rows_of = zip(space.column_names, columns, spellings, low, high, missing, strict=True)
         table = pd.DataFrame([_row(*facts) for facts in rows_of])
         lines += ["", table.to_string(index=False, max_rows=_MOST_COLUMNS)]
     return "\n".join([*lines, *(f"\nWarning: {text}" for text in dataset.warnings)])
 
 
-def _row(name: str, column: Column, low: float, high: float, missing: int) -> dict[str, str]:
+def _ranges(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the least value, the greatest and the number of missing ones, along the last axis."""
+    width = dataset.space.shape[-1]
+    low = high = np.full(width, np.nan)
+    missing = np.zeros(width, int)
+    for block in storage.blocks(dataset.examples):
+        rows = block.reshape(-1, width).astype(np.float64)
+        low = np.fmin(low, np.fmin.reduce(rows))
+        high = np.fmax(high, np.fmax.reduce(rows))
+        missing += (specials.tags(rows) == 0).sum(axis=0)
+    return low, high, missing
+
+
+def _row(
+    name: str, column: Column, spelling: Spelling, low: float, high: float, missing: int
+) -> dict[str, str]:
+    if column.categories:
+        encoding = "one-hot"
+        values = _some(column.categories)
+    else:
+        encoding = "ranks" if column.levels else "standard"
+        values = " to ".join(spelling.around(x, f"{abs(x):.7g}") for x in (low, high))
+    if column.specials:
+        values += f", or {_some(tuple(special.text for special in column.specials))}"
     return {
         "column": name,
         "kind": column.kind,
-        "encoding": "one-hot" if column.categories else "ranks" if column.levels else "standard",
+        "encoding": encoding,
         "missing": f"{missing:,}" if missing else "",
-        "values": _some(column.categories) if column.categories else f"{low:.7g} to {high:.7g}",
+        "values": values,
     }
 
 

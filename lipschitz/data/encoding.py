@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lipschitz.data import pooling, storage
+from lipschitz.data import pooling, specials, storage
 from lipschitz.data.columns import Column
 from lipschitz.data.space import Space
 from lipschitz.data.splitting import split_rows
@@ -50,7 +50,7 @@ def learn_table(
         examples: The whole table.
         groups: Each row's group, if some belong together.
         names: Its columns'.
-        columns: What the reader knows of each: its categories, or how it spells a missing number.
+        columns: What the reader knows of each: its categories, or its special values.
         scaling: "standard", "ranks", or None for what suits each column.
     """
     if (width := sum(column.width for column in columns)) > MOST_WIDTH:
@@ -108,7 +108,7 @@ def _counted(column: Column, values: np.ndarray) -> Column:
 def _fitted(
     column: Column, values: np.ndarray, groups: np.ndarray | None, scaling: str | None
 ) -> Column:
-    if scaling == "standard" and column.missing is None:
+    if scaling == "standard" and not column.tagged_specials:
         return column
     is_known = ~np.isnan(values)
     known = _known(values)
@@ -119,15 +119,25 @@ def _fitted(
     bounds = float(quantiles[0]), float(quantiles[-1])
     column = dataclasses.replace(column, decimals=next(exact, None), bounds=bounds)
     constant = bounds[0] == bounds[1]
-    if column.missing is None and (constant or (scaling is None and _is_smooth(column, known))):
+    if not column.tagged_specials and (constant or (scaling is None and _is_smooth(column, known))):
         return column
-    missing_share = float(np.mean(~is_known))
+    column = _with_special_shares(column, values)
+    below = sum(x.share for x in column.tagged_specials.values() if not x.is_high)
+    above = sum(x.share for x in column.specials if x.is_high)
     return dataclasses.replace(
         column,
-        missing_share=missing_share,
-        levels=tuple((missing_share + (1 - missing_share) * levels).tolist()),
+        levels=tuple((below + (1 - below - above) * levels).tolist()),
         quantiles=tuple(quantiles.tolist()),
     )
+
+
+def _with_special_shares(column: Column, values: np.ndarray) -> Column:
+    tags = specials.tags(values)
+    counted = tuple(
+        dataclasses.replace(special, share=float(np.mean(tags == tag)))
+        for tag, special in enumerate(column.specials, 1)
+    )
+    return dataclasses.replace(column, missing_share=float(np.mean(tags == 0)), specials=counted)
 
 
 def _is_smooth(column: Column, known: np.ndarray) -> bool:

@@ -9,12 +9,11 @@ from lipschitz.data.base import Dataset
 
 _WILD = 100  # times as far from the median as nearly all other values
 _UNEQUAL_CHANNELS = 100
-_CODES = {-1.0, *(sign * (10.0**digits - 1) for sign in (1, -1) for digits in range(1, 10))} - {9.0}
 _MOST_WARNINGS = 5
 
 
 def warnings(dataset: Dataset, row_numbers: np.ndarray | None) -> tuple[str, ...]:
-    """`row_numbers` has each example's row in a table's file."""
+    """They are stored with a study, so none quotes a value. `row_numbers` are a table file's."""
     first = dataset.examples[:1]
     if all(
         np.array_equal(x, np.broadcast_to(first, x.shape), True)
@@ -47,7 +46,7 @@ def _of_channels(dataset: Dataset) -> Iterator[str]:
 
 
 def _of_columns(dataset: Dataset, row_numbers: np.ndarray | None) -> Iterator[str]:
-    space, sample = dataset.space, encoding.training_rows(dataset.examples)
+    space, sample = dataset.space, encoding.training_rows(dataset.examples, dataset.groups)
     extremes, rows = _extremes(dataset)
     for place, name in enumerate(space.column_names):
         known = sample[~np.isnan(sample[:, place]), place]
@@ -56,26 +55,12 @@ def _of_columns(dataset: Dataset, row_numbers: np.ndarray | None) -> Iterator[st
         middle = np.median(known)
         usual = np.quantile(np.abs(known - middle), 0.99, method="lower")
         for value, row in zip(extremes[:, place], rows[:, place], strict=True):
-            if _is_code(value, known):
-                yield (
-                    f"In the column {name!r}, {value:.0f} stands apart from all other values. If "
-                    "it is a code for a missing value, empty those cells."
-                )
-            elif abs(value - middle) > _WILD * usual > 0:
+            if abs(value - middle) > _WILD * usual > 0:
                 where = f"At index {row}" if row_numbers is None else f"In row {row_numbers[row]}"
                 yield (
-                    f"{where}, the column {name!r} has {value:.3g}, where most values are near "
-                    f"{middle:.3g}. If that is a slip, mend it."
+                    f"{where}, the column {name!r} has a value that lies over {_WILD} times as far "
+                    "from the median as nearly all others. If that is a slip, mend it."
                 )
-
-
-def _is_code(value: float, known: np.ndarray) -> bool:
-    rest = np.unique(known[known != value])
-    if value not in _CODES or len(rest) < 5:
-        return False
-    if value == -1:  # beside values that are never negative, and not as one step of a scale
-        return rest[0] >= 0 and np.mean(known == value) > 0.01
-    return bool(np.abs(rest - value).min() > np.ptp(rest))
 
 
 def _extremes(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:

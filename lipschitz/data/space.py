@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from lipschitz.data.columns import Column
+from lipschitz.data.spelling import Spelling
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,7 @@ class Space:
         scale: Likewise. Zero marks a constant column.
         columns: A table's column names.
         encodings: For each of those, how it differs from that plain scaling; or none for any.
+        spellings: For each of those, how its file writes numbers; or none for any.
         classes: The labels, if each example has one.
         is_pooled: Whether its bounds and quantiles give no single example's value away.
     """
@@ -47,6 +49,7 @@ class Space:
     scale: tuple[float, ...] = (1.0,)
     columns: tuple[str, ...] = ()
     encodings: tuple[Column, ...] = ()
+    spellings: tuple[Spelling, ...] = dataclasses.field(default=(), compare=False)
     classes: Classes | None = None
     is_pooled: bool = True
 
@@ -137,10 +140,17 @@ class Space:
             if column.categories:
                 decoded[:, place] = examples[:, span].argmax(axis=1)
             elif column.levels:
-                decoded[:, place] = column.valid(column.from_scores(values))
+                decoded[:, place] = column.from_scores(values)
             else:
                 decoded[:, place] = column.valid(self.offset[place] + self.scale[place] * values)
         return decoded
+
+    def untagged(self, examples: np.ndarray) -> np.ndarray:
+        """Returns what `to_data` gave as a user's array holds it, with codes such as -999."""
+        if not any(column.specials for column in self.encodings):
+            return examples
+        columns = zip(self.encodings, examples.T, strict=True)
+        return np.column_stack([column.untagged(values) for column, values in columns])
 
     def unscaled(self, examples: np.ndarray) -> np.ndarray:
         """Undoes the plain scaling, and no more."""

@@ -14,11 +14,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from lipschitz.data import specials
+from lipschitz.data.columns import Column
 from lipschitz.data.space import Classes, Space
+from lipschitz.data.spelling import Spelling
 from lipschitz.errors import InputError
 from lipschitz.store import files
 from lipschitz.terminal import say
-from lipschitz.text import size
+from lipschitz.text import listing, size
 
 SUFFIXES = (".npy", ".csv", ".png")
 _MOST_VALUES_IN_A_PICTURE = 2**25
@@ -67,7 +70,8 @@ def write_samples(path: Path, chunks: Iterator[Samples], count: int, space: Spac
     if suffix == ".csv":
         writers = {path: functools.partial(_csv, space)}
     else:
-        writers = {path: functools.partial(_npy, (count, *space.shape))}
+        writers = {path: functools.partial(_npy, count, space)}
+        _note_lost_words(path, space)
         if space.classes:
             writers[path.with_suffix(".labels.csv")] = functools.partial(_labels, space.classes)
     _require_room(path, count, len(writers[path](first, False)) * count // len(first.labels))
@@ -79,13 +83,41 @@ def write_samples(path: Path, chunks: Iterator[Samples], count: int, space: Spac
 
 
 def as_table(drawn: Samples, space: Space) -> pd.DataFrame:
-    """Returns a row for each example, with its label. Categories are as the data spells them."""
+    """Returns a row for each example, with its label.
+
+    Categories, and special values that are words, are as the data spells them.
+    """
+    table = _unlabelled(drawn, space)
+    return _labelled(table, drawn, space)
+
+
+def _unlabelled(drawn: Samples, space: Space) -> pd.DataFrame:
     table = pd.DataFrame(drawn.examples.reshape(len(drawn.labels), -1))
     for place, column in enumerate(space.encodings):
-        if column.categories:
-            table[place] = np.array(column.categories, object)[table[place].to_numpy(int)]
-        elif column.decimals == 0 and np.abs(column.bounds or 0).max() < 2**53:
-            table[place] = table[place].astype("int64" if column.missing is None else "Int64")
+        table[place] = _cells(column, drawn.examples[:, place])
+    return table
+
+
+def _cells(column: Column, values: np.ndarray) -> pd.Series:
+    if column.categories:
+        return pd.Series(np.array(column.categories, object)[values.astype(int)])
+    cells = pd.Series(column.untagged(values))
+    words = {tag: x.text for tag, x in enumerate(column.specials, 1) if x.number is None}
+    has_whole_codes = all(x.number is None or x.number.is_integer() for x in column.specials)
+    if column.decimals == 0 and has_whole_codes and np.abs(column.bounds or 0).max() < 2**53:
+        cells = cells.astype("Int64" if words or column.missing is not None else "int64")
+    return _with_words(cells, values, words)
+
+
+def _with_words(cells: pd.Series, values: np.ndarray, words: dict[int, str]) -> pd.Series:
+    """Puts each of `words` where `values` has its tag."""
+    tags = specials.tags(values)
+    for tag, word in words.items():
+        cells = cells.astype(object).mask(tags == tag, word)
+    return cells
+
+
+def _labelled(table: pd.DataFrame, drawn: Samples, space: Space) -> pd.DataFrame:
     table.columns = space.column_names
     if classes := space.classes:
         words = np.array(classes.values, object)[drawn.labels]
@@ -94,21 +126,33 @@ def as_table(drawn: Samples, space: Space) -> pd.DataFrame:
 
 
 def _csv(space: Space, drawn: Samples, is_first: bool) -> bytes:
-    table = as_table(drawn, space)
-    for place, column in enumerate(space.encodings):
-        place += bool(space.classes and place >= space.classes.place)
-        if column.missing:
-            cells = table.iloc[:, place]
-            table.isetitem(place, cells.astype(object).where(cells.notna(), column.missing))
-    return files.as_csv(table, header=is_first).encode()
+    table = _unlabelled(drawn, space)
+    described = itertools.zip_longest(space.encodings, space.spellings)
+    for place, (column, spelling) in enumerate(described):
+        column = column or Column()
+        values = drawn.examples[:, place]
+        if spelling and spelling != Spelling():
+            table[place] = spelling.written(values, column.decimals)
+        words = {tag: special.text for tag, special in column.tagged_specials.items()}
+        table[place] = _with_words(table[place], values, words)
+    return files.as_csv(_labelled(table, drawn, space), header=is_first).encode()
 
 
-def _npy(shape: tuple[int, ...], drawn: Samples, is_first: bool) -> bytes:
+def _npy(count: int, space: Space, drawn: Samples, is_first: bool) -> bytes:
+    examples = space.untagged(drawn.examples)
     header = io.BytesIO()
     if is_first:
-        layout = {"descr": drawn.examples.dtype.str, "fortran_order": False, "shape": shape}
+        shape = (count, *space.shape)
+        layout = {"descr": examples.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(header, layout)
-    return header.getvalue() + drawn.examples.tobytes()
+    return header.getvalue() + examples.tobytes()
+
+
+def _note_lost_words(path: Path, space: Space) -> None:
+    words = [x.text for column in space.encodings for x in column.specials if x.number is None]
+    if words:
+        names = listing(map(repr, dict.fromkeys(words)))
+        say(f"Note: {path} holds only numbers, so it has NaN for {names}. A .csv file keeps them.")
 
 
 def _labels(classes: Classes, drawn: Samples, is_first: bool) -> bytes:

@@ -44,8 +44,10 @@ def read_npz(path: Path, options: Options) -> Content:
         for member in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(member) as file:
                 ranks[member.removesuffix(".npy")] = len(_npy_header(file)[0])
-        names = [x for x, rank in ranks.items() if rank > 1 and x != options.label] or list(ranks)
-        for wanted in (options.part, options.label):
+        group = None if options.group is False else options.group
+        beside = (options.label, group)
+        names = [x for x, rank in ranks.items() if rank > 1 and x not in beside] or list(ranks)
+        for wanted in (options.part, *beside):
             if wanted is not None and wanted not in ranks:
                 raise InputError(f"{path} has no array {wanted}. {suggestion(str(wanted), ranks)}")
         if options.part is None and len(names) != 1:
@@ -55,15 +57,17 @@ def read_npz(path: Path, options: Options) -> Content:
         name = options.part or names[0]
         with archive.open(f"{name}.npy") as file:
             examples = _array(path, file, _npy_header(file), packed=True)
-        labels = None
-        if options.label is not None:
-            require_modest_unpacking(path, archive.getinfo(f"{options.label}.npy").file_size)
-            with archive.open(f"{options.label}.npy") as file:
-                labels = np.lib.format.read_array(file, allow_pickle=False)
-    content = _content(path, examples, options, f"Read the array {name}.", labels=labels)
-    if others := [other for other in ranks if other not in (name, options.label)]:
+        labels, keys = (_whole_array(path, archive, x) if x else None for x in beside)
+    content = _content(path, examples, options, f"Read the array {name}.", labels=labels, keys=keys)
+    if others := [other for other in ranks if other not in (name, *beside)]:
         return content.skipping(f"Skipped the file's other arrays: {', '.join(others)}.")
     return content
+
+
+def _whole_array(path: Path, archive: zipfile.ZipFile, name: object) -> np.ndarray:
+    require_modest_unpacking(path, archive.getinfo(f"{name}.npy").file_size)
+    with archive.open(f"{name}.npy") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def idx_rank(path: Path) -> int:
@@ -214,16 +218,21 @@ def _array(
 
 
 def _content(
-    path: Path, examples: Examples, options: Options, *notes: str, labels: np.ndarray | None = None
+    path: Path,
+    examples: Examples,
+    options: Options,
+    *notes: str,
+    labels: np.ndarray | None = None,
+    keys: np.ndarray | None = None,
 ) -> Content:
-    if labels is not None and (
-        labels.size != len(examples) or labels.shape[:1] != (len(examples),)
-    ):
-        raise InputError(
-            f"{path} has {len(examples):,} examples, and labels of shape {labels.shape}. Give one "
-            "label for each example.",
-            "FileData.label",
-        )
+    """`keys` has a value for each example, which those of one group share."""
+    for noun, values in (("label", labels), ("group", keys)):
+        if values is not None and not (values.size,) == values.shape[:1] == (len(examples),):
+            raise InputError(
+                f"{path} has {len(examples):,} examples, and {noun}s of shape {values.shape}. Give "
+                f"one {noun} for each example.",
+                f"FileData.{noun}",
+            )
     kept = np.ones(len(examples), bool)
     shape, skipped = examples.shape[1:], Skipped(options, "example")
     images = len(shape) in (2, 3) if options.images is None else options.images
@@ -254,6 +263,13 @@ def _content(
         examples=examples,
         images=images,
         labels=None if labels is None else Labels.of(labels[kept]),
-        notes=notes,
-        skipped=skipped.notes(),
+        groups=() if keys is None else (_group_codes(keys[kept].ravel()),),
+        notes=(*notes, *skipped.first()),
+        skipped=skipped.counted(),
     )
+
+
+def _group_codes(keys: np.ndarray) -> np.ndarray:
+    """A NaN joins no examples."""
+    codes = np.unique(keys, return_inverse=True)[1]
+    return np.where(np.isnan(keys), -1, codes) if keys.dtype.kind == "f" else codes

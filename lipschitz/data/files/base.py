@@ -7,11 +7,13 @@ from typing import Annotated
 
 import numpy as np
 
+from lipschitz.data import storage
 from lipschitz.data.columns import Column
+from lipschitz.data.spelling import Spelling
 from lipschitz.data.storage import Examples
 from lipschitz.effects import Affects, Neutral
 from lipschitz.errors import InputError, require_at_least, require_choice
-from lipschitz.text import short
+from lipschitz.text import count
 
 MOST_COLUMNS = 100_000
 MOST_CATEGORIES = 1000  # in a column, or classes
@@ -31,6 +33,9 @@ class Options:
         categorical: Columns to take for categories, whatever they hold.
         label: Makes the study conditional. It is a table's column, an .npz file's array, "folder"
             for images in subfolders, or True for the labels of IDX files and CIFAR-10's batches.
+        group: What marks the examples that stay in one split. It is a table's column, an .npz
+            file's array, or "folder" for images in subfolders. False means that nothing does, and
+            None that a table's identifiers do.
         scaling: For a table's numbers: "standard", "ranks", or None for what suits each column.
         header: The number of a table's row of names, from 1; or 0 for none.
         delimiter: What separates the fields of a text table.
@@ -47,6 +52,7 @@ class Options:
     exclude: Annotated[list[str | int] | None, Neutral(None)] = None
     categorical: Annotated[list[str | int] | None, Neutral(None)] = None
     label: Annotated[str | int | bool | None, Neutral(None)] = None
+    group: Annotated[str | int | bool | None, Neutral(None)] = None
     scaling: Annotated[str | None, Affects.TRACE] = None  # it counts through the data's digest
     header: int | None = None
     delimiter: str | None = None
@@ -86,7 +92,14 @@ class Labels:
                 f"The label has {len(values):,} classes, and the limit is {MOST_CATEGORIES:,}.",
                 "FileData.label",
             )
-        return cls(codes.ravel(), tuple(map(short, values.tolist())))
+        return cls(codes.ravel(), tuple(map(_class_name, values)))
+
+
+def _class_name(value: np.generic) -> str:
+    """NumPy prints a float in the fewest digits that tell it from all others of its type."""
+    if isinstance(value, np.floating):
+        return str(value + 0).removesuffix(".0")
+    return str(value.item())
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -94,7 +107,12 @@ class Content:
     """Examples as a file holds them, with notes on how it was read and what was skipped.
 
     Attributes:
-        kinds: For a table's columns: their categories, or how they spell a missing number.
+        kinds: For a table's columns: their categories, or their special values.
+        spellings: For each of those, how the file writes its numbers; or none for any.
+        groups: For each column whose equal values stay in one split, a code for each example,
+            which is -1 for a missing cell.
+        notes: For the terminal alone, so they may quote the file.
+        skipped: Notes that are stored with a study, and so hold no cell and no image's name.
         row_numbers: Each example's in a table's file.
     """
 
@@ -102,6 +120,8 @@ class Content:
     images: bool = False
     columns: tuple[str, ...] = ()
     kinds: tuple[Column, ...] = ()
+    spellings: tuple[Spelling, ...] = ()
+    groups: tuple[np.ndarray, ...] = ()
     row_numbers: np.ndarray | None = None
     labels: Labels | None = None
     notes: tuple[str, ...] = ()
@@ -111,13 +131,34 @@ class Content:
         """Returns the same content, with one more note on what was left out."""
         return dataclasses.replace(self, skipped=(*self.skipped, note))
 
+    def without_column(self, place: int) -> "Content":
+        """Returns the same table without one of its columns."""
+
+        def rest(items: tuple) -> tuple:
+            return items[:place] + items[place + 1 :]
+
+        labels = self.labels
+        if labels and labels.place > place:
+            labels = dataclasses.replace(labels, place=labels.place - 1)
+        blocks = (np.delete(block, place, axis=1) for block in storage.blocks(self.examples))
+        return dataclasses.replace(
+            self,
+            examples=storage.collect(blocks),
+            columns=rest(self.columns),
+            kinds=rest(self.kinds),
+            spellings=rest(self.spellings),
+            labels=labels,
+        )
+
 
 class Skipped:
     """Refuses a bad row or image, or counts it if the user has said to skip those."""
 
     def __init__(self, options: Options, noun: str) -> None:
-        self._allowed, self._noun = options.skip_bad, noun
-        self.count, self._first = 0, ""
+        self.count = 0
+        self._allowed = options.skip_bad
+        self._noun = noun
+        self._first = ""
 
     def add(self, problem: str, fix: str = "Mend it") -> None:
         """`problem` names the place and what is wrong there."""
@@ -125,12 +166,16 @@ class Skipped:
             raise InputError(
                 f"{problem}. {fix}, or leave such {self._noun}s out with FileData.skip_bad = True."
             )
-        self.count, self._first = self.count + 1, self._first or problem
+        self.count += 1
+        self._first = self._first or problem
 
-    def notes(self) -> tuple[str, ...]:
-        """Returns a note if anything was skipped."""
-        many = f"{self.count:,} bad {self._noun}s; the first is" if self.count > 1 else "one:"
-        return (f"Skipped {many} {self._first}.",) if self.count else ()
+    def counted(self) -> tuple[str, ...]:
+        """Returns a note for `Content.skipped`, if anything was skipped."""
+        return (f"Skipped {count(self.count, f'bad {self._noun}')}.",) if self.count else ()
+
+    def first(self) -> tuple[str, ...]:
+        """Returns a note for `Content.notes`, which may quote a cell or name a private file."""
+        return (f"The first bad {self._noun} is {self._first}.",) if self.count else ()
 
 
 def require_modest_example(path: Path, shape: tuple[int, ...], fix: str) -> None:

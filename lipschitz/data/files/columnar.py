@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from lipschitz.data.files.base import Options
@@ -40,5 +40,14 @@ def columnar_grid(path: Path, options: Options) -> Grid:
     def rows() -> Iterator[Row]:
         return enumerate(itertools.chain([names], records()), 1)
 
-    places = (n for n, field in enumerate(fields) if pyarrow.types.is_dictionary(field.type))
-    return Grid(rows, f"Read as {kind}.", is_typed=True, categorical=frozenset(places))
+    def places(*tests: Callable[[pyarrow.DataType], bool]) -> frozenset[int]:
+        return frozenset(n for n, x in enumerate(fields) if any(test(x.type) for test in tests))
+
+    types = pyarrow.types
+    return Grid(
+        rows,
+        f"Read as {kind}.",
+        is_typed=True,
+        categorical=places(types.is_dictionary),
+        text=places(types.is_string, types.is_large_string, types.is_string_view),
+    )

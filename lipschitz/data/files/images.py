@@ -31,7 +31,7 @@ _TURNED = {5, 6, 7, 8}  # the EXIF orientations that swap height and width
 def read_images(folder: Path, paths: Sequence[Path], options: Options) -> Content:
     """Returns [images, height, width], with a last axis of 3 unless every image is grey.
 
-    They have 16 bits if any file has, unless the scaling is "standard".
+    They have 16 bits if any file has.
     """
     skipped = Skipped(options, "image")
     sizes: dict[Path, tuple[int, int]] = {}
@@ -42,7 +42,7 @@ def read_images(folder: Path, paths: Sequence[Path], options: Options) -> Conten
                 raise Image.DecompressionBombError(f"it has over {MOST_PIXELS:,} pixels")
             turned = image.getexif().get(ExifTags.Base.Orientation) in _TURNED
             grey &= _is_grey(image)
-            deep |= _is_deep(image) and options.scaling != "standard"
+            deep |= _is_deep(image)
             stacks += getattr(image, "is_animated", False)
             sizes[path] = image.size if turned else (image.height, image.width)
     height, width = options.size or _common_size(sizes)
@@ -67,9 +67,25 @@ def read_images(folder: Path, paths: Sequence[Path], options: Options) -> Conten
         examples=examples,
         images=True,
         labels=_subfolders(folder, read, options) if options.label else None,
-        notes=(note,),
-        skipped=(*frames, *skipped.notes()),
+        groups=(_folder_groups(folder, read, options),) if options.group else (),
+        notes=(note, *skipped.first()),
+        skipped=(*frames, *skipped.counted()),
     )
+
+
+def _folder_groups(folder: Path, paths: Sequence[Path], options: Options) -> np.ndarray:
+    """The images of one subfolder are a group. One that is in no subfolder stands alone."""
+    if options.group != "folder":
+        raise InputError("Images are grouped by FileData.group = 'folder'.", "FileData.group")
+    parents = {parent: code for code, parent in enumerate(dict.fromkeys(x.parent for x in paths))}
+    if options.label and len({parent.name for parent in parents}) == len(parents):
+        raise InputError(
+            "Each class is one folder, so no class of the test split would be trained on. Remove "
+            "FileData.group, or lay the images out as PERSON/CLASS/IMAGE.",
+            "FileData.group",
+        )
+    parents[folder] = -1
+    return np.array([parents[path.parent] for path in paths])
 
 
 def _subfolders(folder: Path, paths: Sequence[Path], options: Options) -> Labels:

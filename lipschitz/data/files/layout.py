@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lipschitz.data.files import numbers
+from lipschitz.data.files import identifiers, numbers, special_values
 from lipschitz.data.files.base import MOST_COLUMNS, Options
 from lipschitz.data.files.grids import SAMPLE_ROWS, Grid, Row
 from lipschitz.data.files.numbers import Cell
 from lipschitz.errors import InputError
 from lipschitz.text import count, short
+
+_MOST_SUBHEADERS = 3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -59,17 +61,26 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
         fields = max(map(used_width, body))
     width = max(used_width(cells) for cells in body if len(cells) == fields or not grid.delimiter)
     header: Row | None
+    subheaders: list[Row] = []
     if grid.is_typed:
         header, start = sample[0], 2
     else:
         sample = _with_row_labels(sample, width) if grid.delimiter else sample
-        header, start = _header(path, sample, _Columns(body, width), options.header)
+        columns = _Columns(body, width)
+        header, start = _header(path, sample, columns, options.header)
+        subheaders = _subheaders(sample, columns, start) if header else []
+        start = subheaders[-1][0] + 1 if subheaders else start
     names = [numbers.as_word(cell) for cell in header[1]] if header else []
     used = [used_width(cells) for number, cells in sample if number >= start]
     fields = max(fields, used_width(names), *(() if grid.delimiter else used))
-    names_row, skipped = header[0] if header else 0, []
+    names_row = header[0] if header else 0
+    skipped = []
     if titles := sum(number < (names_row or start) for number, _ in sample):
         skipped.append(f"Skipped {count(titles, 'row')} above the table, as a title.")
+    if subheaders:
+        skipped.append(
+            f"Skipped {count(len(subheaders), 'row')} below the names, as units or notes."
+        )
     return Layout(
         first_row=start,
         names=(names + [""] * fields)[:fields],
@@ -91,10 +102,10 @@ class _Columns:
         self.numeric = [place for place in range(width) if self._is_numeric(place)]
 
     def _is_numeric(self, place: int) -> bool:
-        cells = [
-            x for row in self.body for x in row[place : place + 1] if not numbers.is_missing(x)
-        ]
-        return bool(cells) and 2 * sum(map(numbers.is_number, cells)) >= len(cells)
+        cells = [cell for row in self.body for cell in row[place : place + 1]]
+        others = [cell for cell in cells if not numbers.is_number(cell)]
+        words = [cell for cell in others if not special_values.is_customary(cell)]
+        return len(cells) - len(others) >= max(len(words), 1)
 
     def numeric_cells(self, row: Row) -> list[Cell]:
         return [row[1][place] if place < len(row[1]) else "" for place in self.numeric]
@@ -109,9 +120,8 @@ class _Columns:
     def is_wordy(self, row: Row) -> bool:
         """Whether a row has words, and no number, where the table has numbers."""
         cells = self.numeric_cells(row)
-        return not (
-            self.has_number(row) or all(map(numbers.is_missing, cells)) or self.is_title(row)
-        )
+        are_special = all(map(special_values.is_customary, cells))
+        return not (self.has_number(row) or are_special or self.is_title(row))
 
     def names_all(self, row: Row) -> bool:
         """Whether no column of numbers lacks a name in a row, other than one of row labels."""
@@ -139,7 +149,7 @@ def _header(
             raise InputError(f"{path}: row {given} is empty, so it cannot be FileData.header.")
         return header, given + 1
     rows = list(itertools.dropwhile(columns.is_title, sample)) or sample
-    if given is None and (header := _row_of_names(path, rows, columns)):
+    if given is None and (header := _row_of_names(rows, columns)):
         return header, header[0] + 1
     first = next((row for row in rows if not columns.is_wordy(row)), rows[0])
     below = [columns.numeric_cells(row) for row in rows if row[0] >= first[0]]
@@ -151,9 +161,10 @@ def _header(
     return None, first[0]
 
 
-def _row_of_names(path: Path, rows: list[Row], columns: _Columns) -> Row | None:
+def _row_of_names(rows: list[Row], columns: _Columns) -> Row | None:
     if not columns.numeric:  # then names are words that stand nowhere below them
-        return None if _recurs(rows, columns) else rows[0]
+        has_identifier = any(identifiers.is_unmistakable(str(cell)) for cell in rows[0][1])
+        return None if has_identifier or _recurs(rows, columns) else rows[0]
 
     def is_data(row: Row) -> bool:
         cells = columns.numeric_cells(row)[len(columns.numeric) > 2 :]
@@ -162,14 +173,27 @@ def _row_of_names(path: Path, rows: list[Row], columns: _Columns) -> Row | None:
     top = list(itertools.takewhile(lambda row: not is_data(row), rows))
     wordy = [row for row in top if columns.is_wordy(row)]
     whole = [row for row in wordy if columns.names_all(row)]
-    if len(columns.numeric) > 1 and len(whole) > 1 and whole[-2][0] + 1 == whole[-1][0]:
-        raise InputError(
-            f"{path}: rows {whole[-2][0]} and {whole[-1][0]} could both be the names. "
-            f"Remove one, or skip all above the second with FileData.header = {whole[-1][0]}."
-        )
+    if whole:
+        # Of rows that touch, the first that is full has the names, and the next ones have units.
+        touching = [whole.pop()]
+        while whole and whole[-1][0] + 1 == touching[0][0]:
+            touching.insert(0, whole.pop())
+        return max(touching, key=lambda row: sum(not numbers.is_blank(x) for x in row[1][1:]))
     if wordy:
-        return (whole or wordy)[-1]
+        return wordy[-1]
     return rows[0] if _is_a_scale(rows, columns) else None
+
+
+def _subheaders(sample: list[Row], columns: _Columns, start: int) -> list[Row]:
+    """Returns the rows of units, or of longer names, that stand from row `start` on."""
+    rows = [row for row in sample if row[0] >= start]
+    wordy = list(itertools.takewhile(columns.is_wordy, rows[:_MOST_SUBHEADERS]))
+    below = {pair for _, cells in rows[len(wordy) :] for pair in _placed_words(cells)}
+    return list(itertools.takewhile(lambda row: below.isdisjoint(_placed_words(row[1])), wordy))
+
+
+def _placed_words(cells: Sequence[Cell]) -> set[tuple[int, str]]:
+    return {(n, numbers.as_word(x)) for n, x in enumerate(cells) if not numbers.is_missing(x)}
 
 
 def _recurs(rows: list[Row], columns: _Columns) -> bool:
@@ -187,15 +211,10 @@ def _is_a_scale(rows: list[Row], columns: _Columns) -> bool:
     if not 1 < len(columns.numeric) < columns.width or len(rows) < 3:
         return False
     cells = (columns.numeric_cells(row) for row in rows)
-    first, *others = np.array([list(map(_either_way, row)) for row in cells])
+    first, *others = np.array([list(map(numbers.either_way, row)) for row in cells])
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     apart = np.maximum(low - first, first - high) > high - low
     return bool((np.diff(first) > 0).all() and apart.all())
-
-
-def _either_way(cell: Cell) -> float:
-    values = (numbers.parse(cell, mark) for mark in numbers.MARKS)
-    return next((value for value in values if value is not None), np.nan)
 
 
 def _may_be_names(rows: list[list[Cell]]) -> bool:

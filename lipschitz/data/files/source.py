@@ -13,7 +13,7 @@ import numpy as np
 from lipschitz.data import encoding, inspection
 from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.columns import Column
-from lipschitz.data.files import arrays, images, tables
+from lipschitz.data.files import arrays, images, special_values, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.groups import find_groups
 from lipschitz.data.scaling import learn_space
@@ -23,7 +23,7 @@ from lipschitz.errors import InputError, ends_the_study
 from lipschitz.text import count, listing
 
 Reader = Callable[[Path, Options], Content]
-_TABLE_OPTIONS = {"columns", "exclude", "categorical", "label"}
+_TABLE_OPTIONS = {"columns", "exclude", "categorical", "label", "group"}
 _TEXT = tables.read_text, _TABLE_OPTIONS | {"header", "decimal", "delimiter", "encoding"}
 _WORKBOOK = tables.read_workbook, _TABLE_OPTIONS | {"header", "decimal", "part"}
 _ALWAYS_HEEDED = {"skip_bad", "scaling"}
@@ -35,7 +35,7 @@ _READERS: dict[str, tuple[Reader, set[str]]] = {
     ),
     **dict.fromkeys((".xlsx", ".xlsm"), _WORKBOOK),
     ".npy": (arrays.read_npy, {"images"}),
-    ".npz": (arrays.read_npz, {"images", "part", "label"}),
+    ".npz": (arrays.read_npz, {"images", "part", "label", "group"}),
     ".bin": (lambda path, options: arrays.read_cifar([path], options), {"label"}),
 }
 _DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
@@ -55,11 +55,7 @@ class FileData(Options, DataSource):
         path = Path(self.path)
         try:
             reader, heeded = _choose_reader(path)
-            for field in dataclasses.fields(Options):
-                given = field.name not in _ALWAYS_HEEDED and getattr(self, field.name) is not None
-                if given and field.name not in heeded:
-                    setting = f"FileData.{field.name}"
-                    raise InputError(f"{setting} does not apply to {path}. Remove it.", setting)
+            self._require_only(heeded, path)
             content = reader(path, self)
         except OSError as error:
             if ends_the_study(error):
@@ -69,19 +65,21 @@ class FileData(Options, DataSource):
             ) from None
         except InputError as error:
             raise InputError(str(error), error.setting or "FileData.path") from None
-        name, skipped = path.resolve().name, content.skipped
-        if path.is_absolute():  # these go into the report, which should not show the user's folders
-            skipped = tuple(note.replace(str(path), name) for note in skipped)
+        shape = content.examples.shape[1:]
+        if len(shape) == 1 and shape[0] <= encoding.MOST_FITTED_COLUMNS:
+            content = special_values.with_codes(content)
         try:
             categorical = [bool(kind.categories) for kind in content.kinds]
-            groups = find_groups(content.examples, categorical=categorical)
+            groups = find_groups(content.examples, content.groups, categorical)
             dataset = Dataset(
-                name=name,
+                name=path.resolve().name,
                 examples=content.examples,
-                space=self._space(content, groups),
+                space=dataclasses.replace(
+                    self._space(content, groups), spellings=content.spellings
+                ),
                 groups=groups,
                 notes=content.notes,
-                skipped=skipped,
+                skipped=content.skipped,
             )
             if labels := content.labels:
                 dataset = dataset.with_labels(
@@ -92,6 +90,16 @@ class FileData(Options, DataSource):
             raise InputError(message, "FileData.path") from None
         warnings = inspection.warnings(dataset, content.row_numbers)
         return dataclasses.replace(dataset, warnings=warnings)
+
+    def _require_only(self, heeded: set[str], path: Path) -> None:
+        """Refuses an option that the reader would pass over."""
+        given = [x.name for x in dataclasses.fields(Options) if getattr(self, x.name) is not None]
+        if self.group is False:  # which is true of any file that has no groups
+            given.remove("group")
+        for name in given:
+            if name not in heeded | _ALWAYS_HEEDED:
+                setting = f"FileData.{name}"
+                raise InputError(f"{setting} does not apply to {path}. Remove it.", setting)
 
     def _space(self, content: Content, groups: np.ndarray | None) -> Space:
         shape = content.examples.shape[1:]
@@ -134,7 +142,7 @@ class FashionMnist(DataSource):
 
 def _choose_reader(path: Path) -> tuple[Reader, set[str]]:
     if path.is_dir():
-        return _read_folder, {"size", "label"}
+        return _read_folder, {"size", "label", "group"}
     if not path.is_file():
         beside = {
             x.stem: x.name for x in path.parent.glob("*") if bool(x.suffix) == bool(path.suffix)
@@ -165,10 +173,9 @@ def _read_folder(folder: Path, options: Options) -> Content:
     ]
     if used := [path for path in visible if path.suffix.lower() in images.SUFFIXES]:
         content = images.read_images(folder, used, options)
-    elif options.size is not None:
-        raise InputError(
-            f"FileData.size is for image files, and {folder} has none.", "FileData.size"
-        )
+    elif options.size is not None or options.group:
+        setting = "FileData.group" if options.group else "FileData.size"
+        raise InputError(f"{setting} is for image files, and {folder} has none.", setting)
     elif used := [
         p for p in visible if re.fullmatch(r"(data_batch_\d+|test_batch)\.bin", p.name.lower())
     ]:
@@ -185,9 +192,9 @@ def _read_folder(folder: Path, options: Options) -> Content:
         raise InputError(f"The folder {folder} holds no images. {fix}")
     used += filter(None, map(arrays.idx_labels, used)) if options.label else []
     if others := sorted(set(paths) - set(used)):
-        names = ", ".join(path.name for path in others[:3]) + ", ..." * (len(others) > 3)
-        files = count(len(others), "file")
-        return content.skipping(f"Skipped {files} with no images to read: {names}")
+        note = f"The files with no images to read include {listing(x.name for x in others[:3])}."
+        content = dataclasses.replace(content, notes=(*content.notes, note))
+        return content.skipping(f"Skipped {count(len(others), 'file')} with no images to read.")
     return content
 
 

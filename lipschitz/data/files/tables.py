@@ -8,13 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from lipschitz.data import storage
-from lipschitz.data.files import columnar, delimited, numbers, workbooks
+from lipschitz.data.encoding import MOST_FITTED_COLUMNS
+from lipschitz.data.files import (
+    columnar,
+    delimited,
+    grouping,
+    lone_categories,
+    numbers,
+    units,
+    workbooks,
+)
 from lipschitz.data.files.base import Content, Labels, Options, Skipped
 from lipschitz.data.files.grids import Grid, Row
 from lipschitz.data.files.layout import find_layout, used_width
 from lipschitz.data.files.numbers import Cell
 from lipschitz.data.files.selection import Field, Selection
 from lipschitz.data.files.survey import Survey
+from lipschitz.data.specials import tagged
+from lipschitz.data.spelling import Spelling
 from lipschitz.errors import InputError
 from lipschitz.text import count
 
@@ -41,9 +52,14 @@ def read_columnar(path: Path, options: Options) -> Content:
 
 class _Table:
     def __init__(self, path: Path, grid: Grid, options: Options) -> None:
-        self._path, self._grid, self._options = path, grid, options
-        self._layout, self._footer = find_layout(path, grid, options), list[Row]()
-        surveys = [Survey() for _ in self._layout.names]
+        self._path = path
+        self._grid = grid
+        self._options = options
+        self._layout = find_layout(path, grid, options)
+        self._footer: list[Row] = []
+        self._repeated_headers = 0
+        names = enumerate(self._layout.names)
+        surveys = [Survey(name, is_text=place in grid.text) for place, name in names]
         for _, columns in self._batches(Skipped(options, "row")):
             for survey, cells in zip(surveys, columns, strict=True):
                 survey.add(cells)
@@ -51,33 +67,66 @@ class _Table:
         self._mark = options.decimal or self._find_mark()
 
     def read(self) -> Content:
-        used, label = self._selection.used, self._selection.label
-        bad_rows, row_numbers, labels = Skipped(self._options, "row"), [], []
-        modelled = np.array([field is not label for field in used])
+        selection = self._selection
+        fields = [field for field in selection.used if field is not selection.label]
+        modelled = np.array([field is not selection.label for field in selection.used])
+        bad_rows = Skipped(self._options, "row")
+        keys = grouping.Keys(selection)
+        row_numbers = []
+        labels = []
 
         def blocks() -> Iterator[np.ndarray]:
             for rows, columns in self._batches(bad_rows):
                 kept, values = self._convert(rows, columns, bad_rows)
-                row_numbers.append(kept)
+                keys.add(columns, kept)
+                row_numbers.append(rows[kept])
                 labels.append(values[:, ~modelled].ravel().astype(int))
                 yield np.ascontiguousarray(values[:, modelled])
 
-        examples, header = storage.collect(blocks()), self._layout.header
+        examples = storage.collect(blocks())
         rows = np.concatenate(row_numbers)
-        notes = [self._grid.note, *["The decimal mark is a comma."] * (self._mark == ",")]
-        notes += [f"The names are in row {header}." if header else "There is no row of names."]
-        skipped = [*self._layout.skipped, *self._selection.skipped, *self._gaps(rows, bad_rows)]
-        if self._footer:
-            skipped.append(f"Skipped {count(len(self._footer), 'row')} below the table, as notes.")
-        return Content(
+        people = keys.repeating()
+        to_group = {} if self._options.group is False else people
+        groups, group_notes = grouping.chosen(to_group, selection.group)
+        content = Content(
             examples=examples,
-            columns=tuple(field.name for field in used if field is not label),
-            kinds=tuple(column for field, column in used.items() if field is not label),
+            columns=tuple(field.name for field in fields),
+            kinds=tuple(selection.used[field] for field in fields),
+            spellings=self._spellings(fields),
+            groups=groups,
             row_numbers=rows,
             labels=self._labels(np.concatenate(labels)),
-            notes=(*notes, *self._selection.unit_notes()),
-            skipped=(*skipped, *bad_rows.notes()),
+            notes=(*self._notes(), *bad_rows.first()),
+            skipped=(*self._skipped(rows, bad_rows), *group_notes, *bad_rows.counted()),
         )
+        return lone_categories.concealed(content, selection, people.values())
+
+    def _notes(self) -> Iterator[str]:
+        yield self._grid.note
+        if self._mark == ",":
+            yield "The decimal mark is a comma."
+        header = self._layout.header
+        yield f"The names are in row {header}." if header else "There is no row of names."
+
+    def _skipped(self, rows: np.ndarray, bad_rows: Skipped) -> Iterator[str]:
+        yield from self._layout.skipped
+        yield from self._selection.skipped
+        yield from self._gaps(rows, bad_rows)
+        if self._repeated_headers:
+            yield f"Skipped {count(self._repeated_headers, 'row')} in which the names stand again."
+        if self._footer:
+            yield f"Skipped {count(len(self._footer), 'row')} below the table, as notes."
+
+    def _spellings(self, fields: list[Field]) -> tuple[Spelling, ...]:
+        if len(fields) > MOST_FITTED_COLUMNS:
+            return ()
+        spellings = []
+        for field in fields:
+            if self._selection.used[field].categories:
+                spellings.append(Spelling())
+            else:
+                spellings.append(units.spelling_of(field.survey, self._mark))
+        return tuple(spellings)
 
     def _labels(self, codes: np.ndarray) -> Labels | None:
         used, label = self._selection.used, self._selection.label
@@ -94,8 +143,14 @@ class _Table:
     def _rows(self) -> Iterator[Row]:
         """Yields the rows of data. Totals and notes at the very end are kept apart."""
         self._footer = []
+        self._repeated_headers = 0
+        names = self._layout.names
+        may_repeat = self._layout.header and not self._grid.is_typed and len(set(names)) > 1
         for row in self._grid.rows():
             if row[0] < self._layout.first_row:
+                continue
+            if may_repeat and row[1][0] == names[0] and list(map(numbers.as_word, row[1])) == names:
+                self._repeated_headers += 1
                 continue
             if len(self._footer) < _LONGEST_FOOTER and self._may_be_footer(row[1]):
                 self._footer.append(row)
@@ -145,6 +200,8 @@ class _Table:
                 if (point is None) != (comma is None):
                     return "," if point is None else "."
                 if point != comma:
+                    if units.is_english_money(numbers.split(cell)[0]):
+                        return "."
                     if self._grid.delimiter == "," and "," not in cell:
                         return "."  # no program writes 1.234 for 1234 between commas
                     doubt = doubt or (
@@ -159,17 +216,19 @@ class _Table:
     def _convert(
         self, rows: np.ndarray, columns: list[Sequence[Cell]], bad_rows: Skipped
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the numbers and the values of those rows that have no bad cell."""
+        """Returns whether each row has no bad cell, and the values of those rows."""
         values = np.column_stack([self._values(x, columns[x.place]) for x in self._selection.used])
-        bad, fields = np.isinf(values), list(self._selection.used)
+        bad = np.isinf(values)
+        fields = list(self._selection.used)
         for row in np.flatnonzero(bad.any(axis=1)):
             field = fields[bad[row].argmax()]
             problem, fix = self._problem(rows[row], field, columns[field.place][row])
             bad_rows.add(f"{self._path}, row {rows[row]}, column {field.name!r}: {problem}", fix)
-        return rows[~bad.any(axis=1)], values[~bad.any(axis=1)]
+        kept = ~bad.any(axis=1)
+        return kept, values[kept]
 
     def _values(self, field: Field, cells: Sequence[Cell]) -> np.ndarray:
-        """Returns a column's values, with NaN for a missing number and infinity for a bad cell."""
+        """Returns a column's values, with a NaN for a special one and infinity for a bad cell."""
         column = self._selection.used[field]
         if column.categories:
             codes = {word: float(code) for code, word in enumerate(column.categories)}
@@ -177,13 +236,19 @@ class _Table:
         elif (plain := numbers.plain_numbers(cells, self._mark)) is not None:
             return plain
         else:
-            gap = np.inf if column.missing is None else np.nan
-            parsed = ((cell, numbers.parse(cell, self._mark)) for cell in set(cells))
-            known = {
-                cell: value if value is not None else gap if numbers.is_missing(cell) else np.inf
-                for cell, value in parsed
-            }
+            known = {cell: self._number(field, cell) for cell in set(cells)}
         return np.array([known[cell] for cell in cells])
+
+    def _number(self, field: Field, cell: Cell) -> float:
+        if (value := numbers.parse(cell, self._mark)) is not None:
+            return value
+        column = self._selection.used[field]
+        word = numbers.as_category(cell)
+        for tag, special in enumerate(column.specials, 1):
+            if word == special.text:
+                return tagged(tag)
+        is_missing = numbers.is_missing(word) or word in field.survey.lone_limits
+        return np.nan if is_missing and column.missing is not None else np.inf
 
     def _problem(self, number: int, field: Field, cell: Cell) -> tuple[str, str]:
         """Returns what is wrong with a cell, and the fix."""
