@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.errors import InputError, near_miss
-from lipschitz.store import combined, results, samples
+from lipschitz.store import combined, outputs, results, samples
 
 
 class StoredStudy(results.Results):
@@ -36,7 +36,8 @@ class StoredStudy(results.Results):
         self, run: str, out: str | Path, network: Literal["generator", "critic"] = "generator"
     ) -> Path:
         """Saves a run's network for plain Keras, as `lipschitz export` does, and returns `out`."""
-        samples.require_writable(path := Path(out), (".keras",))
+        path = Path(out)
+        outputs.require_for_export(self._folder_of(run), path)
         if network not in ("generator", "critic"):
             raise InputError(f"There is no network {network!r}. Use 'generator' or 'critic'.")
         from lipschitz.commands.export import export

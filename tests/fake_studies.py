@@ -6,22 +6,27 @@ from pathlib import Path
 
 import numpy as np
 
+from lipschitz.data import summary
 from lipschitz.data.space import Space
 from lipschitz.evaluation.scorers.copying import Copying
 from lipschitz.evaluation.scorers.dead_critic import DeadCritic
 from lipschitz.evaluation.scorers.debiased import Debiased
+from lipschitz.evaluation.scorers.images import ImageScores
+from lipschitz.evaluation.scorers.modes import ModeCounts
 from lipschitz.evaluation.scorers.neighbourhoods import Neighbourhoods
 from lipschitz.evaluation.scorers.reach import Reach
+from lipschitz.evaluation.scorers.transport import TransportScores
+from lipschitz.evaluation.scorers.w1 import W1
 from lipschitz.measures import Scoring
-from lipschitz.store import format_1
 from lipschitz.store.baselines import BaselineScores
 from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.records import DataFacts, Record
 from lipschitz.store.results import load
 from lipschitz.store.study_folder import StudyFolder
 
-SCORERS = (Debiased, Neighbourhoods, Copying, DeadCritic, Reach)
-MEASURES = (*format_1.MEASURES.values(), *(x for scorer in SCORERS for x in scorer.measures))
+SCORERS = (W1, ImageScores, TransportScores, ModeCounts)
+SCORERS += (Debiased, Neighbourhoods, Copying, DeadCritic, Reach)
+MEASURES = tuple(measure for scorer in SCORERS for measure in scorer.measures)
 
 
 def fake_study(
@@ -58,7 +63,7 @@ def fake_study(
         facts["replicas"] = replicas
         for seed, w1 in enumerate(map(float, values)):
             name = f"runs/{len(runs)}"
-            keys = {"arm": arm, "condition": condition, "seed": seed}
+            keys = {"arm": arm, "condition": condition, "seed": seed, "stamps": [data_name]}
             runs.append(PlannedRun(run=name, phase="confirm", steps=10, swept={}, **keys))
             run, final = folder.run(name), {key: w1, f"{key}_floor": 0.5, "critic_gap": 1.0}
             final |= (logged(arm, seed) if callable(logged) else logged) or {}
@@ -77,9 +82,8 @@ def fake_study(
             histogram = {"weight_counts": np.ones(3), "weight_edges": np.arange(4)}
             run.write_snapshot(
                 {
-                    "real": points,
+                    **summary.summarise(points, space),
                     "samples": -points,
-                    "nearest": points,
                     "nearest_distances": np.abs(points.T[[0, -1]]),
                     "slopes": np.ones((3, 9)),
                     "layer_gradient_norms": np.array([w1 / 1000, 1]),

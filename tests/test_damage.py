@@ -71,8 +71,8 @@ def test_run_rebuilds_each_file_without_training_and_other_commands_name_it(
         assert name in done.stdout + done.stderr
 
     def rebuilt():
-        study = run("out", text=STUDY.replace("Study.select_by = 'w1'", ""))
-        assert (logs(study), study.manifest.select_by) == (logs(whole), "w1")
+        study = run("out", text=STUDY)
+        assert logs(study) == logs(whole)
         pd.testing.assert_frame_equal(study.results, whole.results)
         assert steps == []
 

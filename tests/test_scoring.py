@@ -1,7 +1,6 @@
 """Scoring apart from training: weights are trained once, and scored as often as is wanted."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -165,7 +164,7 @@ class Height(SampleScorer):
 
 
 @pytest.mark.own_traces
-def test_a_new_measure_is_one_file_and_gives_way_to_a_users_metric_of_its_name(
+def test_a_new_measure_is_one_file_and_a_users_metric_may_not_take_its_name(
     page_one_only, monkeypatch
 ):
     folder = write("more/height.py", NEW_MEASURE).parent.absolute()
@@ -176,27 +175,5 @@ def test_a_new_measure_is_one_file_and_gives_way_to_a_users_metric_of_its_name(
     assert (row.height, row.height_floor > 1) == (pytest.approx(generated.max()), True)
     assert results.metrics["height"].count() == 3
     assert "greatest height" in pdf_pages(results.report)[0]
-    own = run("out", *HEIGHT, text=ONE).results
-    assert own["height"][0] == pytest.approx(generated.mean())
-
-
-def test_a_folder_of_format_1_is_scored_where_it_lies(no_report, forbid_training):
-    shutil.copytree(Path(__file__).parent / "formats" / "1", "out")
-    before = lipschitz.load("out")
-    untouched, curves, finals = files(before), before.metrics, before.results
-    forbid_training()
-
-    def again(*bindings):
-        results = lipschitz.run(write("e.gin", before.manifest.settings), bindings, "out")
-        assert results.results["run"].tolist() == finals["run"].tolist()
-        assert (set(results.results["status"]), files(results)) == ({"done"}, untouched)
-        return results
-
-    resized = again("Evaluation.samples = 33", *HEIGHT)
-    assert resized.results["height"].notna().all()
-    assert not set(resized.results["w1"]) & set(finals["w1"])
-    assert "w1" not in resized.metrics
-    pd.testing.assert_frame_equal(again().metrics, curves)
-    now, bracket = again().results[finals.columns], ["lipschitz_lower", "lipschitz_upper"]
-    pd.testing.assert_frame_equal(now.drop(columns=bracket), finals.drop(columns=bracket))
-    assert (now["lipschitz_upper"] <= finals["lipschitz_upper"]).all()  # it has been tightened
+    with pytest.raises(lipschitz.InputError, match="called 'height', as a shipped measure is"):
+        run("out", *HEIGHT, text=ONE)

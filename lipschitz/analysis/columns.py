@@ -3,32 +3,38 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from lipschitz.data.columns import shape_distance
-
-_MOST_CORRELATED = 500  # columns that are looked at
+from lipschitz.data import summary
+from lipschitz.data.summary import Histogram
 
 
 def worst_shaped(
-    categorical: Sequence[bool], real: np.ndarray, *generated: np.ndarray
+    categorical: Sequence[bool], real: Sequence[Histogram], *generated: np.ndarray
 ) -> np.ndarray:
     """Returns the columns' places, from the one whose distribution is furthest off on average."""
     distances = [
-        np.mean([shape_distance(real[:, n], rows[:, n], categorical=kind) for rows in generated])
-        for n, kind in enumerate(categorical)
+        np.mean([_distance(histogram, rows[:, place], categorical[place]) for rows in generated])
+        for place, histogram in enumerate(real)
     ]
     return np.argsort(np.negative(distances), kind="stable")
 
 
-def correlations(rows: np.ndarray) -> np.ndarray:
-    """Returns Pearson's correlations between columns, with NaN for a constant one."""
-    return pd.DataFrame(rows).corr().to_numpy()
+def _distance(real: Histogram, generated: np.ndarray, categorical: bool) -> float:
+    """Returns the total variation, or Kolmogorov and Smirnov's statistic at the bins' edges."""
+    excess = real.shares - real.of(generated)
+    if categorical:
+        return float(np.abs(excess).sum() / 2)
+    missing = -excess.sum()  # which counts as the lowest value
+    return float(np.abs(np.cumsum([missing, *excess])).max())
 
 
 def worst_correlated(real: np.ndarray, *generated: np.ndarray) -> np.ndarray:
-    """Returns the columns' places, from the one with the largest error in a correlation."""
-    truth, *found = (correlations(rows[:, :_MOST_CORRELATED]) for rows in (real, *generated))
-    errors = np.nan_to_num(np.abs(np.array(found) - truth)).mean(axis=0)
-    order = np.argsort(-errors.max(axis=0), kind="stable")
-    return np.append(order, np.arange(len(order), real.shape[1]))
+    """Returns the columns' places, from the one with the largest error in a correlation.
+
+    Args:
+        real: The real correlations of the first columns.
+        generated: Each generator's rows.
+    """
+    found = np.array([summary.correlations(rows[:, : len(real)]) for rows in generated])
+    errors = np.nan_to_num(np.abs(found - real)).mean(axis=0)
+    return np.argsort(-errors.max(axis=0), kind="stable")

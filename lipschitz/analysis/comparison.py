@@ -173,6 +173,11 @@ class Comparison:
         """Returns the arrays that a run saved at its end."""
         return self.results.folder.run(run).snapshot()
 
+    def real_examples(self, run: str) -> dict[str, np.ndarray]:
+        """Returns the real examples that a run keeps, if the report may show them."""
+        folder = self.results.folder.run(run)
+        return folder.real_examples() if self.manifest.show_real or folder.has_public_data() else {}
+
     def title(self, condition: str) -> str:
         """Returns a condition in few words."""
         return self.data_names.get(condition) or self._titles[condition]
@@ -191,9 +196,8 @@ class Comparison:
         return table if len(self.conditions) > 1 else table.drop(columns="Condition")
 
     def diagnostic(self, runs: pd.DataFrame, name: str) -> pd.Series:
-        """Returns a shipped diagnostic of some runs; NaN if a user's metric has taken its name."""
-        known = name in runs and name not in self.measures
-        return runs[name].astype(float) if known else pd.Series(math.nan, runs.index)
+        """Returns a diagnostic of some runs; NaN where they do not have it."""
+        return runs[name].astype(float) if name in runs else pd.Series(math.nan, runs.index)
 
     def problem(self, condition: str) -> str:
         """Returns a key that conditions share if their scores are on one scale."""

@@ -115,6 +115,16 @@ def status(study: Annotated[Path, typer.Argument(metavar="DIR", help="A study's 
 
 
 @app.command()
+def scrub(study: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")]) -> None:
+    """Remove the real examples that a study's folder holds, and write its report again."""
+    from lipschitz import api
+    from lipschitz.store import privacy
+
+    print(*privacy.scrub(study), sep="\n")
+    api.report(study)
+
+
+@app.command()
 def audit(
     experiment: ExperimentName,
     bindings: Bindings = None,
@@ -174,9 +184,9 @@ def sample(
     ] = None,
 ) -> None:
     """Generate examples from a run, in the data's own units."""
-    from lipschitz.store import samples
+    from lipschitz.store import outputs
 
-    samples.require_writable(out, samples.SUFFIXES)
+    outputs.require_for_sample(run_dir, out)
     from lipschitz.commands.sample import write_sample
 
     write_sample(run_dir, count, seed, out, label)
@@ -190,9 +200,9 @@ def export(
     network: Annotated[Literal["generator", "critic"], typer.Option(help="Which.")] = "generator",
 ) -> None:
     """Save a run's network, with the data's scaling, for plain Keras."""
-    from lipschitz.store import samples
+    from lipschitz.store import outputs
 
-    samples.require_writable(out, (".keras",))
+    outputs.require_for_export(run_dir, out)
     from lipschitz.commands.export import export
 
     export(run_dir, out, network)

@@ -11,10 +11,11 @@ from lipschitz.checks.audit import Audit
 from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.variant import Variant
 from lipschitz.reporting import audit_report
+from lipschitz.store.code import short_hash
 from lipschitz.store.files import DamagedError
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study.identity import Identities, short_hash
+from lipschitz.study.identity import Identities
 from lipschitz.study.launch import Launch, Resources, launched
 from lipschitz.terminal import say
 from lipschitz.text import count, listing
@@ -35,8 +36,9 @@ def audit(path: Path, bindings: Sequence[str], counts: Sequence[int], out: Path 
 
     An experiment for the CPU is tried on `counts` replicas, and any other on its own devices.
     """
-    folder, requests = out and ReportFolder(out), []
+    requests = []
     with read_experiment(path, bindings) as experiment:
+        folder = out and ReportFolder(out, inputs=experiment.inputs())
         experiment.give_each_run_all_devices()
         for variant in experiment.distinct_steps():
             own = variant.settings.devices

@@ -6,10 +6,10 @@ from pathlib import Path
 import keras
 
 from lipschitz.commands import export_units
-from lipschitz.commands.sample import require_generator, stored_networks
+from lipschitz.commands.stored import require_generator, stored_networks
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError
-from lipschitz.store import files
+from lipschitz.store import files, outputs
 from lipschitz.terminal import say
 from lipschitz.training import categories
 from lipschitz.training.adaptation import copy_layer, rewire
@@ -25,9 +25,13 @@ def export(run: Path, out: Path, network: str) -> None:
         if network == "generator":
             require_generator(gan, run)
         _plain_model(gan, space, network).save(path)
-    if space.classes or any(space.categorical):
-        files.write_json(key := out.with_suffix(".columns.json"), _key(space))
-        say(f"The names of its categories and classes are in {key}")
+    key = outputs.columns_file(out)
+    if outputs.needs_columns_file(space):
+        with key.replacing() as path:
+            files.write_json(path, _key(space))
+        say(f"The names of its categories and classes are in {key.path}")
+    else:
+        key.remove_if_ours(outputs.inputs_around(run))
 
 
 def _key(space: Space) -> dict[str, object]:
@@ -62,7 +66,7 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
             x = categories.choose(x, inputs[:, size:], spans, soft=False)
         else:
             x = apply(gan.final_generator, inputs)
-        outputs = export_units.to_data(x, space, dtype)
+        result = export_units.to_data(x, space, dtype)
     else:
         if gan.is_wrapped:
             raise InputError(
@@ -70,5 +74,5 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
                 "hold, and without it the scores would be others. Export the generator instead."
             )
         inputs = keras.Input(space.shape, dtype=dtype, name="examples")
-        outputs = apply(gan.critic, export_units.to_network(inputs, space, dtype))
-    return keras.Model([inputs, *labels] if labels else inputs, outputs, name=network)
+        result = apply(gan.critic, export_units.to_network(inputs, space, dtype))
+    return keras.Model([inputs, *labels] if labels else inputs, result, name=network)

@@ -12,8 +12,10 @@ from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.python_bindings import Bindings
 from lipschitz.errors import InputError, Stopped
 from lipschitz.reporting import report
+from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results, load
 from lipschitz.store.study_folder import StudyFolder
+from lipschitz.study import real_examples, stale, stored_scaling
 from lipschitz.study.execution import Execution
 from lipschitz.study.launch import Launch, Resources, launched
 from lipschitz.study.plan import Plan
@@ -39,11 +41,10 @@ def run(
         raise InputError(f"The number of jobs cannot be {jobs}. Use 1 or more.")
     folder = output_folder(experiment, out)
     with read_experiment(experiment, bindings) as read:
-        read.keep_scaling(folder.stored_scaling())
-        read.keep_measure(folder.stored_measure())
         replicas = read.study.audit_replicas or [1]
         for variant in read.first_variants():
             audit.cpu_devices(variant, replicas)
+        prepare(read, folder)
         resources = Resources(
             jobs=jobs, scheduler=scheduler, cpu_replicas=max(replicas), for_runs=True
         )
@@ -66,6 +67,12 @@ def output_folder(experiment: str | Path, out: str | Path | None) -> StudyFolder
     return StudyFolder.for_writing(Path("out", path.stem) if out is None else out)
 
 
+def prepare(experiment: Experiment, folder: StudyFolder) -> None:
+    """Checks that the study would replace none of its own inputs, and loads its data."""
+    ReportFolder(folder.path, folder.path, experiment.inputs())
+    stored_scaling.restore(experiment, folder)
+
+
 def _lead(
     experiment: Experiment, folder: StudyFolder, launch: Launch, deadline: float
 ) -> int | None:
@@ -73,11 +80,15 @@ def _lead(
     try:
         # The workers end before the lock is given up, so that none writes afterwards.
         with folder.locked(), contextlib.closing(launch.workers):
+            folder.upgrade()
             for damage in folder.mark_damaged_runs():
                 say(f"Note: {damage}")
             plan = Plan(experiment, folder, launch.replicas)
+            for line in stale.replaced_runs(plan):
+                say(line)
             execution = Execution(plan, launch.workers, deadline)
             execution.run()
+            real_examples.update(plan)
             if not execution.stopping:
                 audit.audit_conventions(experiment, launch, folder)
             load(folder.path).write()

@@ -1,72 +1,21 @@
-"""Brings a stored run's networks back, without its data."""
+"""Generates examples from a stored run."""
 
-import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
-from lipschitz.config.experiment import read_experiment
+from lipschitz.commands.stored import require_generator, stored_networks
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError, suggestion
 from lipschitz.evaluation.networks import Sampler
-from lipschitz.store import samples
-from lipschitz.store.checkpoints import Checkpoint
-from lipschitz.store.files import DamagedError
-from lipschitz.store.run_folder import RunFolder
+from lipschitz.store import outputs, samples
 from lipschitz.store.samples import Samples
-from lipschitz.store.study_folder import StudyFolder
-from lipschitz.terminal import progress_bar, say
-from lipschitz.training import state
+from lipschitz.terminal import progress_bar
 from lipschitz.training.gan import Gan
 
 _MOST_AT_ONCE, _MOST_VALUES_AT_ONCE = 2**13, 2**19
-
-
-@contextlib.contextmanager
-def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
-    """Yields the networks of the newest whole checkpoint, and the units of their data."""
-    folder = RunFolder(path)
-    record = folder.record()
-    if record.damaged in ("run.json", folder.config.name):
-        raise DamagedError.of(path / record.damaged)
-    if not folder.config.is_file():
-        runs = sorted(StudyFolder(path).stored_runs())
-        fix = f"such as {path / runs[0]}" if runs else "as the run column of results.csv gives it"
-        raise InputError(f"{path} is not a run's folder. Name one, {fix}.")
-    if not record.data:
-        raise InputError(f"{path} has no run.json. Run the study again, which rebuilds it.")
-    folder.require_whole_settings()
-    checkpoint = _newest_checkpoint(folder)
-    if record.status != "done":
-        say(f"Note: the run's status is {record.status}. Using step {checkpoint.step}.")
-    with (
-        tf.device("CPU:0"),
-        read_experiment(folder.config) as experiment,
-        experiment.variants[0].settings.applied() as (training, _),
-    ):
-        gan = Gan(training, record.data.space)
-        state.write(gan.variables, checkpoint.state)
-        yield gan, record.data.space
-
-
-def _newest_checkpoint(folder: RunFolder) -> Checkpoint:
-    for checkpoint in folder.checkpoints():
-        if isinstance(checkpoint, Checkpoint):
-            return checkpoint
-        say(f"Note: {checkpoint} is damaged.")
-    raise InputError(
-        f"{folder.path} has no whole checkpoint. To make one, remove its run.json and run the "
-        "study again."
-    )
-
-
-def require_generator(gan: Gan, path: Path) -> None:
-    """Checks that a run trained a generator."""
-    if gan.generator is None:
-        raise InputError(f"{path} trained only a critic, on a known pair. It has no generator.")
 
 
 def sample(path: Path, count: int, seed: int, label: object = None) -> tuple[Samples, Space]:
@@ -86,6 +35,8 @@ def write_sample(path: Path, count: int, seed: int, out: Path, label: object = N
                 advance(len(chunk.labels))
 
         samples.write_samples(out, counted(), count, space)
+    if out.suffix.lower() == ".npy" and not space.classes:
+        outputs.labels_file(out).remove_if_ours(outputs.inputs_around(path))
 
 
 def _chunks(gan: Gan, path: Path, count: int, seed: int, label: object) -> Iterator[Samples]:

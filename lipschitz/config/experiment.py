@@ -69,6 +69,11 @@ class Experiment:
             self.notices.append(f"{scope} is not in Study.arms, and does not run.")
         self.bindings = [binding for binding in held if binding.scope not in left_out]
 
+        if self.study.threshold is not None and "Study.select_by" not in self._bindings_of(""):
+            self.notices.append(
+                f"Study.threshold is taken as a value of {self.study.select_by}, since "
+                "Study.select_by is not bound."
+            )
         self._require_known_labels(left_out)
         self.sweeps = {arm: self._sweep(arm) for arm in self.study.arms}
         self.variants: list[Variant] = []
@@ -114,35 +119,14 @@ class Experiment:
         for notice in self.notices:
             say(f"Note: {notice}")
 
-    def keep_measure(self, stored: str | None) -> None:
-        """Goes on with a stored study's measure, if `Study.select_by` is unbound and it applies."""
-        study = self.study
-        if "Study.select_by" in self._bindings_of(""):
-            return
-        if stored and stored != study.select_by and self._all_rank_by(stored):
-            self.study = dataclasses.replace(study, select_by=stored)
-            self.notices.append(
-                f"the stored study selects and ranks by {stored}, and keeps that. For the default "
-                f"of new studies, bind Study.select_by = {study.select_by!r}."
-            )
-        elif study.threshold is not None:
-            self.notices.append(
-                f"Study.threshold is taken as a value of {study.select_by}, since Study.select_by "
-                "is not bound."
-            )
-
-    def keep_scaling(self, stored: str | None) -> None:
-        """Goes on with a stored study's `FileData.scaling`, wherever that is unbound."""
-        key, changed = "FileData.scaling", False
-        for place, variant in enumerate(self.variants):
-            if stored and key in variant.settings.values and key not in variant.origins:
-                settings, changed = variant.settings.changed({key: stored}), True
-                self.variants[place] = dataclasses.replace(variant, settings=settings)
-        if changed:
-            self.notices.append(
-                f"the stored study has {key} = {stored!r}, and keeps that. For the default of new "
-                f"studies, bind {key} = None, which trains new runs."
-            )
+    def inputs(self) -> list[Path]:
+        """Returns the gin files, the user's modules, and the files that settings name."""
+        named = [variant.settings.values for variant in self.variants]
+        return [
+            *(binding.origin.path for binding in self._written if binding.origin.path),
+            *(source.folder / source.path for source in self.plugins.sources.values()),
+            *(leaf for leaf in syntax.leaves(named) if isinstance(leaf, Path)),
+        ]
 
     def scorers(self, variant: Variant) -> dict[str, Scorer]:
         """Returns the scorers of a variant's runs, by name. It loads the data."""
@@ -166,12 +150,6 @@ class Experiment:
         for variant in self.variants:
             with variant.checking():
                 _ = self.datasets.of(variant.settings).splits
-
-    def _all_rank_by(self, name: str) -> bool:
-        return all(
-            any(m.ranks and m.name == name for x in scorers.values() for m in x.measures)
-            for scorers in map(self.scorers, self.distinct_steps())
-        )
 
     def _bindings_of(self, arm: str) -> dict[str, Binding]:
         return {b.key: b for scope in ("", arm) for b in self.bindings if b.scope == scope}

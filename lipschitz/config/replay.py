@@ -8,6 +8,7 @@ from typing import Any
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import RunSettings
 from lipschitz.config.syntax import owner, render, transform
+from lipschitz.store.stored_gin import MARK
 
 
 def study_file(experiment: Experiment, folder: Path) -> str:
@@ -24,6 +25,7 @@ def study_file(experiment: Experiment, folder: Path) -> str:
     for arm in experiment.study.arms:
         own = {b.key: b.value for b in experiment.bindings if b.scope == arm}
         groups.append([f"{arm}/{line}" for line in _lines(experiment, own, folder)])
+    groups.append([MARK])
     return "\n\n".join("\n".join(lines) for lines in groups if lines) + "\n"
 
 
@@ -44,7 +46,7 @@ def run_file(
     installed = [line.module for line in plugins.imports if line.module not in plugins.sources]
     modules = dict.fromkeys([*installed, *plugins.used_by(settings.values)])
     lines = _lines(experiment, study | settings.values, folder)
-    return "\n".join([*(f"import {module}" for module in modules), *lines]) + "\n"
+    return "\n".join([*(f"import {module}" for module in modules), *lines, MARK]) + "\n"
 
 
 def _lines(experiment: Experiment, values: Mapping[str, Any], folder: Path) -> list[str]:

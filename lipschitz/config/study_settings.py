@@ -47,8 +47,7 @@ class Study:
         conditions: A grid of bindings, each point of which is reported separately. A list of grids
             gives the points of them all. A key such as "gp/Training.learning_rate" is for one arm.
         tuning_seeds: The seeds on which a sweep's points are tried: a count, or a list.
-        select_by: The measure that selects a sweep's point and ranks the arms. If it is not bound,
-            a stored study keeps the one that it has.
+        select_by: The measure that selects a sweep's point and ranks the arms.
         focus: The arm under study. It is compared with each other arm, in place of all pairs.
         margin: A difference in that measure which is too small to matter. With one, a report can
             conclude that two arms are equivalent.
@@ -63,6 +62,8 @@ class Study:
             setting, and does not follow from the number of jobs.
         audit_replicas: Numbers of CPU replicas on which to audit every aggregation convention,
             for the report's chapter on loss aggregation.
+        show_real: Whether real examples of your own data may be kept in the folder and shown in the
+            report. Those of the public data sets always are.
         labels: What the report calls each arm, by its scope.
         title: The report's title.
         description: A paragraph for the report's first page.
@@ -80,6 +81,7 @@ class Study:
     devices_per_run: int | str | None = None
     threads: int = 1
     audit_replicas: list[int] | None = None
+    show_real: bool = False
     labels: dict[str, str] | None = None
     title: str | None = None
     description: str = ""

@@ -16,6 +16,7 @@ from gin import config_parser
 from lipschitz import shipped_files
 from lipschitz.decoding import encoding_of
 from lipschitz.errors import InputError, suggestion
+from lipschitz.store import migrations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -175,7 +176,8 @@ def _decode(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not (encoding := encoding_of(raw)) or "\0" in (text := raw.decode(encoding)):
         raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return migrations.gin_text(text, path.absolute())
 
 
 def _parse(text: str, path: Path | None) -> list[Any]:

@@ -12,7 +12,7 @@ from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorer import SampleScorer, Scorer
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.evaluation.snapshot import snapshot
-from lipschitz.measures import Measure, columns_of
+from lipschitz.measures import Measure
 from lipschitz.training.settings import Training
 from lipschitz.training.state import State
 
@@ -42,13 +42,18 @@ class OwnMetric(SampleScorer):
 
 
 def scorers_for(task: Task, evaluation: Evaluation) -> dict[str, Scorer]:
-    """Returns the scorers that apply, by name. A shipped measure gives way to the user's own."""
+    """Returns the scorers that apply, by name."""
     own = [OwnMetric(task, evaluation, index) for index in range(len(evaluation.metrics))]
     shipped = [kind(task, evaluation) for kind in classes_in(f"{__package__}.scorers", Scorer)]
-    taken = {scorer.name for scorer in own if scorer.applies()}
-    for scorer in shipped:
-        scorer.measures = tuple(x for x in scorer.measures if x.name not in taken)
-    return {x.name: x for x in (*shipped, *own) if x.measures and x.applies()}
+    taken = {name for scorer in shipped for name in scorer.names}
+    for scorer in own:
+        if scorer.name in taken:
+            raise InputError(
+                f"A metric cannot be called {scorer.name!r}, as a shipped measure is. Give it a "
+                "name of its own.",
+                "Evaluation.metrics",
+            )
+    return {scorer.name: scorer for scorer in (*shipped, *own) if scorer.applies()}
 
 
 class Evaluator:
@@ -76,8 +81,7 @@ class Evaluator:
         scores: dict[str, float] = {}
         with tf.device("CPU:0"):
             for scorer in map(self.scorers.__getitem__, names):
-                values, columns = scorer(self.networks), columns_of(scorer.measures)
-                scores |= {name: float(x) for name, x in values.items() if name in columns}
+                scores |= {name: float(x) for name, x in scorer(self.networks).items()}
         return scores
 
     def snapshot(self) -> dict[str, np.ndarray]:

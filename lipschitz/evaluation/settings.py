@@ -9,10 +9,10 @@ from lipschitz.errors import InputError, require_at_least, require_choice
 from lipschitz.evaluation.features import Features, RandomFeatures
 from lipschitz.evaluation.metric import Metric
 from lipschitz.evaluation.two_sample import MOST_EXAMPLES
-from lipschitz.store import format_1, results
+from lipschitz.store import results
 
-# A user's metric may not take these names. Measures that later releases add give way to it instead.
-_TAKEN = {*results.RUN_COLUMNS, *format_1.MEASURES, "step", "cost"}
+# A user's metric may not take these names, nor that of a shipped measure.
+_TAKEN = {*results.RUN_COLUMNS, "step", "cost"}
 _PREFIXES = ("train_", "penalty", "critic_", "generator_", "input_gradient_", "lipschitz_")
 
 

@@ -1,4 +1,4 @@
-"""What a finished run keeps for the report's pictures: examples, and a view of the critic."""
+"""What a finished run keeps for the report's pictures. No real example is among it."""
 
 import math
 
@@ -6,6 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from lipschitz.data import pooling, summary
+from lipschitz.data.space import Space
+from lipschitz.data.tasks import Generation, Task
 from lipschitz.evaluation.neighbours import nearest
 from lipschitz.evaluation.networks import PROBES, Networks
 from lipschitz.training.gan import Gan
@@ -13,7 +16,6 @@ from lipschitz.training.gan import Gan
 _BINS = 60
 _GRID = 80
 _IMAGES_KEPT = 36
-_NEIGHBOURS_KEPT = 12
 _PAIRS_KEPT = 400
 _ROWS_KEPT, _VALUES_KEPT = 2000, 100_000
 
@@ -37,29 +39,43 @@ def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
         slopes = networks.slopes(grid, grid[:, :0])
         arrays["surface_slopes"] = slopes.astype(np.float32).reshape(_GRID, _GRID)
         arrays["surface_corners"] = task.dataset.space.unscaled(grid[[0, -1]])
-    if gan.generator:
-        return arrays | _examples(networks, count)
-    pair = task.held_out(networks.seed, networks.split, _PAIRS_KEPT)
-    return arrays | {"real": pair["real"], "fake": pair["fake"]}
+    arrays |= summary.summarise(
+        real_examples(task, networks.seed, networks.split), task.dataset.space
+    )
+    return arrays | _samples(networks, count) if gan.generator else arrays
 
 
-def _examples(networks: Networks, count: int) -> dict[str, np.ndarray]:
-    """Returns real and generated examples in the data's units, and their nearest neighbours."""
-    dataset = networks.task.dataset
-    space, train, held_out = dataset.space, dataset.splits["train"], dataset.splits[networks.split]
-    real, labels = held_out[:count], held_out.labels[:count]
-    samples = networks.samples(labels)
-    places, distances = nearest(np.concatenate([samples[:PROBES], real[:PROBES]]), train)
+def real_examples(task: Task, seed: int, split: str) -> np.ndarray:
+    """Returns the real examples that a report describes, in the data's own units."""
+    dataset = task.dataset
+    if not isinstance(task, Generation):
+        return dataset.space.to_data(task.held_out(seed, split, _PAIRS_KEPT)["real"])
+    rows = dataset.splits[split].rows
+    if dataset.space.kind != "image":  # a small held-out split would draw columns badly
+        rows = np.append(rows, dataset.splits["train"].rows)
+    return np.asarray(dataset.examples[rows[: _kept(dataset.space)]], np.float64)
+
+
+def _kept(space: Space) -> int:
     if space.kind == "image":
-        rows, samples = held_out.rows[: min(count, _IMAGES_KEPT)], samples[:_IMAGES_KEPT]
-    else:  # a small held-out split would draw columns and their correlations badly
-        kept = min(_ROWS_KEPT, _VALUES_KEPT // math.prod(space.shape) + 100)
-        rows = np.concatenate([held_out.rows[:kept], train.rows[:kept]])[:kept]
-        samples = networks.samples(np.resize(np.append(held_out.labels, train.labels), kept))
+        return _IMAGES_KEPT
+    return min(_ROWS_KEPT, _VALUES_KEPT // math.prod(space.shape) + 100)
+
+
+def _samples(networks: Networks, count: int) -> dict[str, np.ndarray]:
+    """Returns samples in the data's units, and how near they and real ones come to the training."""
+    dataset = networks.task.dataset
+    train = dataset.splits["train"]
+    held_out = dataset.splits[networks.split]
+    labels = held_out.labels[:count]
+    samples = networks.samples(labels)
+    probes = min(count, PROBES)
+    _, distances = nearest(np.concatenate([samples[:probes], held_out[:probes]]), train)
+    if dataset.space.kind != "image":
+        labels = np.resize(np.append(held_out.labels, train.labels), _kept(dataset.space))
+        samples = networks.samples(labels)
     return {
-        "real": np.asarray(dataset.examples[rows], np.float64),
-        "samples": space.to_data(samples),
-        "nearest": space.to_data(train[places[: min(_NEIGHBOURS_KEPT, len(real))]]),
+        "samples": dataset.space.to_data(samples[: _kept(dataset.space)]),
         "nearest_distances": distances.reshape(2, -1),
     }
 
@@ -87,6 +103,9 @@ def layer_gradient_norms(gan: Gan, x: np.ndarray, labels: np.ndarray | None = No
 
 def _grid_around(points: np.ndarray) -> np.ndarray:
     """Returns the rows of a square grid, one after another, with a margin around points."""
-    centre, reach = (points.max(0) + points.min(0)) / 2, 0.75 * (np.ptp(points, axis=0).max() or 1)
+    # The outermost points are real examples, so the grid follows from round numbers beyond them.
+    ends = np.array([pooling.rounded_range(float(x.min()), float(x.max())) for x in points.T])
+    centre = ends.mean(axis=1)
+    reach = 0.75 * (np.ptp(ends, axis=1).max() or 1)
     axis = np.linspace(-reach, reach, _GRID)
     return centre + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)

@@ -24,6 +24,7 @@ from lipschitz.reporting.chapters import (
 )
 from lipschitz.reporting.document import Block, Heading, Paragraph
 from lipschitz.reporting.typesetting import typeset
+from lipschitz.store import privacy
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
 
@@ -47,7 +48,8 @@ _APPENDIX = (
 
 def write_report(results: Results, path: Path) -> list[str]:
     """Writes the PDF, its figures and tables, and the results. Returns the answer and warnings."""
-    folder, study = ReportFolder(path, results.path), Comparison(results)
+    folder = ReportFolder(path, results.path, results.inputs())
+    study = Comparison(results)
     manifest = results.manifest
     heading = {"name": manifest.name, "title": manifest.title, "subtitle": summary.subtitle(study)}
     folder.write_baselines(Baselines(study).table())
@@ -58,6 +60,8 @@ def write_report(results: Results, path: Path) -> list[str]:
         *verdict.answer(study),
         *(f"Warning: {text}" for text in caveats(study) + symptoms(study)),
         *(f"Note: {text}" for text in notes(study)),
+        *(f"Note: {x} is not ours, so it was left as it is." for x in folder.left_alone),
+        *(f"Warning: {text}" for text in privacy.warnings(results)),
         *([f"Note: {fonts.note(missing)}"] if missing else []),
     ]
 

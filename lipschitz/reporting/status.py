@@ -9,6 +9,7 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import dead_critics
 from lipschitz.reporting.document import number
+from lipschitz.store import privacy
 from lipschitz.store.results import Results
 from lipschitz.text import count, listing
 
@@ -53,6 +54,7 @@ def status(results: Results) -> Iterator[str]:
         yield f"and {len(notable) - _MOST_RUNS:,} more."
     yield from _dead_critics(study)
     yield from (f"\nWarning: {text}" for text in [dead_critics(study), *symptoms(study)] if text)
+    yield from (f"\nWarning: {text}" for text in privacy.warnings(results))
 
 
 def _dead_critics(study: Comparison) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipschitz.store import files
+from lipschitz.store import files, migrations
 
 _SECONDS, _LOGGED_STEP, _LOG, _STAMPS = "train_seconds", "logged_step", "log", "log_stamps"
 
@@ -17,7 +17,7 @@ class Checkpoint(NamedTuple):
         state: The trainer's variables.
         train_seconds: The training time up to here.
         logged_step: The step of the log's last row.
-        log: What metrics.csv held, in case that is lost. Format 1 has none.
+        log: What metrics.csv held, in case that is lost.
         log_stamps: The scorings of that log's columns.
     """
 
@@ -42,9 +42,9 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 def read(path: Path, step: int) -> Checkpoint:
     """Reads a checkpoint, or raises DamagedError."""
-    state = files.read_arrays(path)
+    state = migrations.checkpoint(files.read_arrays(path))
     if not {_SECONDS, _LOGGED_STEP} <= state.keys():
         raise files.DamagedError.of(path)
     seconds, logged_step = float(state.pop(_SECONDS)), int(state.pop(_LOGGED_STEP))
-    log, stamps = (bytes(state.pop(name, b"")) for name in (_LOG, _STAMPS))
+    log, stamps = (bytes(state.pop(name)) for name in (_LOG, _STAMPS))
     return Checkpoint(step, state, seconds, logged_step, log, tuple(stamps.decode().split()))

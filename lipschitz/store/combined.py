@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from lipschitz.errors import InputError
-from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
@@ -48,7 +47,7 @@ class _Cell:
 def combine(studies: Sequence[Results], out: Path) -> Results:
     """Makes the folder `out`, and returns results whose runs are named relative to it."""
     select_by = _shared_measure(studies)
-    ReportFolder(out)
+    ReportFolder(out, inputs=[path for study in studies for path in study.inputs()])
     out.mkdir(parents=True, exist_ok=True)
     out, names = out.resolve(), _names(studies)
     cells = [cell for x, name in zip(studies, names, strict=True) for cell in _cells(x, name)]
@@ -95,6 +94,7 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
         threshold=_agreed(x.threshold if x.select_by == select_by else None for x in manifests),
         margin=_agreed(x.margin if x.select_by == select_by else None for x in manifests),
         focus=focus if (focus := _agreed(x.focus for x in manifests if x.focus)) in arms else None,
+        show_real=all(manifest.show_real for manifest in manifests),
         baselines=baselines,
     )
     return Results(out, manifest, sum(study.dropped for study in studies))
@@ -115,8 +115,9 @@ def _shared_measure(studies: Sequence[Results]) -> str:
     if len({study.path.resolve() for study in studies}) < len(studies):
         raise InputError("A study is named twice. Name each folder once.")
     names = {study.manifest.select_by for study in studies}
-    if names == {"w1", DEFAULT_MEASURE}:  # a study of format 1 has only the first
-        return "w1"
+    shared = {x for x in names if all(x in study.results for study in studies)}
+    if len(names) > 1 and len(shared) == 1:  # some study has not been scored by the others
+        return shared.pop()
     if len(names) > 1:
         measures = listing(f"{x.path.name} by {x.manifest.select_by}" for x in studies)
         raise InputError(

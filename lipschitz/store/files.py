@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from lipschitz.errors import InputError, naming
 from lipschitz.stopping import Cleanup
 from lipschitz.text import spreadsheet_safe
 
-PARTIAL = ".partial"
+_PARTIAL = re.compile(r"\..*\.\d+\.partial(\.\w+)?")
 _NPZ_DAMAGE = (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, zlib.error)
 
 
@@ -34,10 +35,21 @@ class DamagedError(InputError):
 @contextlib.contextmanager
 def replacing_path(path: Path) -> Iterator[Path]:
     """Yields a path whose file takes the place of `path` once the block has ended well."""
-    partial = path.with_name(f".{path.stem}.{os.getpid()}{PARTIAL}{path.suffix.lower()}")
+    partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix.lower()}")
     with Cleanup(lambda: partial.unlink(missing_ok=True)), naming(path):
         yield partial
         partial.replace(path)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether a file is one that `replacing_path` has not finished."""
+    return bool(_PARTIAL.fullmatch(path.name))
+
+
+def remove_partial(folder: Path, pattern: str = "") -> None:
+    """Removes what a kill left unfinished in a folder, or in those below it that match."""
+    for leftover in filter(is_partial, folder.glob(f"{pattern}.*")):
+        leftover.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
@@ -53,6 +65,11 @@ def write_text(path: Path, text: str) -> None:
     """Writes UTF-8."""
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def text_or_nothing(path: Path) -> str:
+    """Returns the text of a file that may be damaged, or "" if it is missing."""
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""
 
 
 def write_texts(folder: Path, texts: Mapping[str, str]) -> None:

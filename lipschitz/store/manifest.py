@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, Literal
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,8 +19,7 @@ class PlannedRun:
         steps: The planned length.
         is_cut_short: Whether that is a lower rung of successive halving.
         swept: The sweep point's values, by binding.
-        stamps: The scorings that the plan asks for. None, in format 1, means those that are logged.
-        inherited: For a run of format 1, the stamp that each of its own amounts to today.
+        stamps: The scorings that the plan asks for.
     """
 
     run: str
@@ -31,8 +30,7 @@ class PlannedRun:
     steps: int
     is_cut_short: bool = False
     swept: dict[str, Any]
-    stamps: list[str] | None = None
-    inherited: dict[str, str] = dataclasses.field(default_factory=dict)
+    stamps: list[str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -74,6 +72,7 @@ class Manifest:
         focus: The arm under study, which is then compared with each other arm and no more.
         margin: A difference in the measure that is too small to matter.
         diagnostic: The figure with which page one leads, in place of the scores.
+        show_real: Whether the report may show real examples of data that is not public.
         baselines: For each condition with a generator, the folder of its baselines' scores.
     """
 
@@ -92,4 +91,5 @@ class Manifest:
     focus: str | None = None
     margin: float | None = None
     diagnostic: str | None = None
+    show_real: bool = False
     baselines: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from lipschitz.data.space import Space
 from lipschitz.measures import Scoring
+from lipschitz.store.manifest import FORMAT
 
 WRAPPED = "the constraint wraps the critic"  # a value of Record.no_bound
 
@@ -22,6 +23,7 @@ class DataFacts:
         skipped: Notes on what was left out of the files.
         warnings: What may be wrong with the data.
         space: The shape and the scaling.
+        is_public: Whether it is a published data set, whose examples may be kept and shown.
     """
 
     name: str
@@ -30,6 +32,7 @@ class DataFacts:
     skipped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     space: Space
+    is_public: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,13 +40,16 @@ class Record:
     """The content of run.json. A run says "interrupted" until it ends, so a kill needs no note.
 
     Attributes:
-        identity: The name that the run's training has. A run of format 1 has none.
+        format: The version of the file's format.
+        identity: The name that the run's training has, if that is known.
         status: How training ended.
         step: The steps done, or for a diverged run the step that failed.
         devices: Where it trained, with 'auto' resolved.
         replicas: How many replicas that was.
         train_seconds: Time in training steps, without compiling, evaluating and saving.
         settings: The settings that decide the weights, as gin text by binding.
+        inputs: The files that it read, by their paths from its folder, with their digests. Those of
+            the data have none, since the data has a digest of its own.
         logged: The scorings that metrics.csv has curves of.
         metrics: The last row of metrics.csv, for a run that is done.
         due: The stamps of all the scorings that were planned when it was trained.
@@ -58,6 +64,7 @@ class Record:
         hardware: The processor and the accelerators.
     """
 
+    format: int = FORMAT
     identity: str = ""
     status: Status = "interrupted"
     step: int = 0
@@ -65,6 +72,7 @@ class Record:
     replicas: int = 1
     train_seconds: float = 0.0
     settings: dict[str, str] = dataclasses.field(default_factory=dict)
+    inputs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     logged: tuple[Scoring, ...] = ()
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
     due: tuple[str, ...] = ()

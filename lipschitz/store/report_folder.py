@@ -1,74 +1,123 @@
 """Where a report's files go: report.pdf, figures/ and tables/."""
 
 import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from lipschitz.errors import InputError
-from lipschitz.store import files
-from lipschitz.store.study_folder import AUDIT, require_empty
+from lipschitz.store import files, ownership
 
-# Lists the figures and tables, so that the next report removes its own stale files and no others.
-_INDEX = ".report.json"
+AUDIT = "audit.csv"
+RESULTS = "results.csv"
 _BASELINES = "baselines.csv"
+_PDF = "report.pdf"
+_FIRST_COLUMNS = {RESULTS: b"run,arm,", _BASELINES: b"baseline,", AUDIT: b"arm,"}
+# Lists the figures and tables, so that the next report replaces and removes those and no others.
+_INDEX = ".report.json"
 
 
 class ReportFolder:
-    """A study's folder, an earlier report's, or a new one."""
+    """A study's folder, an earlier report's, or a new one.
 
-    def __init__(self, path: Path, study: Path | None = None) -> None:
-        """Checks that `path` is the folder of `study`, or holds nothing of the user's."""
+    Attributes:
+        left_alone: The user's own files that stood where a figure or a table would have gone.
+    """
+
+    def __init__(self, path: Path, study: Path | None = None, inputs: Iterable[Path] = ()) -> None:
+        """Checks that the report may be written at `path`.
+
+        Args:
+            path: The folder.
+            study: That of the study which is reported on.
+            inputs: What the study reads.
+        """
         self.path = path
+        self.left_alone: list[Path] = []
         self._written: list[str] = []
-        if not path.exists() or (study and path.samefile(study)):
+        self._listed = self._read_index()
+        # Without its index, a study's folder cannot tell its own figures from any others.
+        self._owns_all = self._listed is None
+        if not path.exists():
             return
-        if (path / "study.json").exists():
-            raise InputError(f"{path} holds another study. Choose a new or empty folder.")
-        if not (path / _INDEX).exists():
-            require_empty(path, "a report")
+        if not (study and study.exists() and path.samefile(study)):
+            if (path / "study.json").exists():
+                raise InputError(f"{path} holds another study. Choose a new or empty folder.")
+            if self._listed is None:
+                ownership.require_empty(path, "a report")
+        ownership.require_unread(self.files(), inputs)
+        for name, start in _FIRST_COLUMNS.items():
+            ownership.require_our_table(path / name, start)
+
+    def files(self) -> list[Path]:
+        """Returns the files that the last report wrote."""
+        names = [_PDF, *_FIRST_COLUMNS, *(self._listed or ())]
+        return [self.path / name for name in names if (self.path / name).is_file()]
 
     def write_figure(self, name: str, suffix: str, data: bytes) -> None:
         """Saves one format of a figure."""
-        with files.replacing(self._claim(f"figures/{name}.{suffix}")) as file:
-            file.write(data)
+        self._write(f"figures/{name}.{suffix}", data)
 
     def write_figure_data(self, name: str, numbers: pd.DataFrame) -> None:
         """Saves the numbers behind a figure."""
-        files.write_table(self._claim(f"figures/{name}.csv"), numbers)
+        self._write(f"figures/{name}.csv", files.as_csv(numbers).encode())
 
     def write_table(self, name: str, rows: pd.DataFrame, latex: str) -> None:
         """Saves a table as CSV and as LaTeX."""
-        files.write_table(self._claim(f"tables/{name}.csv"), rows)
-        files.write_text(self._claim(f"tables/{name}.tex"), latex)
+        self._write(f"tables/{name}.csv", files.as_csv(rows).encode())
+        self._write(f"tables/{name}.tex", latex.encode())
 
     def write_audit(self, table: pd.DataFrame) -> None:
         """Saves all the figures of an audit."""
-        files.write_table(self._claim(AUDIT), table)
+        self.begin()
+        files.write_table(self.path / AUDIT, table)
 
     def write_baselines(self, table: pd.DataFrame) -> None:
         """Saves the baselines' scores, or if there are none, removes those of an earlier plan."""
+        self.begin()
         if len(table):
-            files.write_table(self._claim(_BASELINES), table)
+            files.write_table(self.path / _BASELINES, table)
         else:
             (self.path / _BASELINES).unlink(missing_ok=True)
 
+    def begin(self) -> None:
+        """Makes the folder, and marks it as a report's."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if self._listed is None:
+            self._write_index([])
+
     def finish(self, pdf: bytes) -> None:
         """Saves the PDF, and removes the figures and tables that only an earlier report had."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with files.replacing(self.path / "report.pdf") as file:
+        self.begin()
+        with files.replacing(self.path / _PDF) as file:
             file.write(pdf)
-        index, stale = self.path / _INDEX, set[str]()
-        with contextlib.suppress(FileNotFoundError, files.DamagedError):  # then none is removed
-            stale = files.read_json(index, set[str]) - set(self._written)
+        stale = set(self._listed or ()) - set(self._written)
         for path in [*self.path.glob("figures/*"), *self.path.glob("tables/*")]:
             if path.relative_to(self.path).as_posix() in stale:
                 path.unlink()
-        files.write_json(index, self._written)
+        self._write_index(self._written)
 
-    def _claim(self, name: str) -> Path:
-        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        if not (self.path / _INDEX).exists():
-            files.write_json(self.path / _INDEX, [])
+    def _write(self, name: str, data: bytes) -> None:
+        self.begin()
+        path = self.path / name
+        listed = self._listed or []
+        if name not in listed:
+            if path.exists() and not self._owns_all:
+                self.left_alone.append(path)
+                return
+            self._write_index([*listed, name])  # first, or a kill would leave the file unclaimed
+        path.parent.mkdir(exist_ok=True)
+        with files.replacing(path) as file:
+            file.write(data)
         self._written.append(name)
-        return self.path / name
+
+    def _read_index(self) -> list[str] | None:
+        """Other tools write a file of that name too, but no list of paths into it."""
+        with contextlib.suppress(OSError, files.DamagedError):
+            return files.read_json(self.path / _INDEX, list[str])
+        return None
+
+    def _write_index(self, names: list[str]) -> None:
+        files.write_json(self.path / _INDEX, names)
+        self._listed = names

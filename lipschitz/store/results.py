@@ -8,12 +8,12 @@ import pandas as pd
 
 from lipschitz.store import files
 from lipschitz.store.manifest import Manifest
+from lipschitz.store.report_folder import RESULTS
 from lipschitz.store.run import Run
 from lipschitz.store.study_folder import StudyFolder
 
 KEYS = ["run", "arm", "condition", "phase", "seed"]
 RUN_COLUMNS = [*KEYS, "status", "steps", "devices", "train_seconds"]
-_ALWAYS = ["w1", "w1_floor", "critic_gap"]
 
 
 def load(path: str | Path) -> "Results":
@@ -51,8 +51,7 @@ class Results:
     def results(self) -> pd.DataFrame:
         """A row for each planned run, as in results.csv."""
         swept = list(dict.fromkeys(name for run in self.manifest.runs for name in run.swept))
-        table = pd.DataFrame([_row(run, swept) for run in self.runs.values()])
-        return table.reindex(columns=list(dict.fromkeys([*table.columns, *_ALWAYS])))
+        return pd.DataFrame([_row(run, swept) for run in self.runs.values()])
 
     @functools.cached_property
     def metrics(self) -> pd.DataFrame:
@@ -60,9 +59,13 @@ class Results:
         tables = [run.log().assign(run=name) for name, run in self.runs.items()]
         return self.results[KEYS].merge(pd.concat(tables), on="run")
 
+    def inputs(self) -> list[Path]:
+        """Returns the files and folders that the study reads."""
+        return self.folder.inputs() + [x for run in self.runs.values() for x in run.folder.inputs()]
+
     def write(self, folder: Path | None = None) -> None:
         """Writes results.csv, by default into the study's folder."""
-        files.write_table((folder or self.path) / "results.csv", self.results)
+        files.write_table((folder or self.path) / RESULTS, self.results)
 
 
 def _row(run: Run, swept: list[str]) -> dict[str, object]:

@@ -34,19 +34,19 @@ class Run:
     @property
     def logged_stamps(self) -> set[str]:
         """The stamps of `logged`."""
-        return set(map(self._stamp, self.logged))
+        return {scoring.stamp for scoring in self.logged}
 
     @property
     def stamps(self) -> set[str]:
         """The stamps of the plan's scorings that it has."""
-        return set(map(self._stamp, self.scorings))
+        return {scoring.stamp for scoring in self.scorings}
 
     @functools.cached_property
     def status(self) -> Status:
         """A run that is trained, but is still to be scored, is "interrupted"."""
         if self.record.status == "diverged":
             return "diverged"
-        if self.is_trained and self.stamps.issuperset(self.planned.stamps or ()):
+        if self.is_trained and self.stamps.issuperset(self.planned.stamps):
             return "done"
         return "failed" if self.folder.failure() else "interrupted"
 
@@ -136,8 +136,5 @@ class Run:
         stored = self.folder.scores() if self.is_trained else []
         return [x for x in stored if x.step == self.record.step and self._is_wanted(x.scoring)]
 
-    def _stamp(self, scoring: Scoring) -> str:
-        return self.planned.inherited.get(scoring.stamp, scoring.stamp)
-
     def _is_wanted(self, scoring: Scoring) -> bool:
-        return self.planned.stamps is None or self._stamp(scoring) in self.planned.stamps
+        return scoring.stamp in self.planned.stamps

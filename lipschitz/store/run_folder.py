@@ -12,19 +12,15 @@ import filelock
 import msgspec
 import numpy as np
 
-from lipschitz.store import checkpoints, files, format_1, metrics_log
+from lipschitz.store import checkpoints, files, metrics_log, migrations, stored_gin
 from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.files import DamagedError
 from lipschitz.store.metrics_log import METRICS
 from lipschitz.store.records import Record, Scores
 
 _RECORD, _SNAPSHOT, _SCORES, _ERROR = "run.json", "snapshot.npz", "scores.json", "error.txt"
-
-
-def settings_in(config: str) -> dict[str, str]:
-    """Returns the values in the text of a run's gin file, as they are written, by binding."""
-    lines = (line.partition(" = ") for line in config.splitlines())
-    return {key: value for key, _, value in lines if value}
+_REAL = "real.npz"
+_UNREADABLE = (DamagedError, KeyError, TypeError, msgspec.ValidationError)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,13 +42,19 @@ class RunFolder:
         """
         self.path.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(self.path / ".lock"):
-            for leftover in [self.path / _ERROR, *self.path.glob(f".*{files.PARTIAL}*")]:
-                leftover.unlink(missing_ok=True)
+            (self.path / _ERROR).unlink(missing_ok=True)
+            files.remove_partial(self.path)
             yield
 
     def settings(self) -> dict[str, str]:
-        """Returns what `settings_in` finds in the gin file; nothing if the run has not begun."""
-        return settings_in(self._text(self.config.name))
+        """Returns the gin file's values as text, by binding; nothing if the run has not begun."""
+        text = self._text(self.config.name)
+        return stored_gin.settings_in(text and migrations.gin_text(text, self.config))
+
+    def inputs(self) -> list[Path]:
+        """Returns the files and folders outside this one that the run reads."""
+        named = stored_gin.paths_in(self._text(self.config.name))
+        return [self.path / path for path in dict.fromkeys([*named, *self.record().inputs])]
 
     def sources(self) -> dict[str, str]:
         """Returns the user's modules that `prepare` wrote, by their paths."""
@@ -67,12 +69,10 @@ class RunFolder:
         """Returns what is known of the run. One that has plainly lost a file is "interrupted"."""
         try:
             content = files.read_json(self.path / _RECORD, dict)
-            if "logged" not in content:
-                content = format_1.upgraded(content, self.settings())
-            record = msgspec.convert(content, Record)
+            record = msgspec.convert(migrations.record(content, self.path), Record)
         except FileNotFoundError:
             return Record()
-        except (DamagedError, KeyError, msgspec.ValidationError):
+        except _UNREADABLE:
             return Record(damaged=_RECORD)
         if record.status not in ("done", "diverged"):
             return record
@@ -82,6 +82,14 @@ class RunFolder:
             _SNAPSHOT: record.status == "diverged" or zipfile.is_zipfile(self.path / _SNAPSHOT),
         }
         return next((record.reopened(name) for name in whole if not whole[name]), record)
+
+    def upgrade(self) -> None:
+        """Writes run.json again, if `record` has to migrate it."""
+        with contextlib.suppress(FileNotFoundError, *_UNREADABLE):
+            content = files.read_json(self.path / _RECORD, dict)
+            upgraded = migrations.record(content, self.path)
+            if upgraded != content and migrations.is_final(upgraded):
+                self.write_record(msgspec.convert(upgraded, Record))
 
     def write_record(self, record: Record) -> None:
         """Replaces run.json."""
@@ -113,7 +121,7 @@ class RunFolder:
             yield METRICS
         if record.status == "done":
             try:
-                self.snapshot()
+                files.read_arrays(self.path / _SNAPSHOT)
             except DamagedError:
                 yield _SNAPSHOT
 
@@ -216,20 +224,61 @@ class RunFolder:
 
     def write_snapshot(self, arrays: Mapping[str, np.ndarray] | None) -> None:
         """Replaces or removes the samples and the view of the critic that the report draws."""
-        if arrays is None:
-            (self.path / _SNAPSHOT).unlink(missing_ok=True)
-        else:
-            files.write_arrays(self.path / _SNAPSHOT, arrays)
+        self.write_real_examples(None)  # some were chosen by the last snapshot's samples
+        self._write_arrays(_SNAPSHOT, arrays)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Returns the snapshot of a run that is done."""
-        return files.read_arrays(self.path / _SNAPSHOT)
+        arrays = files.read_arrays(self.path / _SNAPSHOT)
+        data = self.record().data
+        return migrations.snapshot(arrays, data.space) if data else arrays
+
+    def whole_snapshot(self) -> dict[str, np.ndarray] | None:
+        """Returns the snapshot, unless it is missing or damaged, or its record is."""
+        with contextlib.suppress(DamagedError):
+            return self.snapshot() if self.record().data else None
+        return None
+
+    def write_real_examples(self, arrays: Mapping[str, np.ndarray] | None) -> None:
+        """Replaces or removes the real examples that the report shows."""
+        self._write_arrays(_REAL, arrays)
+
+    def real_examples(self) -> dict[str, np.ndarray]:
+        """Returns those; nothing if the run has none that are whole."""
+        for path in self.files_with_real_examples():
+            with contextlib.suppress(DamagedError):
+                arrays = files.read_arrays(path)
+                return {name: arrays[name] for name in ("real", "nearest") if name in arrays}
+        return {}
+
+    def files_with_real_examples(self) -> list[Path]:
+        """Returns the run's files that hold any."""
+        found = [self.path / _REAL] if (self.path / _REAL).exists() else []
+        if migrations.has_real_examples(self.path / _SNAPSHOT):
+            found.append(self.path / _SNAPSHOT)
+        return found
+
+    def has_public_data(self) -> bool:
+        """Whether the run is known to be of a published data set."""
+        data = self.record().data
+        return bool(data and data.is_public)
+
+    def remove_checkpoints(self) -> None:
+        """Removes the run's weights."""
+        for path in self._checkpoints().values():
+            path.unlink()
+
+    def _write_arrays(self, name: str, arrays: Mapping[str, np.ndarray] | None) -> None:
+        if arrays is None:
+            (self.path / name).unlink(missing_ok=True)
+        else:
+            files.write_arrays(self.path / name, arrays)
 
     def _bytes(self, name: str) -> bytes:
         return (self.path / name).read_bytes() if (self.path / name).exists() else b""
 
     def _text(self, name: str) -> str:
-        return self._bytes(name).decode(errors="replace")
+        return files.text_or_nothing(self.path / name)
 
     def _checkpoints(self) -> dict[int, Path]:
         paths = self.path.glob("checkpoint-*.npz")

@@ -19,11 +19,10 @@ from lipschitz.data.columns import Column
 from lipschitz.data.space import Classes, Space
 from lipschitz.data.spelling import Spelling
 from lipschitz.errors import InputError
-from lipschitz.store import files
+from lipschitz.store import files, outputs
 from lipschitz.terminal import say
 from lipschitz.text import listing, size
 
-SUFFIXES = (".npy", ".csv", ".png")
 _MOST_VALUES_IN_A_PICTURE = 2**25
 
 
@@ -32,14 +31,6 @@ class Samples(NamedTuple):
 
     examples: np.ndarray
     labels: np.ndarray
-
-
-def require_writable(path: Path, suffixes: tuple[str, ...]) -> None:
-    """Checks an output file's name before any work is done for it."""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
-    if not path.absolute().parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
 
 
 def mosaic(images: np.ndarray, space: Space, columns: int) -> np.ndarray:
@@ -72,10 +63,11 @@ def write_samples(path: Path, chunks: Iterator[Samples], count: int, space: Spac
     else:
         writers = {path: functools.partial(_npy, count, space)}
         _note_lost_words(path, space)
-        if space.classes:
-            writers[path.with_suffix(".labels.csv")] = functools.partial(_labels, space.classes)
     _require_room(path, count, len(writers[path](first, False)) * count // len(first.labels))
     with contextlib.ExitStack() as stack:
+        if suffix == ".npy" and space.classes:
+            labels = stack.enter_context(outputs.labels_file(path).replacing())
+            writers[labels] = functools.partial(_labels, space.classes)
         opened = {stack.enter_context(files.replacing(x)): encode for x, encode in writers.items()}
         for chunk in itertools.chain([first], chunks):
             for file, encode in opened.items():

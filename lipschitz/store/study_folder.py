@@ -1,8 +1,9 @@
 """A study's folder: the plan in study.json, and the runs."""
 
-import ast
 import contextlib
 import dataclasses
+import itertools
+import re
 import socket
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,16 +13,16 @@ import msgspec
 import pandas as pd
 
 from lipschitz.errors import InputError, UnsharedFolderError
-from lipschitz.store import files
+from lipschitz.store import files, migrations, ownership, stored_gin
 from lipschitz.store.baselines import BaselineFolder
 from lipschitz.store.manifest import FORMAT, Manifest
-from lipschitz.store.run_folder import RunFolder, settings_in
+from lipschitz.store.report_folder import AUDIT
+from lipschitz.store.run_folder import RunFolder
 
-AUDIT = "audit.csv"
 _MANIFEST, _REPLAY, _LOCK, _STOP = "study.json", "experiment.gin", ".lock", ".stop"
 _MANIFEST_START = b'{\n "format"'
 _PLACES_OUTSIDE_RUNS = ("", "figures/", "tables/", "baselines/*/", "replay/**/")
-_LITTER = {_LOCK, _STOP, ".DS_Store", "Thumbs.db", "lost+found"}
+_RUN_NAME = re.compile(r"\w+-seed\d+-[0-9a-f]{10}(-\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,11 +40,12 @@ class StudyFolder:
                 f"Write to a local one, and copy it with: gcloud storage rsync -r DIR {location}"
             )
         folder = cls(Path(location).expanduser().absolute())
-        if folder.path.exists() and not folder._stored_manifest() and not folder._has_remains():
-            require_empty(folder.path, "a study")
+        if folder.path.exists() and not folder.stored_manifest() and not folder._has_remains():
+            cut = _MANIFEST if folder._has_cut_manifest() else ""
+            ownership.require_empty(folder.path, "a study", but_for=cut)
         return folder
 
-    def _stored_manifest(self) -> Manifest | None:
+    def stored_manifest(self) -> Manifest | None:
         """Returns the plan, or None if it has to be made again."""
         with contextlib.suppress(files.DamagedError):
             return self.manifest() if (self.path / _MANIFEST).exists() else None
@@ -51,11 +53,14 @@ class StudyFolder:
 
     def _has_remains(self) -> bool:
         """Whether it was a study, although its plan is missing or damaged."""
+        configs = (self.run(run).config for run in self.stored_runs())
+        return any(map(stored_gin.is_one, itertools.chain([self.replay / _REPLAY], configs)))
+
+    def _has_cut_manifest(self) -> bool:
         plan = self.path / _MANIFEST
-        cut = plan.is_file() and _MANIFEST_START.startswith(
+        return plan.is_file() and _MANIFEST_START.startswith(
             plan.read_bytes()[: len(_MANIFEST_START)]
         )
-        return cut or (self.replay / _REPLAY).exists() or bool(self.stored_runs())
 
     @property
     def replay(self) -> Path:
@@ -79,33 +84,39 @@ class StudyFolder:
                 f"{path} has format {version}, and this release reads up to format {FORMAT}. "
                 "Upgrade lipschitz."
             )
-        with contextlib.suppress(msgspec.ValidationError):
-            if version:
-                return msgspec.convert(content, Manifest)
+        with contextlib.suppress(msgspec.ValidationError, KeyError, TypeError, AttributeError):
+            if version in range(1, FORMAT + 1):
+                return msgspec.convert(migrations.manifest(content, self.path), Manifest)
         raise InputError(f"{path} was not written by lipschitz. Choose another folder.")
 
-    def stored_measure(self) -> str | None:
-        """Returns the measure by which the folder's study ranks, if it holds a study."""
-        if manifest := self._stored_manifest():
-            return manifest.select_by
-        if not (settings := self._stored_settings()):
-            return None
-        return settings.get("Study.select_by", "w1").strip("'")  # format 1 left its default out
+    def inputs(self) -> list[Path]:
+        """Returns the files and folders outside this one that its plan and its runs read."""
+        replay = files.text_or_nothing(self.replay / _REPLAY)
+        found = [self.replay / path for path in stored_gin.paths_in(replay)]
+        for run in self.stored_runs():
+            found += self.run(run).inputs()
+        return list(dict.fromkeys(path.resolve() for path in found))
 
-    def stored_scaling(self) -> str | None:
-        """Returns the `FileData.scaling` of the folder's study, if that has one for all arms."""
-        settings = self._stored_settings()
-        if not any("FileData." in key for key in settings):
-            return None
-        if not any("FileData.scaling" in key + value for key, value in settings.items()):
-            return "standard"  # the only one of format 1
-        return ast.literal_eval(settings.get("FileData.scaling", "None"))
+    def own_records(self) -> list[Path]:
+        """Returns the parts of this folder that the study reads back."""
+        parts = (self.path / name for name in ("runs", "baselines", "replay", AUDIT))
+        return [path for path in parts if path.exists()]
 
-    def _stored_settings(self) -> dict[str, str]:
-        if manifest := self._stored_manifest():
-            return settings_in(manifest.settings)
+    def upgrade(self) -> None:
+        """Writes the folder's records in the present format. It needs the lock.
+
+        The plan comes first, and from then on the folder has that format. A kill leaves some other
+        records to the next upgrade, and they read the same meanwhile.
+        """
+        manifest = self.stored_manifest()
+        if manifest and files.read_json(self.path / _MANIFEST)["format"] != FORMAT:
+            files.write_json(self.path / _MANIFEST, manifest)
+        for run in sorted(self.stored_runs()):
+            self.run(run).upgrade()
         replay = self.replay / _REPLAY
-        return settings_in(replay.read_text("utf-8", errors="replace")) if replay.exists() else {}
+        text = files.text_or_nothing(replay)
+        if text and (upgraded := migrations.gin_text(text, replay)) != text:
+            files.write_text(replay, upgraded)
 
     def write_manifest(self, manifest: Manifest, sources: Mapping[str, str]) -> None:
         """Replaces the plan, and the files that replay it. Runs that it drops stay on disk."""
@@ -139,7 +150,7 @@ class StudyFolder:
     def stored_runs(self) -> set[str]:
         """Returns every run on disk, planned or not."""
         marks = [*self.path.glob("runs/*/config.gin"), *self.path.glob("runs/*/run.json")]
-        return {f"runs/{path.parent.name}" for path in marks}
+        return {f"runs/{x.parent.name}" for x in marks if _RUN_NAME.fullmatch(x.parent.name)}
 
     def mark_damaged_runs(self) -> Iterator[str]:
         """Reopens each ended run that has a damaged file, and yields a note. It needs the lock."""
@@ -166,8 +177,7 @@ class StudyFolder:
         try:
             (self.path / _STOP).unlink(missing_ok=True)
             for place in _PLACES_OUTSIDE_RUNS:
-                for leftover in self.path.glob(f"{place}.*{files.PARTIAL}*"):
-                    leftover.unlink(missing_ok=True)
+                files.remove_partial(self.path, place)
             yield
             (self.path / _STOP).unlink(missing_ok=True)
         except BaseException:
@@ -202,15 +212,3 @@ class StudyFolder:
     def stop_requested(self) -> bool:
         """Whether `request_stop` has been called under the current lock."""
         return (self.path / _STOP).exists()
-
-
-def require_empty(path: Path, purpose: str) -> None:
-    """Checks that writing into the existing `path` cannot overwrite or bury the user's files."""
-    if not path.is_dir():
-        raise InputError(f"{path} is a file, and {purpose} needs a folder. Choose another path.")
-    names = {item.name for item in path.iterdir() if files.PARTIAL not in item.name}
-    if foreign := names - _LITTER:
-        raise InputError(
-            f"{path} holds {min(foreign)}, which is no part of {purpose}. "
-            "Nothing was changed. Choose a new or empty folder."
-        )

@@ -117,7 +117,7 @@ class Execution:
             say(f"Reusing {count(finished, kind)}.")
         if unscored := sum(run.is_trained and not run.has_ended for run in runs):
             say(f"Scoring the stored weights of {count(unscored, kind)}, with no training.")
-        if bare := sum(len(job.planned.stamps or ()) < len(job.scorings) for job in jobs):
+        if bare := sum(len(job.planned.stamps) < len(job.scorings) for job in jobs):
             say(f"Note: new measures are left empty for {count(bare, kind)} with no checkpoint.")
         if foreign:
             say(f"Note: some of the work that is reused was done on {listing(sorted(foreign))}.")

@@ -1,14 +1,11 @@
 """Two hashes for a run: one of all that decides its weights, and one for each of its scorings."""
 
 import functools
-import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from lipschitz.config import catalogue
-from lipschitz.config.code import code_in_use
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import RunSettings, in_effect, own_names
 from lipschitz.config.syntax import leaves, portable, references, render, transform
@@ -17,14 +14,10 @@ from lipschitz.evaluation.evaluator import OwnMetric
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.measures import Scoring
 from lipschitz.store import files
+from lipschitz.store.code import code_in_use, short_hash
 
 # Raise this when a release changes what training computes, so that no older run is reused.
 NUMERICS_REVISION = 1
-
-
-def short_hash(content: Mapping[str, Any]) -> str:
-    """Returns ten hexadecimal digits."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def scoring_values(settings: RunSettings, scorer: Scorer) -> dict[str, Any]:

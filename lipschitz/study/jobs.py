@@ -11,11 +11,11 @@ from lipschitz.config.syntax import plain, plain_values
 from lipschitz.config.variant import Variant
 from lipschitz.evaluation import baselines
 from lipschitz.evaluation.scorer import SampleScorer, Scorer
+from lipschitz.store.code import short_hash
 from lipschitz.store.manifest import PlannedRun
 from lipschitz.store.run import Run
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study.format_1 import OldRuns
-from lipschitz.study.identity import Identities, short_hash
+from lipschitz.study.identity import Identities
 from lipschitz.training.conventions import describe
 from lipschitz.training.devices import Devices
 from lipschitz.workers.job import Job
@@ -34,14 +34,10 @@ class Jobs:
         self.identities, self._taken = Identities(experiment), folder.stored_runs()
         self._owners: dict[str, str] = {}
         self._by_identity: dict[str, list[str]] = collections.defaultdict(list)
-        old = {}
         for run in sorted(self._taken):
-            if identity := folder.run(run).record().identity:
-                self._by_identity[identity].append(run)
-            else:  # of format 1, or with its record lost
-                self._by_identity["-".join(run.removeprefix("runs/").split("-")[:3])].append(run)
-                old[run] = folder.run(run)
-        self._old = OldRuns(old, self.identities)
+            # If a run's record is lost, the start of its folder's name stands in.
+            named = "-".join(run.removeprefix("runs/").split("-")[:3])
+            self._by_identity[folder.run(run).record().identity or named].append(run)
 
     def make(self, phase: Phase, variant: Variant, seeds: list[int], steps: int = 0) -> list[Job]:
         """Returns a variant's job for each seed. A tuning run may have fewer `steps` than it."""
@@ -67,17 +63,7 @@ class Jobs:
                 swept=plain_values(variant.point),
                 stamps=[scoring.stamp for scoring in scorings.values()],
             )
-            stored = []
-            for run in [
-                *self._by_identity[identity],
-                *self._old.trained_as(variant, seed, training),
-            ]:
-                inherited = {
-                    stamp: scorings[name].stamp
-                    for name, scorer in scorers.items()
-                    for stamp in self._old.inherited(run, variant, scorer)
-                }
-                stored.append(dataclasses.replace(planned, run=run, inherited=inherited))
+            stored = [dataclasses.replace(planned, run=x) for x in self._by_identity[identity]]
             planned = self._furthest(stored) or planned
             place = self._folder.path / planned.run
             job = Job(
@@ -150,7 +136,7 @@ class Jobs:
             return None
         # A finished run whose weights are gone is trained again only if the ranking needs that.
         ranked = self._experiment.study.select_by in best.values
-        finished = best.stamps >= set(best.record.due) & set(best.planned.stamps or ())
+        finished = best.stamps >= set(best.record.due) & set(best.planned.stamps)
         if ranked and finished and not best.folder.has_checkpoint(best.record.step):
             return dataclasses.replace(best.planned, stamps=sorted(best.stamps))
         return best.planned

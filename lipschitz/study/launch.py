@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from lipschitz import tpu_host
 from lipschitz.config.experiment import Experiment
 from lipschitz.errors import InputError
+from lipschitz.store.code import short_hash
 from lipschitz.study import arrangement
-from lipschitz.study.identity import Identities, short_hash
+from lipschitz.study.identity import Identities
 from lipschitz.terminal import say
 from lipschitz.training import tpu
 from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments

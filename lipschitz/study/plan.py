@@ -88,6 +88,7 @@ class Plan:
             focus=study.focus,
             margin=study.margin,
             diagnostic=study.diagnostic,
+            show_real=study.show_real,
             baselines={variant.label: folder for variant, folder in self._baselines},
         )
 

@@ -13,7 +13,7 @@ from lipschitz.measures import Scoring, columns_of
 from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.metrics_log import METRICS, MetricsLog, whole_rows
 from lipschitz.store.records import DataFacts, Record, Scores, Status
-from lipschitz.store.run_folder import settings_in
+from lipschitz.store.stored_gin import settings_in
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence
 from lipschitz.workers import hosts, machine
@@ -215,6 +215,7 @@ class _Attempt:
                 skipped=dataset.skipped,
                 warnings=dataset.warnings,
                 space=dataset.space,
+                is_public=dataset.is_public,
             ),
             versions=machine.versions(),
             hardware=machine.hardware(self._devices.kind),

@@ -9,7 +9,7 @@ from matplotlib import colors
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
-from lipschitz.reporting.chapters import critic
+from lipschitz.reporting.chapters import critic, real_data
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table, number
 
@@ -81,7 +81,7 @@ def _slope_map(shown: Shown, medians: list[MedianRun]) -> Figure:
         extent = (low[0], high[0], low[1], high[1])
         shades = np.clip(slopes, 1 / _EXTREME, _EXTREME)
         image = panel.imshow(shades, "RdBu_r", scale, aspect="auto", origin="lower", extent=extent)
-        panel.plot(*median.arrays["real"][:400].T, ".", color="black", ms=1.5, mew=0)
+        real_data.draw(panel, median, "black", 400, ms=1.5)
         panel.set_title(median.title)
     style.label(axes, *map(style.wrapped, medians[0].space.column_names))
     ticks = [1 / _EXTREME, 0.5, 1, 2, _EXTREME]
@@ -92,5 +92,6 @@ def _slope_map(shown: Shown, medians: list[MedianRun]) -> Figure:
         "The slope of each arm's median critic over the plane, with real data in black. Where "
         "it is red, the slope exceeds 1, and the critic breaks the constraint."
     )
+    caption += real_data.caption(medians)
     data = critic.grids(medians, "surface_slopes")
     return Figure(f"slope_map{shown.suffix}", style.figure_of(axes), caption + shown.where, data)

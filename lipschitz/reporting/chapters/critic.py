@@ -7,6 +7,7 @@ import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
+from lipschitz.reporting.chapters import real_data
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
 from lipschitz.reporting.document import Block, Figure, Heading
 from lipschitz.store.records import WRAPPED
@@ -33,7 +34,7 @@ def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
         values, (low, high) = median.arrays["surface"], median.arrays["surface_corners"]
         x, y = np.linspace(low, high, len(values)).T
         contours = panel.contourf(x, y, values - values.min(), 14, cmap="cividis")
-        panel.plot(*median.arrays["real"][:400].T, ".", color="white", ms=2, mew=0)
+        real_data.draw(panel, median, "white", 400, ms=2)
         panel.set_title(median.title)
         bar = figure.colorbar(contours, cax=panel.inset_axes((1.03, 0, 0.04, 1)), format="%.3g")
         bar.ax.tick_params(labelsize=6)
@@ -43,6 +44,7 @@ def surfaces(shown: Shown, medians: list[MedianRun]) -> Figure:
         "with real data in white. Bright is what the critic takes for real, and the generator "
         "is pushed that way. Close contours mean a steep critic; each panel has its own scale."
     )
+    caption += real_data.caption(medians)
     return Figure(
         f"surfaces{shown.suffix}", figure, caption + shown.where, grids(medians, "surface")
     )

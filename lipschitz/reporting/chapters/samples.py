@@ -10,7 +10,7 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
 from lipschitz.data.space import Space
 from lipschitz.reporting import style
-from lipschitz.reporting.chapters import columns
+from lipschitz.reporting.chapters import columns, real_data
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
 from lipschitz.reporting.document import Block, Figure, Heading
 from lipschitz.store.samples import mosaic
@@ -33,7 +33,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     for shown, medians in chosen:
         if all(median.space.kind == "image" for median in medians):
             yield _images(study, shown, medians)
-            yield _nearest_images(study, shown, medians)
+            if all("nearest" in median.real for median in medians):
+                yield _nearest_images(study, shown, medians)
         elif len({(x.space.shape, x.space.network_shape) for x in medians}) == 1:
             if medians[0].space.categorical.count(False) > 1:
                 yield _points(study, shown, medians)
@@ -52,18 +53,26 @@ def _show(panel: Axes, images: np.ndarray, space: Space, across: int) -> None:
 
 
 def _images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
-    small = max(medians[0].space.shape[:2]) <= 16
-    axes = style.panels(len(medians) + 1, 1.7 if small else 3.1, most_columns=4 if small else 2)
+    space = medians[0].space
+    panels = [(x.arm, x.title, x.arrays["samples"], x.space) for x in medians]
+    if medians[0].real:
+        panels.insert(0, ("real data", "real data", medians[0].real["real"], space))
+        caption = f"Held-out images, and generated ones. These come {_WHICH}."
+    else:
+        caption = (
+            f"Generated images. They come {_WHICH}. Real ones are left out, unless "
+            "Study.show_real is True."
+        )
+    small = max(space.shape[:2]) <= 16
+    axes = style.panels(len(panels), 1.7 if small else 3.1, most_columns=4 if small else 2)
     style.figure_of(axes).set_layout_engine("constrained", wspace=0.06)
-    _show(axes[0], medians[0].arrays["real"][: _GRID**2], medians[0].space, _GRID)
-    axes[0].set_title("real data")
-    for panel, median in zip(axes[1:], medians, strict=True):
-        _show(panel, median.arrays["samples"][: _GRID**2], median.space, _GRID)
-        panel.set_title(median.title, color=style.colour(study.arms, median.arm))
-    caption = f"Held-out images, and generated ones. These come {_WHICH}.{shown.where}"
-    shown_images = {"real data": medians[0].arrays["real"][: _GRID**2]}
-    shown_images |= {median.arm: median.arrays["samples"][: _GRID**2] for median in medians}
-    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption, _pixels(shown_images))
+    for panel, (_, title, images, own_space) in zip(axes, panels, strict=True):
+        _show(panel, images[: _GRID**2], own_space, _GRID)
+        panel.set_title(title)
+    for panel, median in zip(axes[-len(medians) :], medians, strict=True):
+        panel.title.set_color(style.colour(study.arms, median.arm))
+    data = _pixels({series: images[: _GRID**2] for series, _, images, _ in panels})
+    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption + shown.where, data)
 
 
 def _pixels(images: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -79,7 +88,7 @@ def _nearest_images(study: Comparison, shown: Shown, medians: list[MedianRun]) -
     figure = style.canvas(min(1.05 * len(medians), 8), 5)
     axes, images = figure.subplots(len(medians), squeeze=False).flat, dict[str, np.ndarray]()
     for panel, median in zip(axes, medians, strict=True):
-        nearest = median.arrays["nearest"]
+        nearest = median.real["nearest"]
         generated = median.arrays["samples"][: len(nearest)]
         images |= {median.arm: generated, f"nearest to {median.arm}": nearest}
         _show(panel, np.concatenate([generated, nearest]), median.space, len(nearest))
@@ -111,16 +120,14 @@ def _nearest_distances(study: Comparison, shown: Shown, medians: list[MedianRun]
 
 def _points(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
     axes = style.square_panels(len(medians), sharex=True, sharey=True)
-    x, y = np.flatnonzero(np.logical_not(medians[0].space.categorical))[:2]
     for panel, median in zip(axes, medians, strict=True):
-        for name, colour in (
-            ("samples", style.colour(study.arms, median.arm)),
-            ("real", style.REAL),
-        ):
-            rows = median.arrays[name].reshape(len(median.arrays[name]), -1)[:_MOST_POINTS]
-            panel.plot(rows[:, x], rows[:, y], ".", color=colour, ms=2.5, mew=0, alpha=0.6)
+        points = real_data.plane(median, median.arrays["samples"])[:_MOST_POINTS]
+        colour = style.colour(study.arms, median.arm)
+        panel.plot(*points.T, ".", color=colour, ms=2.5, mew=0, alpha=0.6)
+        real_data.draw(panel, median, style.REAL, _MOST_POINTS, ms=2.5, alpha=0.6)
         panel.set_title(median.title)
     names = medians[0].space.column_names
+    x, y = np.flatnonzero(np.logical_not(medians[0].space.categorical))[:2]
     style.label(axes, style.wrapped(names[x]), style.wrapped(names[y]))
     caption = (
         f"Generated points in colour, under real ones in grey. They come {_WHICH}. Grey "
@@ -128,4 +135,19 @@ def _points(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure
     )
     if len(names) > 2:
         caption += f" These are the first two columns of numbers, of {len(names)} columns in all."
-    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption + shown.where)
+    caption += real_data.caption(medians) + shown.where
+    return Figure(f"samples{shown.suffix}", style.figure_of(axes), caption, _point_data(medians))
+
+
+def _point_data(medians: list[MedianRun]) -> pd.DataFrame:
+    """Returns a row for each point, and for each bin of real data with its `count`."""
+
+    def points(median: MedianRun, examples: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(real_data.plane(median, examples)[:_MOST_POINTS], columns=["x", "y"])
+
+    first = medians[0]
+    tables = {
+        "real data": points(first, first.real["real"]) if first.real else real_data.counts(first)
+    }
+    tables |= {str(median.arm): points(median, median.arrays["samples"]) for median in medians}
+    return pd.concat(tables, names=["series", None]).reset_index("series")

@@ -24,12 +24,18 @@ class Shown(NamedTuple):
 
 
 class MedianRun(NamedTuple):
-    """What an arm's median run saved at its end."""
+    """What an arm's median run saved at its end.
+
+    Attributes:
+        arrays: Its snapshot.
+        real: The real examples that the report may show, if there are any.
+    """
 
     arm: str
     title: str
     arrays: dict[str, np.ndarray]
     space: Space
+    real: dict[str, np.ndarray]
 
 
 def shown_conditions(study: Comparison, *, every: bool = False) -> list[Shown]:
@@ -54,9 +60,9 @@ def median_runs(study: Comparison, *, every: bool = False) -> list[tuple[Shown, 
     def median(arm: str, run: pd.Series) -> MedianRun:
         data = study.record(run["run"]).data
         assert data is not None
-        return MedianRun(
-            arm, style.wrapped(f"{arm}, seed {run['seed']}"), study.snapshot(run["run"]), data.space
-        )
+        title = style.wrapped(f"{arm}, seed {run['seed']}")
+        arrays = study.snapshot(run["run"])
+        return MedianRun(arm, title, arrays, data.space, study.real_examples(run["run"]))
 
     chosen = shown_conditions(study, every=every)
     typical = [(shown, study.typical_runs(shown.condition)) for shown in chosen]

@@ -1,4 +1,4 @@
-"""The part of the user's code that can decide a result, for a run's identity.
+"""The part of the user's code that can decide a result, and the hash that names a run.
 
 Comments, docstrings and layout are left out. So are metrics and what only they use, unless they
 are asked for, so that a metric can be added beside a constraint without training anything again.
@@ -7,9 +7,17 @@ Statements are connected by bare names, which errs on the side of counting too m
 
 import ast
 import copy
+import hashlib
+import json
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def short_hash(content: Mapping[str, Any]) -> str:
+    """Returns ten hexadecimal digits."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def parse(text: str) -> ast.Module:

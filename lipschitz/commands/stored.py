@@ -1,0 +1,69 @@
+"""Brings a stored run's networks back, without its data."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import tensorflow as tf
+
+from lipschitz.config.experiment import read_experiment
+from lipschitz.data.space import Space
+from lipschitz.errors import InputError
+from lipschitz.store.checkpoints import Checkpoint
+from lipschitz.store.files import DamagedError
+from lipschitz.store.run_folder import RunFolder
+from lipschitz.store.study_folder import StudyFolder
+from lipschitz.terminal import say
+from lipschitz.training import state
+from lipschitz.training.gan import Gan
+
+_EXACT_SCALING = (
+    "this run's scaling holds numbers of single examples, and perhaps identifiers. Its samples and "
+    "exports may repeat them. To be rid of that, run the study again into a new folder."
+)
+
+
+@contextlib.contextmanager
+def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
+    """Yields the networks of the newest whole checkpoint, and the units of their data."""
+    folder = RunFolder(path)
+    record = folder.record()
+    if record.damaged in ("run.json", folder.config.name):
+        raise DamagedError.of(path / record.damaged)
+    if not folder.config.is_file():
+        runs = sorted(StudyFolder(path).stored_runs())
+        fix = f"such as {path / runs[0]}" if runs else "as the run column of results.csv gives it"
+        raise InputError(f"{path} is not a run's folder. Name one, {fix}.")
+    if not record.data:
+        raise InputError(f"{path} has no run.json. Run the study again, which rebuilds it.")
+    folder.require_whole_settings()
+    checkpoint = _newest_checkpoint(folder)
+    if record.status != "done":
+        say(f"Note: the run's status is {record.status}. Using step {checkpoint.step}.")
+    if not record.data.space.is_pooled:
+        say(f"Note: {_EXACT_SCALING}")
+    with (
+        tf.device("CPU:0"),
+        read_experiment(folder.config) as experiment,
+        experiment.variants[0].settings.applied() as (training, _),
+    ):
+        gan = Gan(training, record.data.space)
+        state.write(gan.variables, checkpoint.state)
+        yield gan, record.data.space
+
+
+def _newest_checkpoint(folder: RunFolder) -> Checkpoint:
+    for checkpoint in folder.checkpoints():
+        if isinstance(checkpoint, Checkpoint):
+            return checkpoint
+        say(f"Note: {checkpoint} is damaged.")
+    raise InputError(
+        f"{folder.path} has no whole checkpoint. To make one, remove its run.json and run the "
+        "study again."
+    )
+
+
+def require_generator(gan: Gan, path: Path) -> None:
+    """Checks that a run trained a generator."""
+    if gan.generator is None:
+        raise InputError(f"{path} trained only a critic, on a known pair. It has no generator.")

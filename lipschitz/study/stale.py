@@ -1,0 +1,124 @@
+"""Says why a plan does not use a stored run."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from lipschitz.data.base import Dataset
+from lipschitz.effects import Affects
+from lipschitz.store.records import DataFacts
+from lipschitz.store.run_folder import RunFolder
+from lipschitz.store.stored_gin import settings_in
+from lipschitz.study import stored_scaling
+from lipschitz.study.plan import Plan
+from lipschitz.text import count, listing
+from lipschitz.workers import machine
+from lipschitz.workers.job import Job
+
+_MOST_REASONS = 20
+_UNPLANNED = "the plan no longer has this arm with this seed"
+
+
+def stale_runs(plan: Plan, jobs: list[Job]) -> Iterator[str]:
+    """Yields lines on each stored run that is none of `jobs`, which are all that the plan has."""
+    if reasons := _reasons(plan, jobs, plan.folder.stored_runs()):
+        yield f"\nStale, and so kept on disk but not used: {_total(reasons)}."
+        yield from _lines(reasons)
+
+
+def replaced_runs(plan: Plan) -> Iterator[str]:
+    """Yields lines on the runs of the folder's last plan that this one has to train again."""
+    last = plan.folder.stored_manifest()
+    jobs = plan.tuning.jobs + plan.confirming()
+    begun = plan.folder.stored_runs() & {run.run for run in (last.runs if last else ())}
+    if not (left_out := begun - {job.planned.run for job in jobs}):
+        return
+    jobs += [job for choices in plan.unsettled() for job in choices]
+    if all(job.stored().is_trained for job in jobs):
+        return
+    reasons = _reasons(plan, jobs, left_out)
+    reasons.pop(_UNPLANNED, None)
+    if reasons:
+        yield (
+            f"{_total(reasons)} cannot be reused, so new ones are trained. The old ones stay on "
+            "disk."
+        )
+        yield from _lines(reasons)
+
+
+def _total(reasons: dict[str, list[str]]) -> str:
+    return count(sum(map(len, reasons.values())), "stored run")
+
+
+def _lines(reasons: dict[str, list[str]]) -> Iterator[str]:
+    for reason, names in list(reasons.items())[:_MOST_REASONS]:
+        more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        yield f"  {names[0]}{more}: {reason}"
+    if len(reasons) > _MOST_REASONS:
+        yield f"  and others, for {count(len(reasons) - _MOST_REASONS, 'more reason')}"
+
+
+def _reasons(plan: Plan, jobs: list[Job], stored: Iterable[str]) -> dict[str, list[str]]:
+    """Returns the stored runs that are none of `jobs`, by how each differs from the nearest job."""
+    peers: dict[tuple[str, ...], list[Job]] = collections.defaultdict(list)
+    for job in jobs:
+        peers[f"runs/{job.planned.arm}", f"seed{job.planned.seed}"].append(job)
+    reasons = collections.defaultdict(list)
+    of_data: dict[tuple[str, str], str] = {}
+    for name in sorted(set(stored) - {job.planned.run for job in jobs}):
+        run = plan.folder.run(name)
+        reason = _UNPLANNED
+        if changes := [(_changes(plan, run, x), x) for x in peers[tuple(name.split("-")[:2])]]:
+            fewest, nearest = min(changes, key=lambda pair: len(pair[0]))
+            reason = listing(fewest) or _other_reason(plan, run, nearest, of_data)
+        reasons[reason].append(name)
+    return reasons
+
+
+def _changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
+    """Returns the settings and the modules that the job trains with and the stored run did not."""
+    old = run.settings()
+    settings = job.variant.settings
+    values = settings.affecting(Affects.TRAINING)
+    counted = {
+        *values,
+        *settings.part("Training.data"),
+        *job.variant.varied,
+        *run.record().settings,
+    }
+    changes = [
+        f"{key} was {old[key]} and is {text}"
+        for key, text in settings_in(job.config).items()
+        if key in counted and old.get(key, text) != text
+    ]
+    then = plan.jobs.identities.code(values, job.sources | run.sources())
+    now = plan.jobs.identities.code(values)
+    changed = [path for path in now if then.get(path) != now[path]]
+    return changes + [f"the code of {path} has changed" for path in changed]
+
+
+def _other_reason(plan: Plan, run: RunFolder, job: Job, of_data: dict[tuple[str, str], str]) -> str:
+    """`of_data` keeps the reasons by the two digests, since finding one reads all the data."""
+    record = run.record()
+    dataset = plan.experiment.datasets.of(job.variant.settings)
+    if (steps := run.stored_steps()) > job.planned.steps:
+        return f"it has {count(steps, 'step')}, more than the {job.planned.steps:,} asked for"
+    if record.data and record.data.digest != dataset.digest:
+        if (key := (record.data.digest, dataset.digest)) not in of_data:
+            of_data[key] = _data_change(record.data, dataset)
+        return of_data[key]
+    if job.folder.stored_steps() >= steps and job.folder.config.exists():
+        return f"{job.planned.run} has the same settings, and has come at least as far"
+    reason = "a file that it reads has changed, or what a condition varies"
+    if record.versions.get("lipschitz") not in (None, machine.versions()["lipschitz"]):
+        reason += ", or this release computes otherwise"
+    return reason
+
+
+def _data_change(stored: DataFacts, dataset: Dataset) -> str:
+    if gone := [name for name in stored.space.columns if name not in dataset.space.columns]:
+        return f"its data had the columns {listing(map(repr, gone))}, which are now left out"
+    ungrouped = dataclasses.replace(dataset, groups=None)
+    if dataset.groups is not None and stored_scaling.as_stored(ungrouped, stored):
+        return "its split parted copies or the rows of one identifier, which now stay together"
+    return "the content of the data has changed, or how it is read"
