@@ -64,6 +64,7 @@ IDENTIFIERS = [
     ("x", lambda n: f"{digits(n, 3)}-{digits(n, 2)}-{digits(n, 4)}"),
     ("x", lambda n: digits(n, 9)),
     ("account_number", lambda n: digits(n, 6)),
+    ("account", lambda n: f"{int(digits(n, 9)):,}"),
     ("Kundennummer", lambda n: digits(n, 5)),
     ("x", lambda n: f"DE89 3704 0044 {digits(n, 4)} 0130 00"),
     ("x", lambda n: f"4111 1111 {digits(n, 4)} {digits(n + 1, 4)}"),

@@ -131,6 +131,7 @@ def test_a_column_is_read_as_its_kind_and_sampled_as_it_is_spelt(name, column, k
         ("($1,012.50)", -1012.5),
         ("(3.5%)", -3.5),
         ("-$2.25", -2.25),
+        ("2.25-", -2.25),
         ("$1,234", 1234),
     ],
 )
@@ -242,7 +243,9 @@ def test_an_amount_needs_no_apostrophe_and_a_formula_keeps_its_own():
         assert spreadsheet_safe(formula) == f"'{formula}"
 
 
-@pytest.mark.parametrize("second", [",m,degC", ",m,", "Where it was,Depth below ground,Warmth"])
+@pytest.mark.parametrize(
+    "second", [",m,degC", ",m,", ",-,-", "Where it was,Depth below ground,Warmth", ',m,"deg\nC"']
+)
 @pytest.mark.parametrize("options", [{}, {"header": 1}])
 def test_a_row_of_units_or_longer_names_is_neither_the_header_nor_data(second, options):
     body = "".join(f"{['north', 'south'][n % 2]},{n}.5,{n % 7}.1\n" for n in range(60))

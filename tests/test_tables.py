@@ -147,6 +147,7 @@ def test_numbers_as_people_write_them(cells, expected):
         ("a\n" + "1,5\n" * 10, "1,5 can be read two ways", {"delimiter": ";"}, (10, 1)),
         ("0,1\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("a,2020\n" + BODY, "If this row is the names", {"header": 1}, (12, 2)),
+        ("Who,What\na,b\n" + BODY, "rows 1 and 2 could both be", {"header": 2}, (12, 2)),
         ("a b\n" + "20 150\n" * 10, "20 150 can be read two", {"delimiter": " "}, (10, 2)),
         ("2019,2021\n" + BODY, "counts upward", {"header": 1}, (12, 2)),
         ("400,410,420\n" + "7,3,9\n" * 10, "counts upward", {"header": 1}, (10, 3)),
@@ -202,6 +203,46 @@ def test_a_workbook_with_two_tables_needs_a_choice():
         load(path)
     dataset = load(path, part="two", header=1, columns=["2021", 1])
     np.testing.assert_array_equal(dataset.examples, 2 * VALUES[:, [2, 0]])
+
+
+def test_a_workbooks_formats_give_codes_their_zeros_and_amounts_their_currency():
+    book = openpyxl.Workbook()
+    book.active.append(["postcode", "balance", "fee", "share"])
+    formats = ["00000", '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "#,##0.00\\ [$€-407]", "0%"]
+    for row in range(20):
+        book.active.append([501 + 1000 * (row % 2), row - 5.25, row - 2.125, row / 20])
+        for cell, number_format in zip(book.active[row + 2], formats, strict=True):
+            cell.number_format = number_format
+    book.save("t.xlsx")
+    dataset = load("t.xlsx")
+    assert dataset.space.encodings[0].categories == ("00501", "01501")
+    assert dataset.examples[1].tolist() == [1, -4.25, -1.125, 0.05]
+    forms = [(x.positive, x.negative) for x in dataset.space.spellings[1:]]
+    assert forms == [("${}", "(${})"), ("{} €", "-{} €"), ("{}", "-{}")]
+
+
+def test_utf_8_with_typographic_minus_signs_is_not_taken_for_windows_text():
+    towns = ["Köln", "St. Ives", "Zug"]
+    lines = [f"{towns[n % 3]},{n * 37 % 1000}.5,\u2212{n}.1,no\n" for n in range(1, 60)]
+    dataset = load(write("t.csv", "town,debt,change,retired\n" + "".join(lines)))
+    assert dataset.space.encodings[0].categories == tuple(towns)
+    assert dataset.examples[0, 2] == -1.1
+
+
+def test_an_accent_makes_no_new_category_and_other_near_twins_get_a_warning():
+    def towns(odd):
+        return load(write("t.csv", "town,n\n" + "Köln,1\nZug,2\n" * 10 + f"{odd},3\n"))
+
+    dataset = towns("Ko\N{COMBINING DIAERESIS}ln")
+    assert (dataset.space.encodings[0].categories, dataset.warnings) == (("Köln", "Zug"), ())
+    for odd in ("ZUG", "Zug."):
+        assert "'town', some categories differ only" in towns(odd).warnings[0]
+
+
+def test_grades_with_a_minus_and_marks_of_a_list_are_categories():
+    lines = [f"{['1', '2', '2-'][n % 3]},({n % 2 + 1})\n" for n in range(30)]
+    grade, mark = load(write("t.csv", "grade,mark\n" + "".join(lines))).space.encodings
+    assert (grade.categories, mark.categories) == (("1", "2", "2-"), ("(1)", "(2)"))
 
 
 def test_scaling_comes_from_the_training_split_alone_and_a_constant_column_stays_constant():

@@ -1,5 +1,6 @@
 """Warns of what is probably wrong with some data, though it can be trained on."""
 
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,7 +25,7 @@ def warnings(dataset: Dataset, row_numbers: np.ndarray | None) -> tuple[str, ...
         )
     if not dataset.space.is_table:
         return tuple(_of_channels(dataset))
-    found = list(_of_columns(dataset, row_numbers))
+    found = [*_of_columns(dataset, row_numbers), *_of_categories(dataset)]
     if len(found) > _MOST_WARNINGS:
         found[_MOST_WARNINGS:] = [f"So it is with {len(found) - _MOST_WARNINGS:,} more columns."]
     return tuple(found)
@@ -61,6 +62,18 @@ def _of_columns(dataset: Dataset, row_numbers: np.ndarray | None) -> Iterator[st
                     f"{where}, the column {name!r} has a value that lies over {_WILD} times as far "
                     "from the median as nearly all others. If that is a slip, mend it."
                 )
+
+
+def _of_categories(dataset: Dataset) -> Iterator[str]:
+    """Single letters are passed over, since "A" and "a" are often meant to differ."""
+    for name, column in zip(dataset.space.column_names, dataset.space.encodings, strict=False):
+        words = [unicodedata.normalize("NFKC", x).casefold().rstrip(".") for x in column.categories]
+        longer = [word for word in words if len(word) > 1]
+        if len(set(longer)) < len(longer):
+            yield (
+                f"In the column {name!r}, some categories differ only in the case or the width of "
+                "their letters, or in a full stop. If they mean the same, spell them alike."
+            )
 
 
 def _extremes(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import csv
 import gzip
-import io
 import itertools
 import re
 import zlib
@@ -16,13 +15,12 @@ from lipschitz.data.files import numbers
 from lipschitz.data.files.base import Options, require_modest_unpacking
 from lipschitz.data.files.grids import SAMPLE_ROWS, Grid, Row
 from lipschitz.data.files.numbers import Cell
-from lipschitz.decoding import encoding_of
+from lipschitz.decoding import as_text
 from lipschitz.errors import InputError
 
 # From the one that is least likely to stand inside a field.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _LONGEST_LINE = 2**23
-_BYTES_FOR_THE_ENCODING = 2**26
 _OTHER_ENCODING = " If its text looks garbled, name its own encoding: FileData.encoding = 'cp1251'."
 
 Sample = list[Sequence[Cell]]
@@ -30,24 +28,20 @@ Sample = list[Sequence[Cell]]
 
 def text_grid(path: Path, options: Options) -> Grid:
     """Opens a CSV or TSV file, which may be gzipped."""
-    encoding = options.encoding or _encoding(path)
+    with _text(path, options.encoding) as file:
+        encoding = file.encoding.replace("_", "-")
 
     def lines() -> Iterator[str]:
-        try:
-            with _opened(path) as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
-                for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), "")):
-                    if number % 4096 == 0 and isinstance(raw, gzip.GzipFile):
-                        require_modest_unpacking(path, raw.tell())
-                    if len(line) == _LONGEST_LINE:
-                        raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} characters.")
-                    if "\0" in line:
-                        raise InputError(_no_text(path))
-                    yield line.lstrip("\ufeff").rstrip("\x1a")
-        except (UnicodeError, LookupError) as error:
-            raise InputError(
-                f"{path} is not text in {encoding} ({error}). Save it as UTF-8, or name its "
-                "encoding with FileData.encoding."
-            ) from None
+        with _text(path, encoding) as file:
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), "")):
+                if number % 4096 == 0 and isinstance(file.buffer, gzip.GzipFile):
+                    require_modest_unpacking(path, file.buffer.tell())
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} characters.")
+                if "\0" in line:
+                    raise UnicodeError("it has zero bytes")
+                # Files that were joined have a mark at each seam, and old ones one at their end.
+                yield line.lstrip("\ufeff").rstrip("\x1a")
 
     def rows(delimiter: str, strict: bool = False) -> Iterator[Row]:
         # Unless it is strict, a stray quote swallows the rows that follow it.
@@ -66,32 +60,25 @@ def text_grid(path: Path, options: Options) -> Grid:
     declared = re.fullmatch(r'"?sep=([,;\t|])"?\s*', next(lines(), ""))  # Excel's own convention
     delimiter = options.delimiter or (declared[1] if declared else _delimiter(path, rows))
     note = f"Read as {encoding} text, with {_DELIMITERS[delimiter]} between fields."
-    note += _OTHER_ENCODING * (encoding == "cp1252" and not options.encoding)
+    if encoding == "cp1252" and not options.encoding:
+        note += _OTHER_ENCODING
     return Grid(lambda: rows(delimiter, strict=True), note, delimiter)
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _text(path: Path, encoding: str | None) -> Iterator[Any]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with opener(path, "rb") as raw, as_text(raw, encoding) as file:
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged, or is not what its name says: {error}") from None
-
-
-def _encoding(path: Path) -> str:
-    with _opened(path) as file:
-        encoding = encoding_of(file.read(_BYTES_FOR_THE_ENCODING) + file.readline(_LONGEST_LINE))
-    if not encoding:
-        raise InputError(_no_text(path))
-    return encoding.replace("_", "-")
-
-
-def _no_text(path: Path) -> str:
-    return (
-        f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252. If it is a workbook, name it "
-        ".xlsx. If it is text, name its encoding with FileData.encoding."
-    )
+    except (UnicodeError, LookupError) as error:
+        kind = f"text in {encoding}" if encoding else "a text file"
+        raise InputError(
+            f"{path} is not {kind} ({error}). If it is a workbook, name it .xlsx. If it is text, "
+            "save it as UTF-8, or name its encoding with FileData.encoding."
+        ) from None
 
 
 def _delimiter(path: Path, rows: Callable[[str], Iterator[Row]]) -> str:

@@ -37,14 +37,16 @@ class Keys:
         name_parts = {}
         for field in list(self._hashes):
             hashes = np.concatenate(self._hashes.pop(field))
-            codes = _numbered(hashes, ~np.isin(hashes, _placeholders(field)))
+            known = ~np.isin(hashes, _placeholders(field))
             if identifiers.is_part_of_a_name(field.name) and field is not self._selection.group:
-                name_parts[field] = codes
-            else:
-                found[field,] = codes
+                name_parts[field] = _numbered(hashes, known)
+            elif _repeats(hashes[known]):
+                found[field,] = _numbered(hashes, known)
         if name_parts:
-            found[tuple(name_parts)] = _combined(list(name_parts.values()))
-        return {fields: codes for fields, codes in found.items() if _repeats(codes)}
+            codes = _combined(list(name_parts.values()))
+            if _repeats(codes[codes >= 0]):
+                found[tuple(name_parts)] = codes
+        return found
 
 
 def chosen(repeating: Codes, group: Field | None) -> tuple[tuple[np.ndarray, ...], list[str]]:
@@ -103,8 +105,9 @@ def _combined(parts: list[np.ndarray]) -> np.ndarray:
     return codes
 
 
-def _repeats(codes: np.ndarray) -> bool:
-    return bool(np.count_nonzero(codes >= 0) > codes.max(initial=-1) + 1)
+def _repeats(values: np.ndarray) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _numbered(values: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -52,6 +52,7 @@ _NAME = re.compile(rf"{_NAME_WORD}(,? {_NAME_WORD}){{0,4}}")
 _TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme"}
 # A code such as C-10442, but no range such as 10000-19999.
 _SERIAL = re.compile(r"(?!\d+-\d+$)[A-Za-z#]{0,10}[-_/ ]?\d[\dA-Z/-]*")
+_GROUPED = re.compile(r"\d{1,3}([,.']\d{3}){2,}")  # as a spreadsheet may show any long number
 # Seconds or smaller steps since 1970, or a day written as 20240131.
 _TIME = re.compile(r"1\d{9}(\d{3}){0,3}|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
 
@@ -143,6 +144,9 @@ def are_identifiers(name: str, counts: collections.Counter[str]) -> bool:
         digits = {_whole_digits(word): times for word, times in counts.items()}
         digits.pop("", None)
         return _are_serial_numbers(heading, digits)
+    is_named_so = heading.subject in _PERSONAL_NUMBERS or heading.ending in _ID_ENDINGS
+    if is_named_so and _share(_GROUPED.fullmatch, values) >= 0.9:
+        return True
     if are_plain or _share(_is_an_amount, values) >= 0.5:
         return False
     if len(values) >= _SEVERAL and _share(_is_postal, values) >= 0.5:

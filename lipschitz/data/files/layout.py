@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lipschitz.data.files import identifiers, numbers, special_values
+from lipschitz.data.files import identifiers, numbers, special_values, subheaders
 from lipschitz.data.files.base import MOST_COLUMNS, Options
 from lipschitz.data.files.grids import SAMPLE_ROWS, Grid, Row
 from lipschitz.data.files.numbers import Cell
@@ -61,15 +61,15 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
         fields = max(map(used_width, body))
     width = max(used_width(cells) for cells in body if len(cells) == fields or not grid.delimiter)
     header: Row | None
-    subheaders: list[Row] = []
+    below: list[Row] = []
     if grid.is_typed:
         header, start = sample[0], 2
     else:
         sample = _with_row_labels(sample, width) if grid.delimiter else sample
         columns = _Columns(body, width)
         header, start = _header(path, sample, columns, options.header)
-        subheaders = _subheaders(sample, columns, start) if header else []
-        start = subheaders[-1][0] + 1 if subheaders else start
+        below = _subheaders(sample, columns, start) if header else []
+        start = below[-1][0] + 1 if below else start
     names = [numbers.as_word(cell) for cell in header[1]] if header else []
     used = [used_width(cells) for number, cells in sample if number >= start]
     fields = max(fields, used_width(names), *(() if grid.delimiter else used))
@@ -77,10 +77,8 @@ def find_layout(path: Path, grid: Grid, options: Options) -> Layout:
     skipped = []
     if titles := sum(number < (names_row or start) for number, _ in sample):
         skipped.append(f"Skipped {count(titles, 'row')} above the table, as a title.")
-    if subheaders:
-        skipped.append(
-            f"Skipped {count(len(subheaders), 'row')} below the names, as units or notes."
-        )
+    if below:
+        skipped.append(f"Skipped {count(len(below), 'row')} below the names, as units or notes.")
     return Layout(
         first_row=start,
         names=(names + [""] * fields)[:fields],
@@ -149,7 +147,7 @@ def _header(
             raise InputError(f"{path}: row {given} is empty, so it cannot be FileData.header.")
         return header, given + 1
     rows = list(itertools.dropwhile(columns.is_title, sample)) or sample
-    if given is None and (header := _row_of_names(rows, columns)):
+    if given is None and (header := _row_of_names(path, rows, columns)):
         return header, header[0] + 1
     first = next((row for row in rows if not columns.is_wordy(row)), rows[0])
     below = [columns.numeric_cells(row) for row in rows if row[0] >= first[0]]
@@ -161,7 +159,7 @@ def _header(
     return None, first[0]
 
 
-def _row_of_names(rows: list[Row], columns: _Columns) -> Row | None:
+def _row_of_names(path: Path, rows: list[Row], columns: _Columns) -> Row | None:
     if not columns.numeric:  # then names are words that stand nowhere below them
         has_identifier = any(identifiers.is_unmistakable(str(cell)) for cell in rows[0][1])
         return None if has_identifier or _recurs(rows, columns) else rows[0]
@@ -174,26 +172,61 @@ def _row_of_names(rows: list[Row], columns: _Columns) -> Row | None:
     wordy = [row for row in top if columns.is_wordy(row)]
     whole = [row for row in wordy if columns.names_all(row)]
     if whole:
-        # Of rows that touch, the first that is full has the names, and the next ones have units.
-        touching = [whole.pop()]
-        while whole and whole[-1][0] + 1 == touching[0][0]:
-            touching.insert(0, whole.pop())
-        return max(touching, key=lambda row: sum(not numbers.is_blank(x) for x in row[1][1:]))
+        return _first_of_touching(path, whole, columns)
     if wordy:
         return wordy[-1]
     return rows[0] if _is_a_scale(rows, columns) else None
 
 
+def _first_of_touching(path: Path, rows: list[Row], columns: _Columns) -> Row:
+    """Of the last rows that touch, the first full one has the names, and the next have units."""
+
+    def filled(row: Row) -> int:
+        return sum(not numbers.is_blank(cell) for cell in row[1][1:])
+
+    touching = [rows[-1]]
+    for row in reversed(rows[:-1]):
+        number, cells = touching[0]
+        line_breaks = sum(str(cell).count("\n") for cell in cells)
+        if row[0] + 1 + line_breaks < number:
+            break
+        touching.insert(0, row)
+    names = max(touching, key=filled)
+    for other in touching[touching.index(names) + 1 :][:1]:
+        is_as_full = filled(other) == filled(names) and not numbers.is_blank(other[1][0])
+        may_be_data = any(map(special_values.is_customary, columns.numeric_cells(other)))
+        may_be_data |= not _is_new(other, columns.body, columns)
+        if is_as_full and not may_be_data and not subheaders.explains(names[1], other[1]):
+            raise InputError(
+                f"{path}: rows {names[0]} and {other[0]} could both be the names. Bind "
+                f"FileData.header = {names[0]} or {other[0]}, and the other row is skipped."
+            )
+    return names
+
+
 def _subheaders(sample: list[Row], columns: _Columns, start: int) -> list[Row]:
     """Returns the rows of units, or of longer names, that stand from row `start` on."""
+
+    def has_no_data(row: Row) -> bool:
+        return columns.is_wordy(row) or subheaders.is_dashes(row[1])
+
     rows = [row for row in sample if row[0] >= start]
-    wordy = list(itertools.takewhile(columns.is_wordy, rows[:_MOST_SUBHEADERS]))
-    below = {pair for _, cells in rows[len(wordy) :] for pair in _placed_words(cells)}
-    return list(itertools.takewhile(lambda row: below.isdisjoint(_placed_words(row[1])), wordy))
+    top = list(itertools.takewhile(has_no_data, rows[:_MOST_SUBHEADERS]))
+    below = [cells for _, cells in rows[len(top) :]]
+    return list(itertools.takewhile(lambda row: _is_new(row, below, columns), top))
 
 
-def _placed_words(cells: Sequence[Cell]) -> set[tuple[int, str]]:
-    return {(n, numbers.as_word(x)) for n, x in enumerate(cells) if not numbers.is_missing(x)}
+def _is_new(row: Row, below: list[Sequence[Cell]], columns: _Columns) -> bool:
+    """Whether a row's words stand nowhere below it. If one does, the row is data."""
+    # With one column of numbers, a slip in it would be all that marks the row, so all count.
+    places = columns.numeric if len(columns.numeric) > 1 else range(columns.width)
+
+    def words(cells: Sequence[Cell]) -> set[tuple[int, str]]:
+        present = (place for place in places if place < len(cells))
+        return {(n, numbers.as_word(cells[n])) for n in present if not numbers.is_blank(cells[n])}
+
+    own = words(row[1])
+    return all(own.isdisjoint(words(cells)) for cells in below)
 
 
 def _recurs(rows: list[Row], columns: _Columns) -> bool:

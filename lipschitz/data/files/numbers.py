@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,8 +16,8 @@ _PLAIN = str.maketrans(
 )
 _UNITS = "$\u00a3\u00a5\u20ac\u20b9%"
 _UNIT = re.compile(f" *([{_UNITS}]) *")
-_PARTS = re.compile(rf"([-+( {_UNITS[:-1]}]*)([\d.,](?:.*[\d.,])?)([) {_UNITS}]*)", re.ASCII)
-_SIGNS = {"{}": 1, "+{}": 1, "-{}": -1, "({})": -1}
+_PARTS = re.compile(rf"([-+( {_UNITS[:-1]}]*)([\d.,](?:.*[\d.,])?)([-) {_UNITS}]*)", re.ASCII)
+_SIGNS = {"{}": 1, "+{}": 1, "-{}": -1, "{}-": -1, "({})": -1}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -28,6 +29,18 @@ def _digits(mark: str, group: str) -> re.Pattern[str]:
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
 
 Cell = str | float  # a workbook's numbers are numbers already
+
+
+class Amount(float):
+    """A workbook's number, with the form in which it is shown, such as "${}"."""
+
+    form: str
+
+    def __new__(cls, value: float, form: str) -> "Amount":
+        """Takes the number with its sign."""
+        amount = super().__new__(cls, value)
+        amount.form = form
+        return amount
 
 
 def split(text: str) -> tuple[str, str]:
@@ -97,8 +110,11 @@ def as_word(cell: Cell) -> str:
 
 
 def as_category(cell: Cell) -> str:
-    """Returns the same, but cells that differ only in their kind of space become one."""
-    return as_word(cell).replace("\N{NO-BREAK SPACE}", " ")
+    """Returns the same, but cells that look alike on a screen become one."""
+    word = as_word(cell)
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def is_blank(cell: Cell) -> bool:

@@ -183,6 +183,8 @@ class Selection:
 
 
 def _order(word: str) -> tuple[float, str]:
-    """Numbers come first, by their size. One in brackets is a word here, as "(1)" is."""
-    value = None if "(" in word else numbers.parse(word, ".")
+    """Numbers come first, by their size. Among categories, "(1)" and "2-" are words."""
+    value = (
+        None if "(" in word or numbers.split(word)[0].endswith("-") else numbers.parse(word, ".")
+    )
     return (math.inf if value is None else value), word

@@ -89,6 +89,8 @@ class Survey:
             self.missing[word] += times
             return
         self._sorts[sort] += times
+        if isinstance(cell, numbers.Amount):
+            form = cell.form
         if len(self.words) <= MOST_CATEGORIES:
             self.words[word] += times
         if sort != "number":
@@ -145,7 +147,8 @@ class Survey:
         total = self._sorts.total()
         are_codes = self._has_leading_zeros and not self.has_marks
         are_list_marks = self.forms.keys() == {"({})"} and not self.has_marks  # (1), (2) and (3)
-        if self._is_text or are_codes or are_list_marks or not self._sorts["number"]:
+        are_grades = "{}-" in self.forms and self._is_a_scale() and not self.has_marks  # 2 and 2-
+        if self._is_text or are_codes or are_list_marks or are_grades or not self._sorts["number"]:
             return False
         texts = total - self._sorts["number"]
         if texts > 1 and self._is_a_scale():

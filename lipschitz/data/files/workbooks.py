@@ -1,7 +1,9 @@
 """An .xlsx file, as rows of cells."""
 
 import contextlib
+import functools
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -10,6 +12,7 @@ from pathlib import Path
 from lipschitz.data.files import numbers
 from lipschitz.data.files.base import Options, require_modest_unpacking
 from lipschitz.data.files.grids import SAMPLE_ROWS, Grid, Row, as_cell
+from lipschitz.data.files.numbers import Cell
 from lipschitz.errors import InputError, suggestion
 
 
@@ -36,8 +39,8 @@ def workbook_grid(path: Path, options: Options) -> Grid:
     def rows(name: str) -> Iterator[Row]:
         with workbook() as book:
             book[name].reset_dimensions()  # some programs save a wrong size
-            for number, values in enumerate(book[name].iter_rows(values_only=True), 1):
-                cells = [as_cell(value) for value in values]
+            for number, stored in enumerate(book[name].iter_rows(), 1):
+                cells = [_shown(as_cell(cell.value), cell.number_format) for cell in stored]
                 if not all(map(numbers.is_blank, cells)):
                     yield number, cells
 
@@ -56,6 +59,31 @@ def workbook_grid(path: Path, options: Options) -> Grid:
         raise InputError(f"{path} has no sheet {options.part}. {suggestion(options.part, names)}")
     sheet = options.part or tables[0]
     return Grid(lambda: rows(sheet), f"Read the sheet {sheet}.")
+
+
+def _shown(cell: Cell, number_format: str | None) -> Cell:
+    """Returns a number with the leading zeros or the currency that its format gives it."""
+    if isinstance(cell, str) or not number_format:
+        return cell
+    if re.fullmatch("00+", number_format) and cell.is_integer() and cell >= 0:
+        return f"{cell:0{len(number_format)}.0f}"
+    if form := _money_form(number_format, cell < 0):
+        return numbers.Amount(cell, form)
+    return cell
+
+
+@functools.lru_cache(256)
+def _money_form(number_format: str, is_negative: bool) -> str:
+    """Returns the form, such as "(${})", that a format gives to an amount; or "" for no amount."""
+    sections = number_format.split(";")
+    has_own_section = is_negative and len(sections) > 1
+    # A currency may stand in brackets with its country, and other brackets hold colours.
+    section = re.sub(r"\[\$([^]-]*)[^]]*\]|\[.*?\]", r"\1", sections[1 if has_own_section else 0])
+    form = re.sub(r"[#0?][#0?.,]*", numbers.BARE, re.sub(r'[_*].|["\\]', "", section), count=1)
+    form = form.strip()
+    if is_negative and numbers.sign_of(form) > 0:
+        form = f"-{form}"
+    return form if numbers.sign_of(form) and numbers.unit_of(form) not in ("", "%") else ""
 
 
 def _has_numbers(rows: Iterator[Row]) -> bool:
