@@ -191,7 +191,7 @@ def test_a_limit_that_one_row_has_is_stored_nowhere_and_a_slip_is_still_refused(
     assert specials.tags(dataset.examples[-1, :1]) == [0]
     assert "only one row" in dataset.skipped[0]
     assert "5173" not in repr((dataset.space, dataset.skipped, dataset.warnings))
-    for slips in (["oops"], ["1.5 kg"] * 2):
+    for slips in (["oops"], ["1.5 kg"] * 2, ["ask Anna Kalton"] * 2):
         with pytest.raises(InputError, match=f"{slips[0]!r} is not a finite number"):
             load(save("x", [*column, *slips]))
 

@@ -8,7 +8,7 @@ from lipschitz.data.files.numbers import Cell
 
 _UNIT = re.compile(
     r".*[/%\u00b0\u00b5\u03bc\u00b2\u00b3^$\u00a3\u20ac].*|[(\[].*[)\]]|-+|"
-    r"[kmcdnuhg]?(m|g|l|s|pa|w|wh|v|a|j|n|hz|mol|bar|b|cal)[23]?|"
+    r"[kmcdnuhg]?(m|g|l|s|pa|w|wh|v|j|n|hz|mol|bar|cal)[23]?|[kmgu][ab]|"
     r"deg ?[cf]?|[cfkht]|min|hrs?|sec|yrs?|d|ft|in|lbs?|oz|mi|ha|mph|kph|rpm|bpm|pp[mbt]|psi|psu|"
     r"mmhg|ntu|ph|pct|percent|usd|eur|gbp|chf|celsius|kelvin|text|string|date|integer|float|"
     r"(second|minute|hour|day|week|month|year|met(er|re)|gram|lit(er|re)|degree|dollar|euro|pound|"

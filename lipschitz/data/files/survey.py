@@ -126,6 +126,9 @@ class Survey:
             for word, times in self.texts.items()
             if word != self._name and special_values.is_special(word, times)
         ]
+        found = [
+            x for x in found if special_values.is_limit(x) or not identifiers.mentions_someone(x)
+        ]
         if len(found) > special_values.MOST_WORDS or not self._has_numbers_for(len(found)):
             return []
         return sorted(found, key=lambda word: (special_values.is_limit(word), word))
