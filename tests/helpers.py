@@ -29,20 +29,11 @@ from lipschitz.training.settings import Training
 from lipschitz.training.step import CriticStep
 from lipschitz.training.trainer import Trainer
 
-TINY = """
+TINY = f"""
 include 'data/eight_gaussians.gin'
 include 'constraints/clipping.gin'
 include 'constraints/gp.gin'
-Study.arms = ['clipping', 'gp']
-Study.seeds = 2
-Training.steps = 6
-Training.batch_size = 8
-Training.log_every = 2
-Training.evaluate_every = 4
-Training.xla = False
-Mlp.width = 8
-Mlp.depth = 1
-Evaluation.samples = 20
+include {Path(__file__).with_name("tiny.gin").as_posix()!r}
 """.lstrip()
 
 

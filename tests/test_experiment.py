@@ -155,10 +155,9 @@ def test_within_a_file_the_scoped_binding_holds_and_the_user_is_told():
     assert "the arm gp keeps gp/Mlp.width = 5" in experiment.notices[0]
 
 
-@pytest.mark.parametrize("line", ["Training.batch_size = 5", "Training.learning_rate = 0.5"])
-def test_a_line_that_a_later_block_overrides_is_announced(line):
-    notices = parsed(write("e.gin", f"{line}\n{TINY}")).notices
-    assert notices[0].startswith("e.gin:1 is overridden")
+def test_a_line_that_a_later_block_overrides_for_one_arm_is_announced():
+    notices = parsed(write("e.gin", f"Training.learning_rate = 0.5\n{TINY}")).notices
+    assert notices[0].startswith("e.gin:1 is overridden for the arm clipping")
 
 
 def test_what_a_known_pair_has_no_use_for_is_announced_and_cannot_be_varied():
@@ -170,17 +169,18 @@ def test_what_a_known_pair_has_no_use_for_is_announced_and_cannot_be_varied():
             read(f"{pair}{grid} = {{'Training.critic_steps': [1, 2]}}")
 
 
-def test_trials_without_ranges_are_announced():
-    assert "Sweep.ranges" in read("Sweep.trials = 3").notices[0]
+def test_trials_need_ranges():
+    with pytest.raises(InputError, match=r"Sweep\.ranges"):
+        read("Sweep.trials = 3")
     assert not read("Sweep.trials = 3\ngp/Sweep.ranges = {'Mlp.leak': (0, 0.5)}").notices
 
 
-def test_a_binding_that_a_sweep_overrules_is_announced():
+def test_a_binding_that_a_sweep_on_the_command_line_overrules_is_announced():
     experiment = read(
-        "gp/Sweep.grid = {'GradientPenalty.weight': [1]}", "gp/GradientPenalty.weight=2"
+        "gp/GradientPenalty.weight = 2", "gp/Sweep.grid = {'GradientPenalty.weight': [1]}"
     )
     assert experiment.notices == [
-        "-b gp/GradientPenalty.weight=2 has no effect: a sweep or a condition sets it."
+        f"e.gin:{LAST_LINE} has no effect: a sweep or a condition sets it."
     ]
 
 

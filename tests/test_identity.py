@@ -20,6 +20,12 @@ from lipschitz.study.plan import Plan
 from lipschitz.training.settings import Training
 
 
+@pytest.fixture(autouse=True)
+def _without_tracing(monkeypatch):
+    """These plugins read no files, which is all that a trace would add to a hash."""
+    monkeypatch.setattr("lipschitz.study.jobs.rehearse_own_code", lambda experiment: None)
+
+
 def jobs(extra=""):
     with read_experiment(write("e.gin", TINY + extra)) as experiment:
         return Plan(experiment, StudyFolder(Path("out")), lambda devices: 1).confirming()

@@ -77,9 +77,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     Path("pictures").mkdir()
     for number, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (30, 6, 10, 3))):
         Image.fromarray(pixels.astype(np.uint8)).save(f"pictures/{number}.png")
-    text = TINY.replace(
-        "Mlp.width = 8\nMlp.depth = 1", "include 'networks/dcgan.gin'\nDcgan.width = 2"
-    )
+    text = TINY + "Training.generator = @Dcgan()\nTraining.critic = @Dcgan()\nDcgan.width = 2"
     bindings = [
         *("FileData.path = 'pictures'", "Study.arms = ['gp']", "Study.seeds = 1"),
         "Study.conditions = {'Training.devices': ['cpu', 'cpu:2']}",

@@ -75,7 +75,7 @@ def test_batch_norm_is_accepted_where_it_is_frozen_or_synchronised():
 def test_a_critic_with_no_second_derivative_and_no_xla_kernel_trains_and_says_so(no_report):
     resizing = [keras.Input([8, 8, 1]), layers.Resizing(6, 6, "bicubic"), layers.Flatten()]
     keras.Sequential([*resizing, layers.Dense(1)]).save("critic.keras")
-    text = TINY.replace("Training.xla = False\n", "").replace("data/eight_gaussians", "data/digits")
+    text = TINY.replace("data/eight_gaussians", "data/digits") + "Training.xla = None\n"
     text += "Training.critic = @KerasFiles()\nKerasFiles.critic_path = 'critic.keras'\n"
     text += "Study.arms = ['clipping']\nStudy.seeds = 1\nEvaluation.features = None\n"
     study = run("out", text=text)

@@ -27,7 +27,8 @@ class Comparison:
         rivals: The arms that are planned in each condition, unless all their trials diverged.
         unchosen: The conditions and arms where that happened.
         stopped: The tuning runs that successive halving has not lengthened to the end.
-        planned: The pairs of arms that are compared.
+        planned: The pairs of arms that are compared in every condition.
+        mixed: The conditions whose arms trained on different data, with the arms of each data set.
         scorings: Those of every run.
         data: What each run that has begun knows of its data.
         scored: Every measure that some run has, by name.
@@ -72,12 +73,31 @@ class Comparison:
         for run in self.manifest.runs:
             if (run.condition, run.arm) not in self.unchosen:
                 self.rivals[run.condition].add(run.arm)
-        self.planned = planned_pairs(self.arms, self.manifest.focus)
+        self._trained_on = {
+            cell: self.record(runs["run"].iloc[0]).trained_on for cell, runs in self._cells.items()
+        }
+        groups = {condition: self._arms_by_data(condition) for condition in self.conditions}
+        self.mixed = {condition: found for condition, found in groups.items() if len(found) > 1}
+        self._pairs = planned_pairs(self.arms, self.manifest.focus)
+        self.planned = [pair for pair in self._pairs if not self._are_ever_apart(*pair)]
         self._swept = {
             (run.condition, run.arm): run.swept
             for run in self.manifest.runs
             if run.phase == "confirm"
         }
+
+    def _arms_by_data(self, condition: str) -> list[list[str]]:
+        groups: dict[str, list[str]] = {}
+        for arm in self.arms:
+            if (condition, arm) in self._trained_on:
+                groups.setdefault(self._trained_on[condition, arm], []).append(arm)
+        return list(groups.values())
+
+    def _are_ever_apart(self, *arms: str) -> bool:
+        return any(
+            sum(not set(arms).isdisjoint(group) for group in groups) > 1
+            for groups in self.mixed.values()
+        )
 
     def cell(self, condition: str, arm: str) -> pd.DataFrame:
         """Returns the compared runs of an arm in a condition, a row a seed."""
@@ -185,6 +205,8 @@ class Comparison:
     @functools.cached_property
     def data_names(self) -> dict[str, str]:
         """The name of each condition's data, if that alone tells all the conditions apart."""
+        if self.mixed:
+            return {}
         names = {}
         for run in self.results.runs.values():
             if run.record.data:
@@ -224,13 +246,16 @@ class Comparison:
             for condition in self.conditions
             for arm in self.ranking(condition)
         }
-        return Verdicts(costs, self.planned, self.experiments, self.manifest.margin)
+        margin = self.manifest.margin
+        return Verdicts(costs, self._pairs, self.experiments, margin, self._trained_on)
 
     def contenders(self, condition: str) -> list[str]:
         """Returns the arm with the best median, and those that are not decidedly worse than it.
 
         An arm that the study does not compare with the best must not have lost to any other.
         """
+        if condition in self.mixed:
+            return []
         (best, *others), pairs = self.ranking(condition), self.verdicts.within(condition)
         found = [best] if math.isfinite(self.median(condition, best)) else []
         for arm in others if found else ():

@@ -72,13 +72,21 @@ class Verdicts:
         pairs: Sequence[tuple[str, str]],
         experiments: Sequence[Sequence[str]],
         margin: float | None = None,
+        data: Mapping[tuple[str, str], str] | None = None,
     ) -> None:
-        """`experiments` groups the conditions: those in one group differ only by rounding."""
+        """`experiments` groups the conditions: those in one group differ only by rounding.
+
+        `data` says what each arm trained on in each condition. Two that differ are not compared.
+        """
+        trained_on = data or {}
+
+        def comparable(condition: str, pair: tuple[str, str]) -> bool:
+            cells = [(condition, arm) for arm in pair]
+            return all(x in costs for x in cells) and len(set(map(trained_on.get, cells))) == 1
+
         self._costs, self._margin = costs, margin
         shared = {
-            pair: [
-                [c for c in group if all((c, x) in costs for x in pair)] for group in experiments
-            ]
+            pair: [[c for c in group if comparable(c, pair)] for group in experiments]
             for pair in pairs
         }
         by_experiment = {

@@ -6,11 +6,16 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from lipschitz.config.experiment import read_experiment
+from lipschitz.config.dependencies import dependencies
+from lipschitz.config.experiment import Experiment, read_experiment
+from lipschitz.config.syntax import leaves
 from lipschitz.data.space import Space
+from lipschitz.effects import Affects
 from lipschitz.errors import InputError
+from lipschitz.store import files
 from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.files import DamagedError
+from lipschitz.store.records import Record
 from lipschitz.store.run_folder import RunFolder
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.terminal import say
@@ -45,11 +50,38 @@ def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
     with (
         tf.device("CPU:0"),
         read_experiment(folder.config) as experiment,
-        experiment.variants[0].settings.applied() as (training, _),
+        contextlib.ExitStack() as stack,
     ):
-        gan = Gan(training, record.data.space)
+        variant = experiment.variants[0]
+        try:
+            with variant.checking("Building the stored networks"):
+                training, _ = stack.enter_context(variant.settings.applied())
+                gan = Gan(training, record.data.space)
+        finally:  # A changed file is also the likeliest cause of any error here.
+            _require_unchanged(experiment, record, folder.path)
         state.write(gan.variables, checkpoint.state)
         yield gan, record.data.space
+
+
+def _require_unchanged(experiment: Experiment, record: Record, folder: Path) -> None:
+    """Checks that each file which the networks were just built from is as it was in training."""
+    settings = experiment.variants[0].settings
+    values = settings.affecting(Affects.TRAINING)
+    read = {path: files.digests(path) for path in settings.files if path in leaves(values)}
+    read |= dependencies(experiment.plugins, values).files
+    recorded = {(folder / name).resolve(): x for name, x in record.inputs.items() if x}
+    for path, digests in read.items():
+        path = path.resolve()
+        if path in recorded:
+            expected = [recorded[path]]
+        else:  # The code may name it from the working folder, which is now another.
+            expected = [x for other, x in recorded.items() if other.name == path.name]
+        if expected and digests not in expected and not path.is_relative_to(folder.resolve()):
+            what = "has changed since" if digests else "is gone, and was read when"
+            raise InputError(
+                f"{path} {what} {folder} was trained, so its weights would give other results. "
+                "Restore the file, or run the study again, which trains new runs."
+            )
 
 
 def _newest_checkpoint(folder: RunFolder) -> Checkpoint:

@@ -2,15 +2,17 @@
 
 In gin, `gp/X.weight = 10` beats a later `X.weight = 3` in silence. Here a later file, or the
 command line, overrides every arm. Within one file the scoped binding holds, as in gin. Either way
-there is a notice.
+there is a notice. A line of the user's that another one replaces by mistake is an error.
 """
 
+import collections
 import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lipschitz.config import syntax, typecheck
 from lipschitz.config.catalogue import Names
+from lipschitz.config.overrides import require_deliberate
 from lipschitz.config.syntax import Binding, Macro, Origin, Reference, references, render, transform
 from lipschitz.errors import InputError, suggestion
 
@@ -24,6 +26,7 @@ def checked(statements: Sequence[Binding], names: Names) -> list[Binding]:
         if macro.scope:
             raise macro.origin.error("A macro cannot have a scope. Scope the binding that uses it.")
         macros[macro.key] = macro
+    _require_none_lost([statement for statement in statements if "." not in statement.key])
     used: set[str] = set()
 
     def resolve(value: Any, origin: Origin, within: tuple[str, ...] = ()) -> Any:
@@ -63,7 +66,30 @@ def checked(statements: Sequence[Binding], names: Names) -> list[Binding]:
         homes = [binding.key for binding in bindings if binding.key.endswith(f".{name}")]
         fix = f"Did you mean {homes[0]}?" if homes else "A binding reads Name.parameter = value."
         raise macros[name].origin.error(f"{name} is a macro that nothing uses. {fix}")
-    return _with_implied_data(bindings)
+    bindings = _with_implied_data(bindings)
+    _require_none_lost(bindings)
+    return bindings
+
+
+def _replaces(later: Binding, earlier: Binding) -> bool:
+    """Whether a later binding of the same key leaves nothing of an earlier one."""
+    if later.scope == earlier.scope:
+        return True
+    in_one_file = later.origin.path is not None and later.origin.path == earlier.origin.path
+    return not later.scope and not in_one_file
+
+
+def _require_none_lost(bindings: Sequence[Binding]) -> None:
+    """Checks that each binding which is replaced by another value is so on purpose."""
+    by_key = collections.defaultdict(list)
+    for binding in bindings:
+        by_key[binding.key].append(binding)
+    for rivals in by_key.values():
+        for place, binding in enumerate(rivals):
+            later = [other for other in rivals[place + 1 :] if _replaces(other, binding)]
+            if later and later[-1].value != binding.value:
+                winners = [other.origin for other in reversed(later)]
+                require_deliberate(binding.origin, winners, f"{binding.key} is set again later")
 
 
 def _with_implied_data(bindings: list[Binding]) -> list[Binding]:
@@ -85,6 +111,7 @@ def _checked_grid(grid: Any, names: Names, origin: Origin, owner: str) -> Any:
     if isinstance(grid, list):
         return [_checked_grid(item, names, origin, owner) for item in grid]
     result = {}
+    spellings: dict[str, str] = {}
     for written, values in grid.items():
         scope, slash, unscoped = written.rpartition("/")
         if scope and owner != "Study.conditions":
@@ -92,6 +119,8 @@ def _checked_grid(grid: Any, names: Names, origin: Origin, owner: str) -> Any:
         key = names.find_key(unscoped)
         if key.startswith(("Study.", "Sweep.")):
             raise InputError(f"{key} is no setting of a run, so it cannot be varied.")
+        if (other := spellings.setdefault(scope + slash + key, written)) != written:
+            raise InputError(f"{other!r} and {written!r} are the same setting. Keep one.")
         if not values:
             raise InputError(f"The grid of {key} is empty. Give at least one value.")
         if owner != "Sweep.ranges":
@@ -118,7 +147,7 @@ def settled(bindings: Iterable[Binding], arms: Sequence[str]) -> tuple[list[Bind
         rivals = [] if binding.scope else [held.get((arm, binding.key)) for arm in arms]
         for rival in filter(None, rivals):
             name = f"{rival.scope}/{rival.key} = {render(rival.value)}"
-            if rival.origin.path == binding.origin.path:
+            if not _replaces(binding, rival):
                 notices.append(
                     f"{binding.origin}: the arm {rival.scope} keeps {name}, since a scoped binding "
                     "wins within one file."
@@ -127,13 +156,13 @@ def settled(bindings: Iterable[Binding], arms: Sequence[str]) -> tuple[list[Bind
                 del held[rival.scope, rival.key]
                 if rival.value != binding.value:
                     notices.append(f"{binding.origin} replaces {name} ({rival.origin}).")
-        earlier = held.pop((binding.scope, binding.key), None) or held.get(("", binding.key))
-        own = earlier and not earlier.origin.in_shipped_block and earlier.value != binding.value
-        if earlier and own and binding.origin.in_shipped_block:
-            who = f" for the arm {binding.scope}" if binding.scope else ""
+        held.pop((binding.scope, binding.key), None)
+        shared = held.get(("", binding.key))
+        own = shared and not shared.origin.is_suggestion and shared.value != binding.value
+        if shared and own and binding.origin.is_suggestion:
             notices.append(
-                f"{earlier.origin} is overridden{who} by {binding.origin}. To keep it, put it "
-                "below the include."
+                f"{shared.origin} is overridden for the arm {binding.scope} by {binding.origin}. "
+                "To keep it, put it below the include."
             )
         held[binding.scope, binding.key] = binding
     return list(held.values()), notices

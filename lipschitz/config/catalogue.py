@@ -215,6 +215,16 @@ def bound(values: Mapping[str, Any]) -> Iterator[None]:
         gin.config._CONFIG.update(before)
 
 
+def own_bindings() -> dict[str, Any]:
+    """Returns the values that are bound to the user's configurables now."""
+    return {
+        f"{name}.{parameter}": value
+        for (_, name), values in list(gin.config._CONFIG.items())
+        for parameter, value in values.items()
+        if name.removeprefix("lipschitz.") not in SHIPPED
+    }
+
+
 def create(name: str) -> Any:
     """Calls a configurable with the bindings that `bound` has set."""
     return gin.get_configurable(selector(name))()

@@ -49,11 +49,13 @@ class Experiment:
         variants: Each arm in each condition, at each point of its sweep.
         bindings: The bindings that hold and that some run uses.
         notices: What the user should know about the others.
+        is_rehearsed: Whether the user's code has been tried, so that `plugins` knows what it reads.
     """
 
     def __init__(self, path: Path, statements: list[Binding], plugins: Plugins) -> None:
         self.path, self.plugins, self.names = path, plugins, catalogue.Names()
         self.datasets = Datasets()
+        self.is_rehearsed = False
         self._written = self.bindings = rules.checked(statements, self.names)
         if "Study.arms" not in self._bindings_of(""):
             raise InputError(
@@ -120,11 +122,12 @@ class Experiment:
             say(f"Note: {notice}")
 
     def inputs(self) -> list[Path]:
-        """Returns the gin files, the user's modules, and the files that settings name."""
+        """Returns the gin files, the user's modules, and the files that they or settings name."""
         named = [variant.settings.values for variant in self.variants]
         return [
             *(binding.origin.path for binding in self._written if binding.origin.path),
             *(source.folder / source.path for source in self.plugins.sources.values()),
+            *(x.path for x in self.plugins.seen.copy().reads if x.path and x.path.is_file()),
             *(leaf for leaf in syntax.leaves(named) if isinstance(leaf, Path)),
         ]
 

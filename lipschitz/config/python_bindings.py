@@ -21,9 +21,24 @@ def as_lines(bindings: Bindings, captured: Captured) -> list[str]:
         if isinstance(item, str):
             lines.append(item)
             continue
+        given: dict[str, tuple[str, str]] = {}
         for key, value in item.items():
-            lines += _lines(key, value, captured)
+            own = _lines(key, value, captured)
+            _require_agreement(key, own[1:], given)
+            lines += own
     return lines
+
+
+def _require_agreement(key: str, arguments: list[str], given: dict[str, tuple[str, str]]) -> None:
+    """Checks that no other object of the dict has given one of these arguments another value."""
+    for line in arguments:
+        setting = line.partition(" = ")[0]
+        other_key, other_line = given.setdefault(setting, (key, line))
+        if other_line != line:
+            raise InputError(
+                f"The object for {other_key} has {other_line}, and that for {key} has {line}. An "
+                "arm has one value for each of a class's settings, so give both the same."
+            )
 
 
 def _lines(key: str, value: Any, captured: Captured) -> list[str]:

@@ -1,12 +1,14 @@
 """Writes the gin files that replay a study, or one of its runs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from lipschitz.config.dependencies import dependencies
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import RunSettings
+from lipschitz.config.sources import Source, home_comment
 from lipschitz.config.syntax import owner, render, transform
 from lipschitz.store.stored_gin import MARK
 
@@ -20,7 +22,10 @@ def study_file(experiment: Experiment, folder: Path) -> str:
     shared["Study.select_by"] = experiment.study.select_by
     order = {"Study": 0, "Sweep": 1, "Training": 2}
     shared = dict(sorted(shared.items(), key=lambda x: (order.get(owner(x[0]), 3), x[0])))
-    groups = [list(dict.fromkeys(f"import {line.module}" for line in experiment.plugins.imports))]
+    plugins = experiment.plugins
+    read = {read.path for read in plugins.seen.copy().reads if read.path} - plugins.seen.written
+    imports = dict.fromkeys(f"import {line.module}" for line in plugins.imports)
+    groups = [[*_homes(plugins.sources, read, folder), *imports]]
     groups.append(_lines(experiment, shared, folder))
     for arm in experiment.study.arms:
         own = {b.key: b.value for b in experiment.bindings if b.scope == arm}
@@ -34,6 +39,7 @@ def run_file(
 ) -> str:
     """Returns a file, to lie in `folder`, that replays one run."""
     plugins = experiment.plugins
+    values = settings.values
     study: dict[str, Any] = {
         "Study.arms": [arm],
         "Study.seeds": [seed],
@@ -44,21 +50,35 @@ def run_file(
     if settings.one_device:
         study["Study.devices_per_run"] = 1
     installed = [line.module for line in plugins.imports if line.module not in plugins.sources]
-    modules = dict.fromkeys([*installed, *plugins.used_by(settings.values)])
-    lines = _lines(experiment, study | settings.values, folder)
-    return "\n".join([*(f"import {module}" for module in modules), *lines, MARK]) + "\n"
+    modules = dict.fromkeys([*installed, *plugins.sources.closure(plugins.modules_of(values))])
+    used = dependencies(plugins, values)
+    lines = _homes(used.sources, [*used.files, *used.data], folder)
+    lines += [f"import {module}" for module in modules]
+    lines += _lines(experiment, study | values, folder)
+    return "\n".join([*lines, MARK]) + "\n"
+
+
+def relative_path(path: Path, folder: Path) -> Path:
+    """Returns a path as the files in `folder` spell it."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve()))
+    except ValueError:  # on another drive
+        return path
+
+
+def _homes(sources: Mapping[str, Source], read: Iterable[Path], folder: Path) -> list[str]:
+    """Returns lines that say where the user's code lay, if it reads files that are not saved."""
+    saved = {source.file.resolve() for source in sources.values()}
+    if all(path.resolve() in saved for path in read):
+        return []
+    return [home_comment(name, relative_path(x.home, folder)) for name, x in sources.items()]
 
 
 def _lines(experiment: Experiment, values: Mapping[str, Any], folder: Path) -> list[str]:
     """Returns bindings as gin text, with each path relative to `folder`."""
 
     def relative(value: Any) -> Any:
-        if not isinstance(value, Path):
-            return value
-        try:
-            return Path(os.path.relpath(value.resolve(), folder.resolve()))
-        except ValueError:  # on another drive
-            return value
+        return relative_path(value, folder) if isinstance(value, Path) else value
 
     spell = experiment.names.spell
     return [

@@ -10,6 +10,7 @@ from lipschitz.config import catalogue
 from lipschitz.config.syntax import Reference, leaves, owner, references, render
 from lipschitz.constraints.base import Constraint
 from lipschitz.data.base import Dataset, DataSource
+from lipschitz.data.known import KnownPair
 from lipschitz.data.scaling import as_dataset
 from lipschitz.effects import Affects
 from lipschitz.errors import InputError
@@ -125,6 +126,17 @@ class RunSettings:
         data = self.part("Training.data")
         others = {key: value for key, value in self.values.items() if key not in data}
         return [leaf for leaf in leaves(others) if isinstance(leaf, Path)]
+
+    @property
+    def data_files(self) -> list[Path]:
+        """The files and folders that the data's settings name."""
+        return [leaf for leaf in leaves(self.part("Training.data")) if isinstance(leaf, Path)]
+
+    @property
+    def is_known_pair(self) -> bool:
+        """Whether the data draws its examples, where other data holds them."""
+        source = catalogue.target(self.values["Training.data"].name)
+        return isinstance(source, type) and issubclass(source, KnownPair)
 
     def part(self, key: str) -> dict[str, Any]:
         """Returns the value of `key`, and the values of all that it refers to."""

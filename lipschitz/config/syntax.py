@@ -14,6 +14,7 @@ from typing import Any
 from gin import config_parser
 
 from lipschitz import shipped_files
+from lipschitz.config.parser import Parser, RepeatedKeyError
 from lipschitz.decoding import encoding_of
 from lipschitz.errors import InputError, suggestion
 from lipschitz.store import migrations
@@ -36,11 +37,15 @@ class Macro:
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """Where a statement stands: in a file, or with no `path`, on the command line."""
+    """Where a statement stands: in a file, or with no `path`, on the command line.
+
+    `includes` are the lines that led to its file, the outermost first.
+    """
 
     path: Path | None
     line: int
     text: str
+    includes: tuple["Origin", ...] = ()
 
     def __str__(self) -> str:
         if self.path is None:
@@ -59,6 +64,22 @@ class Origin:
     def in_shipped_block(self) -> bool:
         """Whether the statement is the package's own."""
         return self.path is not None and self.path.is_relative_to(shipped_files.BLOCKS)
+
+    @property
+    def is_suggestion(self) -> bool:
+        """Whether it is in a shipped file that another file includes, and so may override."""
+        roots = (shipped_files.BLOCKS, shipped_files.EXPERIMENTS)
+        return bool(self.path and self.includes and any(map(self.path.is_relative_to, roots)))
+
+    @property
+    def is_on_command_line(self) -> bool:
+        """Whether it follows -b, or is in a file that is included there."""
+        return any(origin.path is None for origin in (self, *self.includes))
+
+    @property
+    def quoted(self) -> str:
+        """The place, and what stands there."""
+        return f"{self}: {self.text}" if self.path else str(self)
 
     def error(self, message: object) -> InputError:
         """Returns an error that starts with this place."""
@@ -86,7 +107,7 @@ class Import:
 def read(path: Path | None, bindings: Sequence[str] = ()) -> Iterator[Binding | Import]:
     """Yields the statements of a file, with its includes in place, and then of `bindings`."""
     if path:
-        yield from _statements(_decode(path), path, (path.resolve(),))
+        yield from _statements(_decode(path), path, ())
     for text in bindings:
         yield from _statements(text, None, ())
 
@@ -183,7 +204,13 @@ def _decode(path: Path) -> str:
 def _parse(text: str, path: Path | None) -> list[Any]:
     statements: list[Any] = []
     try:
-        statements.extend(config_parser.ConfigParser(text + "\n", _Values()))
+        statements.extend(Parser(text + "\n", _Values()))
+    except RepeatedKeyError as error:
+        second = f", again at {Origin(path, error.second, text)}" if path else ""
+        raise Origin(path, error.first, text).error(
+            f"a dictionary has the key {error.key!r} twice{second}. The first value would be "
+            "lost. Keep one, or give one list of all the values."
+        ) from None
     except (SyntaxError, tokenize.TokenError, ValueError, TypeError) as error:
         lines = text.rstrip().split("\n")
         line = min(getattr(error, "lineno", None) or len(lines), len(lines))
@@ -196,11 +223,11 @@ def _parse(text: str, path: Path | None) -> list[Any]:
 
 
 def _statements(
-    text: str, path: Path | None, parents: tuple[Path, ...]
+    text: str, path: Path | None, includes: tuple[Origin, ...]
 ) -> Iterator[Binding | Import]:
     for statement in _parse(text, path):
         location = statement.location
-        origin = Origin(path, location.line_num, location.line_content.strip())
+        origin = Origin(path, location.line_num, location.line_content.strip(), includes)
         if isinstance(statement, config_parser.BindingStatement):
             key = ".".join(filter(None, [statement.selector, statement.arg_name]))
             yield Binding(statement.scope, key, statement.value, origin)
@@ -210,9 +237,10 @@ def _statements(
             yield Import(statement.module, origin)
         elif isinstance(statement, config_parser.IncludeStatement):
             found = _find_include(statement.filename, origin)
-            if found.resolve() in parents:
+            chain = (*includes, origin)
+            if found.resolve() in (line.path.resolve() for line in chain if line.path):
                 raise origin.error(f"{statement.filename} includes itself. Remove this line.")
-            yield from _statements(_decode(found), found, (*parents, found.resolve()))
+            yield from _statements(_decode(found), found, chain)
 
 
 def _find_include(name: str, origin: Origin) -> Path:

@@ -72,7 +72,7 @@ def _conform(value: Any, annotation: Any, folder: Path) -> Any:
     elif kind in _DICTS:
         if isinstance(value, dict):
             key, item = arguments or (Any, Any)
-            return {_conform(k, key, folder): _conform(x, item, folder) for k, x in value.items()}
+            return _conform_dict(value, key, item, folder)
     elif kind is float and type(value) is int:
         return float(value)
     elif kind is Path and isinstance(value, str | Path):
@@ -80,6 +80,16 @@ def _conform(value: Any, annotation: Any, folder: Path) -> Any:
     elif type(value) is kind or kind is object:
         return value
     raise _MismatchError
+
+
+def _conform_dict(value: dict, key_type: Any, item_type: Any, folder: Path) -> dict:
+    result = {}
+    for written, item in value.items():
+        key = _conform(written, key_type, folder)
+        if key in result:
+            raise InputError(f"The key {render(written)} repeats an earlier one. Keep one.")
+        result[key] = _conform(item, item_type, folder)
+    return result
 
 
 def _conform_reference(reference: Reference, kind: type) -> Reference:

@@ -1,9 +1,11 @@
-"""Accounts for every binding. One that no run uses is an error, or at least gets a notice."""
+"""Accounts for every binding. One that no run uses is an error, unless that is on purpose."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from lipschitz.config import catalogue
-from lipschitz.config.syntax import Binding, owner, references
+from lipschitz.config.overrides import require_deliberate
+from lipschitz.config.syntax import Binding, Origin, owner, references
 from lipschitz.config.variant import Variant
 from lipschitz.effects import Mark
 from lipschitz.errors import InputError, suggestion
@@ -31,7 +33,12 @@ def scopes_left_out(written: Sequence[Binding], arms: Sequence[str]) -> set[str]
                 f"The scope {binding.scope} is no arm of this study. "
                 f"{suggestion(binding.scope, arms)} A new arm must be added to Study.arms."
             )
-    return listed - {"", *arms}
+    left_out = listed - {"", *arms}
+    lists = [binding.origin for binding in written if binding.key == "Study.arms"]
+    for binding in written:
+        if binding.scope in left_out:
+            require_deliberate(binding.origin, lists[-1:], f"{binding.scope} is not in Study.arms")
+    return left_out
 
 
 class Usage:
@@ -40,6 +47,11 @@ class Usage:
     def __init__(self, written: Sequence[Binding]) -> None:
         """Takes all the bindings, overridden ones too."""
         self._written = written
+        self._defaults = {
+            f"{name}.{parameter}": spec.default
+            for name in catalogue.SHIPPED
+            for parameter, spec in catalogue.parameters(name).items()
+        }
         self._variants: list[Variant] = []
         self._used: set[tuple[str, str]] = set()  # scope and key
         self._reached: set[str] = set()
@@ -82,22 +94,71 @@ class Usage:
 
     def why_idle(self, binding: Binding) -> str:
         """Returns why an idle binding has no effect, or raises InputError if it is a slip."""
-        key, scope, name = binding.key, binding.scope, owner(binding.key)
-        variants = [variant for variant in self._variants if scope in ("", variant.arm)]
+        key = binding.key
+        variants = [variant for variant in self._variants if binding.scope in ("", variant.arm)]
         if any(key in variant.varied for variant in variants):
-            return "a sweep or a condition sets it"
-        if not scope and key in self._reached:
-            return "every arm that uses it has its own value"
-        if key in _OF_A_SWEEP:
-            return _OF_A_SWEEP[key]
-        if _needs_generator(key):
+            why = "a sweep or a condition sets it"
+            deciding = {key}
+        elif not binding.scope and key in self._reached:
+            why = "every arm that uses it has its own value"
+            deciding = {key}
+        elif key in _OF_A_SWEEP:
+            why = _OF_A_SWEEP[key]
+            deciding = {"Sweep.grid", "Sweep.ranges", "Sweep.halving", key}
+        elif _needs_generator(key):
             return "on a known pair, only the critic trains and no samples are scored"
+        else:
+            why = self._why_unused(binding)
+            deciding = self._keys_leading_to(owner(key))
+        winners = [x.origins[k] for x in variants for k in sorted(deciding) if k in x.origins]
+        if key in _OF_A_SWEEP:  # a sweep that is there takes nothing away
+            winners = [origin for origin in winners if self._switches_off(origin, key)]
+        require_deliberate(binding.origin, winners + self._narrowing(binding), why)
+        return why
+
+    def _why_unused(self, binding: Binding) -> str:
+        scope = binding.scope
+        name = owner(binding.key)
         why = f"the arm {scope} does not use {name}" if scope else f"no arm uses {name}"
         related = [b.value for b in self._written if not scope or b.scope in ("", scope)]
         defaults = [spec.default for spec in catalogue.parameters("Training").values()]
         if name not in references(related + defaults):
             raise binding.origin.error(
-                f"{key} would change nothing, since {why}. "
+                f"{binding.key} would change nothing, since {why}. "
                 f"Bind a setting to @{name}(), or remove this line."
             )
         return why
+
+    def _keys_leading_to(self, name: str) -> set[str]:
+        """Returns the settings through which a configurable would be used, but for other lines."""
+        values = [*self._defaults.items(), *((b.key, b.value) for b in self._written)]
+        keys: set[str] = set()
+        names = {name}
+        while new := {key for key, value in values if names & {*references(value)}} - keys:
+            keys |= new
+            names |= set(map(owner, new))
+        return keys
+
+    def _switches_off(self, origin: Origin, key: str) -> bool:
+        """Whether a line empties a part of a sweep, or gives an arm its own value of `key`."""
+        return any(b.origin == origin and (b.key == key or not b.value) for b in self._written)
+
+    def _narrowing(self, binding: Binding) -> list[Origin]:
+        """Returns the lines that replaced the arms, the conditions or a sweep.
+
+        The runs that those have removed may have used the binding.
+        """
+        found = []
+        for key in ("Study.arms", "Study.conditions", "Sweep.grid", "Sweep.ranges"):
+            lines = [other for other in self._written if other.key == key]
+            for earlier, later in itertools.combinations(lines, 2):
+                if later.scope in ("", earlier.scope) and _drops_from(later, earlier, binding):
+                    found.append(later.origin)
+        return found
+
+
+def _drops_from(later: Binding, earlier: Binding, idle: Binding) -> bool:
+    """Whether a new list of arms, or a new grid, lacks something that may have used a binding."""
+    if later.key == "Study.arms":
+        return not idle.scope and not set(earlier.value) <= set(later.value)
+    return later.value != earlier.value

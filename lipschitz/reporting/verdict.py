@@ -38,6 +38,8 @@ def lead_interval(study: Comparison, pair: ArmPair) -> tuple[float, float]:
 def outcome(study: Comparison, condition: str) -> str:
     """Returns a condition's winner, or in a word or two why it has none."""
     pairs, focus = study.verdicts.within(condition), study.manifest.focus
+    if condition in study.mixed:
+        return "different data"
     if winner := study.winner(condition):
         return winner
     if any(pair.decided and pair.other == focus for pair in pairs):
@@ -53,6 +55,10 @@ def _ranking(study: Comparison) -> Iterator[str]:
         if not (study.unchosen and study.manifest.complete and not any(study.rivals.values())):
             yield "No run that is compared has ended yet, so there is no answer."
         return
+    if study.mixed:
+        yield from _with_mixed_data(study)
+        yield failure_words.outcomes(study)
+        return
     if league.is_league(study):
         yield from league_words.ranking(study)
     else:
@@ -60,6 +66,23 @@ def _ranking(study: Comparison) -> Iterator[str]:
         yield baseline_words.standing(study)
     yield _disagreement(study)
     yield failure_words.outcomes(study)
+
+
+def _with_mixed_data(study: Comparison) -> Iterator[str]:
+    """Says which arms cannot be compared, and compares only those that can."""
+    condition, groups = next(iter(study.mixed.items()))
+    arms = " and ".join(f"({listing(group)})" if group[1:] else group[0] for group in groups)
+    where = ""
+    if len(study.conditions) > 1:
+        where = f" in {count(len(study.mixed), 'condition')}, such as {study.title(condition)!r}"
+    yield (
+        f"The arms {arms} trained on different data{where}, so there is no verdict between them. "
+        "To try several data sets, give every arm each of them with Study.conditions."
+    )
+    if len(study.conditions) == 1:
+        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, study.verdicts.pairs))
+    elif len(study.mixed) < len(study.conditions):
+        yield from _across_conditions(study)
 
 
 def _order(study: Comparison) -> Iterator[str]:
@@ -163,6 +186,7 @@ def _lone_arm(study: Comparison) -> str:
 
 def _across_conditions(study: Comparison) -> Iterator[str]:
     conditions = [c for c in study.conditions if study.ranking(c) and len(study.rivals[c]) > 1]
+    conditions = [condition for condition in conditions if condition not in study.mixed]
     if not conditions:
         yield "No condition has results of two arms, so there is nothing to compare."
         return

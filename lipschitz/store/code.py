@@ -7,6 +7,7 @@ Statements are connected by bare names, which errs on the side of counting too m
 
 import ast
 import copy
+import functools
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -29,6 +30,11 @@ def parse(text: str) -> ast.Module:
     return tree
 
 
+def normalised(text: str) -> str:
+    """Returns a whole module without its comments, docstrings and layout."""
+    return ast.unparse(parse(text))
+
+
 def code_in_use(texts: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
     """Returns, for each module, the statements that act on import or that `names` lead to.
 
@@ -47,6 +53,53 @@ def code_in_use(texts: Mapping[str, str], names: Collection[str]) -> dict[str, s
     used = _reached(roots, statements)
     kept = {path: [ast.unparse(x) for x in body if x in used] for path, body in modules.items()}
     return {path: "\n".join(lines) for path, lines in kept.items() if lines}
+
+
+@functools.lru_cache(maxsize=256)
+def statements_in_use(
+    texts: tuple[tuple[str, str], ...], names: frozenset[str], whole: frozenset[str]
+) -> dict[str, list[ast.stmt]]:
+    """Returns, for each module, the statements that can run for the sake of `names`.
+
+    Unlike `code_in_use`, it leaves out the configurables that `names` do not lead to.
+
+    Args:
+        texts: The name and the source of each module.
+        names: The classes and functions that the settings refer to.
+        whole: The modules of which anything may be used.
+    """
+    modules = {module: _statements(text) for module, text in texts}
+    statements = [statement for body in modules.values() for statement in body]
+    of_metrics = _reached(_metrics(statements), statements)
+    roots = [statement for module in whole for statement in modules[module]]
+    for statement in statements:
+        acts = _acts(statement) and not _is_configurable(statement) and statement not in of_metrics
+        if acts or _defines(statement) & names:
+            roots.append(statement)
+    used = _reached(roots, statements)
+    return {module: [x for x in body if x in used] for module, body in modules.items()}
+
+
+def spans(statement: ast.stmt, line: int) -> bool:
+    """Whether a line is one of a statement's."""
+    first = min(x.lineno for x in (statement, *getattr(statement, "decorator_list", ())))
+    return first <= line <= (statement.end_lineno or first)
+
+
+def keeps_results(statement: ast.stmt) -> bool:
+    """Whether a definition may keep what it computed for one caller, and give it to the next."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Global() | ast.Nonlocal() | ast.Attribute(attr="setdefault" | "append"):
+                return True
+            case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+                return True
+    return bool(getattr(statement, "decorator_list", ())) and not _is_configurable(statement)
+
+
+def _is_configurable(statement: ast.stmt) -> bool:
+    decorators = getattr(statement, "decorator_list", ())
+    return any({"gin", "configurable"} & _mentions(decorator) for decorator in decorators)
 
 
 def _statements(text: str) -> list[ast.stmt]:

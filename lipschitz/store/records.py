@@ -60,6 +60,10 @@ class Record:
         limits_weights: Whether the constraint holds the critic's weights within a limit.
         notes: What the user should know of how the run was trained or measured.
         data: None until the run has begun.
+        inputs: The digests of each file or folder that it read, by its path from the run's folder.
+            Data has none, since it counts through its own digest.
+        unplanned_inputs: Those that were first read in training, which `identity` does not cover.
+        packages: The versions of the installed packages that the user's code imports.
         versions: Of Python and the libraries.
         hardware: The processor and the accelerators.
     """
@@ -83,8 +87,23 @@ class Record:
     limits_weights: bool = True
     notes: tuple[str, ...] = ()
     data: DataFacts | None = None
+    inputs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    unplanned_inputs: tuple[str, ...] = ()
+    packages: dict[str, str] = dataclasses.field(default_factory=dict)
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
     hardware: str = ""
+
+    @property
+    def trained_on(self) -> str:
+        """A key that runs share if they have the same data; "" until the run has begun."""
+        if not self.data:
+            return ""
+        if self.data.splits:
+            return self.data.digest
+        # A known pair draws its examples afresh, so its settings decide them too.
+        source = self.settings.get("Training.data", "").strip("@()")
+        own = sorted(item for item in self.settings.items() if item[0].startswith(f"{source}."))
+        return repr([self.data.digest, own])
 
     def reopened(self, damaged: str) -> "Record":
         """Returns this record as that of a run that has to rebuild a file."""

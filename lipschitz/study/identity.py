@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lipschitz.config import catalogue
+from lipschitz.config.dependencies import Dependencies, dependencies
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.run_settings import RunSettings, in_effect, own_names
 from lipschitz.config.syntax import leaves, portable, references, render, transform
@@ -35,7 +36,9 @@ class Identities:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._digests = functools.cache(files.digests)
+        # What the code reads once the runs are under way must not change their names.
+        self._plugins = experiment.plugins.copy()
+        self.digests = functools.cache(files.digests)
         self._code = functools.cache(lambda texts, names: code_in_use(dict(texts), names))
 
     def training(self, settings: RunSettings, varied: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,6 +59,7 @@ class Identities:
             ),
             "data": self._experiment.datasets.of(settings).digest,
             "code": self.code(values),
+            **self.dependencies(values).content(),
         }
 
     def scoring(self, settings: RunSettings, scorer: Scorer) -> Scoring:
@@ -66,6 +70,7 @@ class Identities:
             "measures": [(measure.name, measure.sign) for measure in scorer.measures],
             "values": self.by_content(values),
             "code": self.code(values),
+            **self.dependencies(values).content(),
         }
         return Scoring(
             stamp=short_hash(content),
@@ -78,17 +83,22 @@ class Identities:
         """Returns values as gin text. A file or a folder counts by what it holds."""
 
         def content(value: Any) -> Any:
-            return self._digests(value) if isinstance(value, Path) else value
+            return self.digests(value) if isinstance(value, Path) else value
 
         return {key: render(transform(value, content)) for key, value in values.items()}
 
     def files(self, settings: RunSettings) -> dict[Path, list[str]]:
         """Returns the digests, as they enter the hashes, of the files that a worker will read."""
-        return {path: self._digests(path) for path in settings.files}
+        named = {path: self.digests(path) for path in settings.files}
+        return named | self.dependencies(settings.values).files
+
+    def dependencies(self, values: Mapping[str, Any]) -> Dependencies:
+        """Returns the modules, files and packages that the user's code for some settings uses."""
+        return dependencies(self._plugins, values)
 
     def code(self, values: Mapping[str, Any], texts: Mapping[str, str] | None = None) -> Any:
         """Returns the user's code that some settings use, as it is now or as `texts` have it."""
-        current = self._experiment.plugins.texts(values)
+        current = self._plugins.texts(values)
         chosen = current if texts is None else {path: texts.get(path, "") for path in current}
         names = {getattr(catalogue.target(name), "__name__", "") for name in own_names(values)}
         return self._code(tuple(chosen.items()), frozenset(names))

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 from lipschitz.config import replay
@@ -14,8 +15,11 @@ from lipschitz.evaluation.scorer import SampleScorer, Scorer
 from lipschitz.store.code import short_hash
 from lipschitz.store.manifest import PlannedRun
 from lipschitz.store.run import Run
+from lipschitz.store.run_folder import RunFolder
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study.identity import Identities
+from lipschitz.study.rehearsal import rehearse_own_code
+from lipschitz.study.same_data import require_same_data
 from lipschitz.training.conventions import describe
 from lipschitz.training.devices import Devices
 from lipschitz.workers.job import Job
@@ -30,6 +34,8 @@ class Jobs:
         self, experiment: Experiment, folder: StudyFolder, replicas: Callable[[Devices], int]
     ) -> None:
         """`replicas` counts the replicas of some devices."""
+        require_same_data(experiment)
+        rehearse_own_code(experiment)
         self._experiment, self._folder, self._replicas = experiment, folder, replicas
         self.identities, self._taken = Identities(experiment), folder.stored_runs()
         self._owners: dict[str, str] = {}
@@ -50,6 +56,8 @@ class Jobs:
         scorers, logged = self._scorers(phase, variant)
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
         training, jobs = self._training(variant), []
+        sources = self.identities.dependencies(settings.values).texts
+        files = self.identities.files(settings)
         for seed in seeds:
             identity = f"{variant.arm}-seed{seed}-{short_hash(training | {'seed': seed})}"
             planned = PlannedRun(
@@ -73,8 +81,8 @@ class Jobs:
                 scorings=scorings,
                 logged=logged,
                 config=replay.run_file(experiment, settings, variant.arm, seed, place),
-                sources=experiment.plugins.texts(settings.values),
-                files=self.identities.files(settings),
+                sources=sources,
+                files=files,
                 study=self._folder,
             )
             jobs.append(job)
@@ -84,6 +92,13 @@ class Jobs:
         """Returns the stored runs that have a job's training, at any length."""
         planned = (dataclasses.replace(job.planned, run=x) for x in self._by_identity[job.identity])
         return [Run(one, self._folder.run(one.run)) for one in planned]
+
+    def changed_late_inputs(self, run: RunFolder) -> list[Path]:
+        """Returns the changed files among those that a stored run read and its hash lacks."""
+        record = run.record()
+        paths = {name: (run.path / name).resolve() for name in record.unplanned_inputs}
+        digests = self.identities.digests
+        return [path for name, path in paths.items() if digests(path) != record.inputs[name]]
 
     def seed_by_seed(self, phase: Phase, variants: Iterable[Variant]) -> list[tuple[Job, ...]]:
         """Returns, for each of the phase's seeds, the job of each variant."""
@@ -130,7 +145,8 @@ class Jobs:
     def _furthest(self, candidates: list[PlannedRun]) -> PlannedRun | None:
         """Returns the run with the most steps that is not too long; of those, the best scored."""
         runs = [Run(planned, self._folder.run(planned.run)) for planned in candidates]
-        usable = [run for run in runs if run.folder.stored_steps() <= run.planned.steps]
+        current = [run for run in runs if not self.changed_late_inputs(run.folder)]
+        usable = [run for run in current if run.folder.stored_steps() <= run.planned.steps]
         best = max(usable, key=lambda x: (x.folder.stored_steps(), len(x.stamps)), default=None)
         if best is None:
             return None

@@ -11,6 +11,8 @@ from lipschitz.errors import InputError
 from lipschitz.store.code import short_hash
 from lipschitz.study import arrangement
 from lipschitz.study.identity import Identities
+from lipschitz.study.rehearsal import rehearse
+from lipschitz.study.same_data import require_same_data
 from lipschitz.terminal import say
 from lipschitz.training import tpu
 from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments
@@ -47,6 +49,8 @@ class Launch:
         """Loads the data and sizes the workers."""
         self._experiment = experiment
         experiment.load_data()
+        if resources.for_runs:
+            require_same_data(experiment)
         for dataset in experiment.datasets.values():
             for note in dataset.skipped:
                 say(f"Note on {dataset.name}: {note}")
@@ -74,12 +78,7 @@ class Launch:
         if hosts.DEVICES in self.devices:
             self.is_follower = hosts.is_follower()
             self.workers.call(lambda _, x: hosts.require_agreement(x), self._fingerprint())
-        most = max(map(self.replicas, self.devices))
-        check = functools.partial(
-            tasks.preflight, select_by=experiment.study.select_by, replicas=most
-        )
-        for _, future in self.workers.each(check, experiment.distinct_steps()):
-            future.result()
+        rehearse(experiment, self.workers, max(map(self.replicas, self.devices)))
 
     def _fingerprint(self) -> str:
         """Returns a hash that two hosts share only if they would train just the same."""

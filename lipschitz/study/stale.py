@@ -3,9 +3,12 @@
 import collections
 import dataclasses
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from lipschitz.config.syntax import leaves
 from lipschitz.data.base import Dataset
 from lipschitz.effects import Affects
+from lipschitz.store.code import normalised
 from lipschitz.store.records import DataFacts
 from lipschitz.store.run_folder import RunFolder
 from lipschitz.store.stored_gin import settings_in
@@ -20,7 +23,15 @@ _UNPLANNED = "the plan no longer has this arm with this seed"
 
 
 def stale_runs(plan: Plan, jobs: list[Job]) -> Iterator[str]:
-    """Yields lines on each stored run that is none of `jobs`, which are all that the plan has."""
+    """Yields lines on each stored run that is none of `jobs`, which are all that the plan has.
+
+    It also names the files for whose sake some of `jobs` are scored again.
+    """
+    unscored = [job for job in jobs if job.stored().is_trained and not job.stored().has_ended]
+    changed = {path for job in unscored for path in _changed_files(job.folder, job.files)}
+    if changed:
+        yield ""
+        yield from (f"Scores are taken again, since {x} has changed." for x in sorted(changed))
     if reasons := _reasons(plan, jobs, plan.folder.stored_runs()):
         yield f"\nStale, and so kept on disk but not used: {_total(reasons)}."
         yield from _lines(reasons)
@@ -76,7 +87,7 @@ def _reasons(plan: Plan, jobs: list[Job], stored: Iterable[str]) -> dict[str, li
 
 
 def _changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
-    """Returns the settings and the modules that the job trains with and the stored run did not."""
+    """Returns the settings, code and files that the job trains with and the stored run did not."""
     old = run.settings()
     settings = job.variant.settings
     values = settings.affecting(Affects.TRAINING)
@@ -91,10 +102,44 @@ def _changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
         for key, text in settings_in(job.config).items()
         if key in counted and old.get(key, text) != text
     ]
-    then = plan.jobs.identities.code(values, job.sources | run.sources())
-    now = plan.jobs.identities.code(values)
-    changed = [path for path in now if then.get(path) != now[path]]
-    return changes + [f"the code of {path} has changed" for path in changed]
+    return changes + _code_changes(plan, run, job) + _file_changes(plan, run, job)
+
+
+def _code_changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
+    identities = plan.jobs.identities
+    values = job.variant.settings.affecting(Affects.TRAINING)
+    used = identities.dependencies(values)
+    stored = run.sources()
+    then = dict(identities.code(values, job.sources | stored))
+    now = dict(identities.code(values))
+    for source in used.loaded.values():
+        then[source.path] = normalised(stored.get(source.path, source.text))
+        now[source.path] = normalised(source.text)
+    changes = [f"the code of {path} has changed" for path in now if then.get(path) != now[path]]
+    if run.config.exists():
+        changes += [f"it did not save {path}" for path in used.texts if path not in stored]
+    packages = run.record().packages
+    for name, version in used.packages.items():
+        if packages.get(name) != version:
+            changes.append(f"{name} was {packages.get(name, 'not recorded')} and is {version}")
+    return changes
+
+
+def _file_changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
+    values = job.variant.settings.affecting(Affects.TRAINING)
+    read = plan.jobs.identities.dependencies(values).files
+    recorded = {Path(name).name for name in run.record().inputs}
+    new = [f"it did not record {path}" for path in read if path.name not in recorded]
+    read |= {path: digests for path, digests in job.files.items() if path in leaves(values)}
+    changed = [*_changed_files(run, read), *plan.jobs.changed_late_inputs(run)]
+    return [f"{path} has changed" for path in changed] + new
+
+
+def _changed_files(run: RunFolder, now: dict[Path, list[str]]) -> list[Path]:
+    """Returns those of some files that a stored run read with other digests."""
+    then = {(run.path / name).resolve(): x for name, x in run.record().inputs.items() if x}
+    resolved = {path.resolve(): digests for path, digests in now.items()}
+    return [path for path, digests in resolved.items() if then.get(path, digests) != digests]
 
 
 def _other_reason(plan: Plan, run: RunFolder, job: Job, of_data: dict[tuple[str, str], str]) -> str:

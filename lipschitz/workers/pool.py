@@ -41,7 +41,7 @@ class Setup:
         )
         if "gpu" not in self.kinds:
             devices.hide_gpus()
-        self.plugins.install()
+        worker.lifetime.enter_context(self.plugins.install())
         return worker
 
 

@@ -16,7 +16,7 @@ from lipschitz.store.records import DataFacts, Record, Scores, Status
 from lipschitz.store.stored_gin import settings_in
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence
-from lipschitz.workers import hosts, machine
+from lipschitz.workers import hosts, inputs, machine
 from lipschitz.workers.job import Job
 from lipschitz.workers.pauses import Pause, Pauses, pauses, running_ahead
 from lipschitz.workers.worker import Worker
@@ -57,6 +57,9 @@ def score(worker: Worker, job: Job, evaluator: Evaluator, final: Checkpoint) -> 
             values = {}
         scores = Scores(_scoring(job, evaluator, name), final.step, values)
         worker.files.require(job.files)
+        record = job.folder.record()
+        if (with_inputs := inputs.with_inputs(record, job)) != record:
+            job.folder.write_record(with_inputs)
         job.folder.write_scores([*job.folder.scores(), scores])
 
 
@@ -74,6 +77,8 @@ class _Attempt:
         self._trainer, self._evaluator = worker.trainer(job.variant.settings, training), evaluator
         self._stamps = tuple(job.scorings[name].stamp for name in job.logged)
         self._devices, self._step, self._seconds = job.variant.settings.devices, 0, 0.0
+        self._sources = job.sources
+        self._known = inputs.with_inputs(job.folder.record(), job)  # the record of what was read
         self.notices: list[str] = []
 
     def train(self, should_stop: Callable[[], bool]) -> Checkpoint | None:
@@ -98,6 +103,7 @@ class _Attempt:
             except NotFiniteError:
                 divergence = Divergence(step, "samples")
             self._worker.files.require(self._job.files)
+            self._note_late_reads()
             if divergence:
                 log.append({"step": divergence.step})
                 if finite:
@@ -122,9 +128,18 @@ class _Attempt:
         self._folder.write_record(self._record("interrupted"))
         return None
 
+    def _note_late_reads(self) -> None:
+        """Stores what the user's code has newly read, before any checkpoint that depends on it."""
+        if (sources := inputs.sources_of(self._job)) != self._sources:
+            self._sources = sources
+            self._folder.prepare(self._job.config, sources)
+        if (known := inputs.with_inputs(self._known, self._job)) != self._known:
+            self._known = known
+            self._folder.write_record(self._record("interrupted"))
+
     def _end(self, log: MetricsLog, status: Status, **fields: Any) -> None:
         log.sync()
-        texts = {self._folder.config.name: self._job.config, **self._job.sources}
+        texts = {self._folder.config.name: self._job.config, **self._sources}
         contents = {name: text.encode() for name, text in texts.items()} | {METRICS: log.content}
         self._folder.write_final_record(self._record(status, **fields), contents)
 
@@ -217,7 +232,9 @@ class _Attempt:
                 space=dataset.space,
                 is_public=dataset.is_public,
             ),
+            inputs=self._known.inputs,
+            unplanned_inputs=self._known.unplanned_inputs,
             versions=machine.versions(),
             hardware=machine.hardware(self._devices.kind),
         )
-        return dataclasses.replace(record, **fields)
+        return inputs.with_inputs(dataclasses.replace(record, **fields), job)

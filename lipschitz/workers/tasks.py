@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from lipschitz.config import plugins
 from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError, ends_the_study, suggestion
 from lipschitz.evaluation import baselines
@@ -41,6 +42,12 @@ def preflight(worker: Worker, variant: Variant, select_by: str, replicas: int = 
                 + suggestion(select_by, offered),
                 "Study.select_by",
             )
+
+
+def rehearse(worker: Worker, variant: Variant, select_by: str, replicas: int) -> plugins.Plugins:
+    """Does `preflight`, and returns all that this worker has seen of the user's code."""
+    preflight(worker, variant, select_by, replicas)
+    return plugins.installed().copy()
 
 
 def carry_out(worker: Worker, job: Job) -> list[str]:

@@ -26,6 +26,7 @@ class WatchedFiles:
 
     def require(self, planned: Mapping[Path, list[str]]) -> None:
         """Checks that watched files have had the planned digests all along."""
+        self.watch(planned)
         for path, digests in planned.items():
             if self._seen[path] != (digests, _stamps(path)):
                 raise ChangedFileError.of(path)

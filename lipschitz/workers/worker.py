@@ -1,6 +1,7 @@
 """What a worker keeps from one task to the next: the data, and the steps that it has traced."""
 
 import collections
+import contextlib
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -24,11 +25,13 @@ class Worker:
 
     Attributes:
         files: Those that its trainers and evaluators read.
+        lifetime: Holds what must last as long as it does.
         terminated: Set it, and the run under way saves itself and returns.
     """
 
     def __init__(self, datasets: Datasets) -> None:
         self.datasets, self.files, self.terminated = datasets, WatchedFiles(), False
+        self.lifetime = contextlib.ExitStack()
         self._kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 
     def trainer(self, settings: RunSettings, training: Training) -> Trainer:
