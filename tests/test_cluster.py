@@ -110,7 +110,7 @@ def test_a_plugin_that_exits_fails_its_run_alone_and_a_lost_scheduler_fails_none
 ):
     address, (scheduler, *workers) = cluster
     write("mine.py", PLUGIN)
-    text = EXPERIMENT + "Study.seeds = 1\nTraining.steps = 10000000\n"
+    text = EXPERIMENT.replace("steps = 1200", "steps = 10000000") + "Study.seeds = 1\n"
     text += "clipping/Evaluation.metrics = [@Exits()]\n"
     arguments = ("--out", "out", "--scheduler", address, "--jobs", 1)
     with helpers.started("run", write("e.gin", text), *arguments) as process:
