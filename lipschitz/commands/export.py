@@ -15,31 +15,40 @@ from lipschitz.training import categories
 from lipschitz.training.adaptation import copy_layer, rewire
 from lipschitz.training.gan import Gan
 
+_MOST_RULES_NAMED = 10
+
 
 def export(run: Path, out: Path, network: str) -> None:
     """Writes the generator, which gives the data's own units, or the critic, which takes them.
 
-    If there are categories or classes, their names go beside it, into NAME.columns.json.
+    The names of categories and classes, and the rules that it does not enforce, go beside it into
+    NAME.columns.json.
     """
+    key = outputs.columns_file(out)
     with stored_networks(run) as (gan, space), files.replacing_path(out) as path:
+        if content := export_units.key(space):
+            key.require_replaceable(outputs.inputs_around(run))
         if network == "generator":
             require_generator(gan, run)
         _plain_model(gan, space, network).save(path)
-    key = outputs.columns_file(out)
-    if outputs.needs_columns_file(space):
+    if content:
         with key.replacing() as path:
-            files.write_json(path, _key(space))
-        say(f"The names of its categories and classes are in {key.path}")
+            files.write_json(path, content)
+        say(f"What the values in its rows stand for is in {key.path}")
     else:
         key.remove_if_ours(outputs.inputs_around(run))
+    if network == "generator":
+        _name_unenforced_rules(space)
 
 
-def _key(space: Space) -> dict[str, object]:
-    columns = zip(space.column_names, space.encodings, strict=False)
-    return {
-        "columns": [{"name": name, "categories": x.categories or None} for name, x in columns],
-        "label": space.classes and {"name": space.classes.name, "classes": space.classes.values},
-    }
+def _name_unenforced_rules(space: Space) -> None:
+    if not (rules := export_units.unenforced_rules(space)):
+        return
+    say("Note: an export draws no row again, so it does not enforce these rules:")
+    for words in rules[:_MOST_RULES_NAMED]:
+        say(f"  {words}.")
+    if len(rules) > _MOST_RULES_NAMED:
+        say(f"  And {len(rules) - _MOST_RULES_NAMED:,} more, which that file lists.")
 
 
 def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
@@ -66,13 +75,13 @@ def _plain_model(gan: Gan, space: Space, network: str) -> keras.Model:
             x = categories.choose(x, inputs[:, size:], spans, soft=False)
         else:
             x = apply(gan.final_generator, inputs)
-        result = export_units.to_data(x, space, dtype)
+        result = export_units.to_data(x, space, dtype, *labels)
     else:
         if gan.is_wrapped:
             raise InputError(
                 f"{type(gan.constraint).__name__} wraps the critic in code that plain Keras cannot "
                 "hold, and without it the scores would be others. Export the generator instead."
             )
-        inputs = keras.Input(space.shape, dtype=dtype, name="examples")
+        inputs = keras.Input(export_units.row_shape(space), dtype=dtype, name="examples")
         result = apply(gan.critic, export_units.to_network(inputs, space, dtype))
     return keras.Model([inputs, *labels] if labels else inputs, result, name=network)

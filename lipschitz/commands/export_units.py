@@ -5,6 +5,8 @@ from keras import KerasTensor as Tensor
 from keras import layers, ops
 from scipy import special
 
+from lipschitz.commands import export_formulas
+from lipschitz.commands.export_formulas import Cells
 from lipschitz.data.columns import Column
 from lipschitz.data.space import Space
 from lipschitz.data.specials import tagged
@@ -26,7 +28,8 @@ def row_shape(space: Space) -> tuple[int, ...]:
 
 def key(space: Space) -> dict[str, object] | None:
     """Returns what the numbers in an exported network's rows stand for, if that needs saying."""
-    if not space.classes and not any(x.categories or x.specials for x in space.encodings):
+    has_names = any(x.categories or x.specials for x in space.encodings)
+    if not (has_names or space.classes or space.rules.unenforced):
         return None
     columns = []
     word_places = _word_places(space)
@@ -38,7 +41,15 @@ def key(space: Space) -> dict[str, object] | None:
             entry["which_word"] = word_places.get(place)
         columns.append(entry)
     label = space.classes and {"name": space.classes.name, "classes": space.classes.values}
-    return {"columns": columns, "label": label}
+    content: dict[str, object] = {"columns": columns, "label": label}
+    if space.rules:
+        content["rules_not_enforced"] = unenforced_rules(space)
+    return content
+
+
+def unenforced_rules(space: Space) -> list[str]:
+    """Returns, in words, the rules that an exported generator's rows may break."""
+    return [rule.in_words(space.headings) for rule in space.rules.unenforced]
 
 
 def _word_tags(column: Column) -> list[int]:
@@ -51,34 +62,46 @@ def _word_places(space: Space) -> dict[int, int]:
     return {place: extra for extra, place in enumerate(places, len(space.encodings))}
 
 
-def to_data(x: Tensor, space: Space, dtype: str) -> Tensor:
+def to_data(x: Tensor, space: Space, dtype: str, labels: Tensor | None = None) -> Tensor:
     """Returns the data's own units, in `row_shape`. A category is its number."""
     if not space.encodings:
         return _rescaled(layers.Reshape(space.shape, dtype=dtype)(x), space.scale, space.offset)
-    columns = []
-    for place, (column, span) in enumerate(zip(space.encodings, space.spans, strict=True)):
-        if column.categories:
-            columns.append(ops.cast(ops.argmax(x[:, span], axis=1, keepdims=True), dtype))
-            continue
-        if column.levels:
-            values = _interpolated(x[:, span], column.scores, np.array(column.quantiles))
-        else:
-            values = _rescaled(x[:, span], space.scale[place], space.offset[place])
-        values = values if column.bounds is None else ops.clip(values, *column.bounds)
-        values = values if column.decimals is None else ops.round(values, column.decimals)
-        for tag, value in column.tagged_specials.items():
-            chosen = _is_special(x[:, span], column, tag)
-            if value.number is None:
-                values += 0 * ops.sqrt(-chosen)  # a saved model cannot hold a NaN as a constant
-            else:
-                values = values * (1 - chosen) + value.number * chosen
-        columns.append(values)
+    cells = {place: _decoded(x[:, span], place, space) for place, _, span in space.modelled}
+    cells = export_formulas.completed(cells, labels, space)
+    columns = [_with_specials(cells[n], column) for n, column in enumerate(space.encodings)]
     for place in _word_places(space):
-        column = space.encodings[place]
-        scores = x[:, space.spans[place]]
-        words = enumerate(_word_tags(column), 1)
-        columns.append(sum(number * _is_special(scores, column, tag) for number, tag in words))
+        which_word = ops.zeros_like(cells[place].numbers)
+        for number, tag in enumerate(_word_tags(space.encodings[place]), 1):
+            which_word += number * cells[place].specials.get(tag, 0)
+        columns.append(which_word)
     return ops.concatenate(columns, axis=1)
+
+
+def _decoded(x: Tensor, place: int, space: Space) -> Cells:
+    """Returns a column from its values in the networks."""
+    column = space.encodings[place]
+    if column.categories:
+        return Cells(ops.cast(ops.argmax(x, axis=1, keepdims=True), x.dtype), {})
+    if column.levels:
+        values = _interpolated(x, column.scores, np.array(column.quantiles))
+    else:
+        values = _rescaled(x, space.scale[place], space.offset[place])
+    values = values if column.bounds is None else ops.clip(values, *column.bounds)
+    values = values if column.decimals is None else ops.round(values, column.decimals)
+    return Cells(values, {tag: _is_special(x, column, tag) for tag in column.tagged_specials})
+
+
+def _with_specials(cells: Cells, column: Column) -> Tensor:
+    """Returns a code as its number, and any other special value as NaN."""
+    values = cells.numbers
+    for tag, value in column.tagged_specials.items():
+        if (chosen := cells.specials.get(tag)) is None:
+            continue
+        if value.number is None:
+            values += 0 * ops.sqrt(-chosen)  # a saved model cannot hold a NaN as a constant
+        else:
+            values = values * (1 - chosen) + value.number * chosen
+    return values
 
 
 def _is_special(scores: Tensor, column: Column, tag: int) -> Tensor:
@@ -96,7 +119,7 @@ def to_network(x: Tensor, space: Space, dtype: str) -> Tensor:
     if not space.encodings:
         return layers.Reshape(space.network_shape, dtype=dtype)(scaled)
     columns = []
-    for place, column in enumerate(space.encodings):
+    for place, column, _ in space.modelled:
         if column.categories:
             codes = ops.cast(x[:, place], "int32")
             columns.append(ops.one_hot(codes, column.width, dtype=dtype))

@@ -1,5 +1,6 @@
 """Generates examples from a stored run."""
 
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lipschitz.commands.stored import require_generator, stored_networks
+from lipschitz.data.rules.redrawing import Redrawer
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError, suggestion
 from lipschitz.evaluation.networks import Sampler
@@ -43,8 +45,10 @@ def _chunks(gan: Gan, path: Path, count: int, seed: int, label: object) -> Itera
     require_generator(gan, path)
     fitting = max(_MOST_VALUES_AT_ONCE // math.prod(gan.shape), 1)
     size = min(_MOST_AT_ONCE, 2 ** int(math.log2(fitting)))
-    for examples, labels in Sampler(gan).chunks(seed, count, size, _class(gan.space, path, label)):
-        yield Samples(gan.space.to_data(examples), labels)
+    sampler = Sampler(gan)
+    redrawer = Redrawer(gan.space, functools.partial(sampler.spare, seed), size)
+    for examples, labels in sampler.chunks(seed, count, size, _class(gan.space, path, label)):
+        yield Samples(redrawer.valid_rows(examples, labels), labels)
 
 
 def _class(space: Space, path: Path, label: object) -> int | None:

@@ -116,6 +116,9 @@ class Dataset:
         if space.classes and self.labels is not None:
             digest.update(repr((space.classes.name, space.classes.values)).encode())
             digest.update(self.labels.astype("<i8").tobytes())
+        # Checks change no weights, but a run stores them for its samples and is scored by them.
+        for rule in (*space.rules.formulas, *space.rules.checks):
+            digest.update(repr((type(rule).__name__, dataclasses.astuple(rule))).encode())
         if self.groups is not None:
             digest.update(self.groups.astype("<i8").tobytes())
         for block in storage.blocks(self.examples):

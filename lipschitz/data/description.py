@@ -1,16 +1,21 @@
 """What `lipschitz data` prints."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from lipschitz.data import specials, storage
 from lipschitz.data.base import Dataset
 from lipschitz.data.columns import Column
+from lipschitz.data.rules import calculation, search
+from lipschitz.data.space import Space
 from lipschitz.data.spelling import Spelling
 from lipschitz.text import count, listing
 
 _MOST_COLUMNS = 60
 _MOST_NAMED = 3
+_MOST_RULES = 30
 
 
 def describe(dataset: Dataset) -> str:
@@ -38,8 +43,31 @@ def describe(dataset: Dataset) -> str:
         spellings = space.spellings or (Spelling(),) * len(low)
         rows_of = zip(space.column_names, columns, spellings, low, high, missing, strict=True)
         table = pd.DataFrame([_row(*facts) for facts in rows_of])
-        lines += ["", table.to_string(index=False, max_rows=_MOST_COLUMNS)]
+        table.loc[sorted(space.rules.left_out), "encoding"] = "computed"
+        lines += ["", table.to_string(index=False, max_rows=_MOST_COLUMNS), *_rules(space)]
     return "\n".join([*lines, *(f"\nWarning: {text}" for text in dataset.warnings)])
+
+
+def _rules(space: Space) -> Iterator[str]:
+    """Yields the lines that give the rules between a table's columns, if it has any."""
+    if not space.rules:
+        return
+    headings = space.headings
+    for title, rules in (
+        ("These columns are computed from others:", space.rules.formulas),
+        ("A sample is drawn again unless it obeys these rules:", space.rules.checks),
+    ):
+        if rules:
+            yield f"\n{title}"
+        yield from (f"  {rule.in_words(headings)}." for rule in rules[:_MOST_RULES])
+        if len(rules) > _MOST_RULES:
+            yield f"  And {len(rules) - _MOST_RULES:,} more."
+    yield "\nThe rules hold in every training row. FileData.rules = False turns them off."
+    if space.shape[0] > calculation.MOST_COLUMNS:
+        yield (
+            f"They were looked for in the first {search.MOST_COLUMNS} columns, and sums and "
+            f"products in the first {calculation.MOST_COLUMNS} that hold numbers."
+        )
 
 
 def _ranges(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -83,6 +83,13 @@ def learn_table(
     )
 
 
+def decimals_of(values: np.ndarray) -> int | None:
+    """Returns the fewest decimals to which all of a column's numbers are rounded, if they are."""
+    known = _known(values)
+    exact = (n for n in range(_MOST_DECIMALS + 1) if np.array_equal(known.round(n), known))
+    return next(exact, None)
+
+
 def _known(values: np.ndarray) -> np.ndarray:
     """Returns the numbers that are not missing, or a zero if all are."""
     known = values[~np.isnan(values)]
@@ -115,9 +122,8 @@ def _fitted(
     if groups is not None:
         groups = groups[is_known] if is_known.any() else None
     levels, quantiles = pooling.quantile_function(known, groups)
-    exact = (n for n in range(_MOST_DECIMALS + 1) if np.array_equal(known.round(n), known))
     bounds = float(quantiles[0]), float(quantiles[-1])
-    column = dataclasses.replace(column, decimals=next(exact, None), bounds=bounds)
+    column = dataclasses.replace(column, decimals=decimals_of(values), bounds=bounds)
     constant = bounds[0] == bounds[1]
     if not column.tagged_specials and (constant or (scaling is None and _is_smooth(column, known))):
         return column

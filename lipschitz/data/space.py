@@ -1,12 +1,13 @@
 """The shape and units of one example."""
 
 import dataclasses
-import itertools
 from typing import Literal
 
 import numpy as np
 
 from lipschitz.data.columns import Column
+from lipschitz.data.rules.base import LABEL, Heading, with_label
+from lipschitz.data.rules.collection import Rules
 from lipschitz.data.spelling import Spelling
 
 
@@ -40,6 +41,7 @@ class Space:
         encodings: For each of those, how it differs from that plain scaling; or none for any.
         spellings: For each of those, how its file writes numbers; or none for any.
         classes: The labels, if each example has one.
+        rules: What holds between a table's columns. A table that has any also has `encodings`.
         is_pooled: Whether its bounds and quantiles give no single example's value away.
     """
 
@@ -51,6 +53,7 @@ class Space:
     encodings: tuple[Column, ...] = ()
     spellings: tuple[Spelling, ...] = dataclasses.field(default=(), compare=False)
     classes: Classes | None = None
+    rules: Rules = Rules()
     is_pooled: bool = True
 
     @property
@@ -68,27 +71,36 @@ class Space:
     def is_plane(self) -> bool:
         """Whether an example is a point in a plane that is only shifted and stretched."""
         bent = any(column.categories or column.levels for column in self.encodings)
-        return self.shape == (2,) and not bent and not self.classes
+        return self.shape == (2,) and not bent and not self.classes and not self.rules.formulas
 
     @property
     def network_shape(self) -> tuple[int, ...]:
         """The shape that networks see, in which an image always has a channel axis."""
         if self.encodings:
-            return (sum(column.width for column in self.encodings),)
+            return (self.spans[-1].stop,)
         return (*self.shape, 1) if self.kind == "image" and len(self.shape) == 2 else self.shape
 
     @property
+    def modelled(self) -> list[tuple[int, Column, slice]]:
+        """The place, the encoding and the values in the networks, of each column that they see."""
+        left_out = self.rules.left_out
+        modelled = []
+        start = 0
+        for place, column in enumerate(self.encodings):
+            if place not in left_out:
+                modelled.append((place, column, slice(start, start + column.width)))
+                start += column.width
+        return modelled
+
+    @property
     def spans(self) -> list[slice]:
-        """For each of `encodings`, its values among those that the networks see."""
-        ends = itertools.accumulate((column.width for column in self.encodings), initial=0)
-        return [slice(*pair) for pair in itertools.pairwise(ends)]
+        """For each of `modelled`, its values among those that the networks see."""
+        return [span for _, _, span in self.modelled]
 
     @property
     def one_hot_spans(self) -> list[slice]:
         """Those of `spans` that hold categories."""
-        return [
-            x for x, column in zip(self.spans, self.encodings, strict=True) if column.categories
-        ]
+        return [span for _, column, span in self.modelled if column.categories]
 
     @property
     def prior_logits(self) -> np.ndarray:
@@ -96,7 +108,7 @@ class Space:
 
         A generator would otherwise spend most of its training on making rare categories rare.
         """
-        return np.concatenate([np.log(x.shares or np.ones(x.width)) for x in self.encodings])
+        return np.concatenate([np.log(x.shares or np.ones(x.width)) for _, x, _ in self.modelled])
 
     @property
     def categorical(self) -> list[bool]:
@@ -107,6 +119,19 @@ class Space:
     def class_count(self) -> int:
         """The number of classes, which is 0 without labels."""
         return len(self.classes.values) if self.classes else 0
+
+    @property
+    def headings(self) -> list[Heading]:
+        """What the rules need to speak of each column that `with_label` returns."""
+        columns = zip(self.column_names, self.encodings, strict=True)
+        headings = [Heading(name, column.categories) for name, column in columns]
+        if self.classes:
+            headings += [Heading(self.classes.name, self.classes.values)] * 2
+        return headings
+
+    def with_label(self, rows: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+        """Returns a table's rows as its rules take them."""
+        return with_label(rows, labels, self.classes.values if self.classes else ())
 
     def one_hot(self, labels: np.ndarray) -> np.ndarray:
         """Returns labels as the networks see them, [..., classes]."""
@@ -120,7 +145,7 @@ class Space:
             return scaled.astype(np.float32).reshape(-1, *self.network_shape)
         encoded = np.zeros((len(examples), *self.network_shape), np.float32)
         rows = np.arange(len(examples)) if rows is None else rows
-        for place, (column, span) in enumerate(zip(self.encodings, self.spans, strict=True)):
+        for place, column, span in self.modelled:
             values = examples[:, place].astype(np.float64)
             if column.categories:
                 encoded[np.arange(len(values)), span.start + values.astype(int)] = 1
@@ -130,12 +155,15 @@ class Space:
                 encoded[:, span.start] = scaled[:, place]
         return encoded
 
-    def to_data(self, examples: np.ndarray) -> np.ndarray:
-        """Returns generated examples in the data's own units and shape."""
+    def to_data(self, examples: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+        """Returns generated examples in the data's own units and shape, with formulas applied.
+
+        Without `labels`, a column that follows from the label keeps its generated value.
+        """
         if not self.encodings:
             return self.unscaled(examples)
         decoded = np.empty((len(examples), *self.shape))
-        for place, (column, span) in enumerate(zip(self.encodings, self.spans, strict=True)):
+        for place, column, span in self.modelled:
             values = examples[:, span.start].astype(np.float64)
             if column.categories:
                 decoded[:, place] = examples[:, span].argmax(axis=1)
@@ -143,7 +171,9 @@ class Space:
                 decoded[:, place] = column.from_scores(values)
             else:
                 decoded[:, place] = column.valid(self.offset[place] + self.scale[place] * values)
-        return decoded
+        if not self.rules.formulas:
+            return decoded
+        return self.rules.completed(self.with_label(decoded, labels))[:, :LABEL].copy()
 
     def untagged(self, examples: np.ndarray) -> np.ndarray:
         """Returns what `to_data` gave as a user's array holds it, with codes such as -999."""

@@ -64,15 +64,20 @@ class Sampler:
             labels = labels if label is None else np.full_like(labels, label)
             yield self._samples(self._draw(seed, first, len(labels)), labels), labels
 
+    def spare(self, seed: int, label: int, first: int, count: int) -> np.ndarray:
+        """Returns samples of one class from latents of their own, to replace some of `chunks`."""
+        latents = self._draw(seed, first, count, f"spare latents of class {label}")
+        return self._samples(latents, np.full(count, label))
+
     def _samples(self, latents: tf.Tensor, labels: np.ndarray) -> np.ndarray:
         return self._generate(latents, self._gan.space.one_hot(labels)).numpy()
 
-    def _draw(self, seed: int, first: int, count: int) -> tf.Tensor:
+    def _draw(self, seed: int, first: int, count: int, stream: str = "latents") -> tf.Tensor:
         # A stream has 2^32 values, so very many samples take several streams.
         width = self._gan.latent_width
         lap, first = divmod(first, 2**31 >> width.bit_length())
         draws = evaluation_draws(seed, first, count, self._gan.training.dtype)
-        return draws.normal(f"latents {lap}" if lap else "latents", [width])
+        return draws.normal(f"{stream} {lap}" if lap else stream, [width])
 
 
 class Probes(NamedTuple):

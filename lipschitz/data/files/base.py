@@ -37,6 +37,7 @@ class Options:
             file's array, or "folder" for images in subfolders. False means that nothing does, and
             None that a table's identifiers do.
         scaling: For a table's numbers: "standard", "ranks", or None for what suits each column.
+        rules: Whether to find the rules between a table's columns, and make samples obey them.
         header: The number of a table's row of names, from 1; or 0 for none.
         delimiter: What separates the fields of a text table.
         decimal: A table's decimal mark, "." or ",".
@@ -54,6 +55,7 @@ class Options:
     label: Annotated[str | int | bool | None, Neutral(None)] = None
     group: Annotated[str | int | bool | None, Neutral(None)] = None
     scaling: Annotated[str | None, Affects.TRACE] = None  # it counts through the data's digest
+    rules: Annotated[bool, Affects.TRACE] = True  # so does this
     header: int | None = None
     delimiter: str | None = None
     decimal: str | None = None

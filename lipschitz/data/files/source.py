@@ -16,6 +16,7 @@ from lipschitz.data.columns import Column
 from lipschitz.data.files import arrays, images, special_values, tables
 from lipschitz.data.files.base import Content, Options
 from lipschitz.data.groups import find_groups
+from lipschitz.data.rules.search import with_rules
 from lipschitz.data.scaling import learn_space
 from lipschitz.data.space import Space
 from lipschitz.effects import Neutral
@@ -26,7 +27,7 @@ Reader = Callable[[Path, Options], Content]
 _TABLE_OPTIONS = {"columns", "exclude", "categorical", "label", "group"}
 _TEXT = tables.read_text, _TABLE_OPTIONS | {"header", "decimal", "delimiter", "encoding"}
 _WORKBOOK = tables.read_workbook, _TABLE_OPTIONS | {"header", "decimal", "part"}
-_ALWAYS_HEEDED = {"skip_bad", "scaling"}
+_ALWAYS_HEEDED = {"skip_bad", "scaling", "rules"}
 # Each reader with the other options that it heeds.
 _READERS: dict[str, tuple[Reader, set[str]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".data"), _TEXT),
@@ -88,6 +89,8 @@ class FileData(Options, DataSource):
         except InputError as error:
             message = " ".join([f"{path}: {error}", *content.skipped])
             raise InputError(message, "FileData.path") from None
+        if self.rules and dataset.space.is_table:
+            dataset = with_rules(dataset)
         warnings = inspection.warnings(dataset, content.row_numbers)
         return dataclasses.replace(dataset, warnings=warnings)
 

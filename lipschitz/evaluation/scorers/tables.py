@@ -18,7 +18,7 @@ _MOST_PAIRS = 500
 _MOST_NATIVE_CATEGORIES = 255  # of the classifier's
 
 
-class _TableScorer(SampleScorer):
+class TableScorer(SampleScorer):
     """Takes the whole held-out split, in the data's own units."""
 
     settings = ("split",)
@@ -41,10 +41,14 @@ class _TableScorer(SampleScorer):
     @functools.cached_property
     def _real_rows(self) -> np.ndarray:
         """As a generator's would be decoded, so that both are rounded and bounded alike."""
-        return self.dataset.space.to_data(self.real)
+        return self.in_own_units(self.real)
+
+    def in_own_units(self, samples: np.ndarray) -> np.ndarray:
+        """Returns the rows that `sample` would write, before it draws any again."""
+        return self.dataset.space.to_data(samples, self.labels(len(samples)))
 
 
-class ColumnScores(_TableScorer):
+class ColumnScores(TableScorer):
     """Each is 1 less a distance, so that 1 is best."""
 
     measures = (
@@ -66,8 +70,9 @@ class ColumnScores(_TableScorer):
     )
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
-        space, real = self.dataset.space, self._real_rows
-        generated = space.to_data(samples)
+        space = self.dataset.space
+        real = self._real_rows
+        generated = self.in_own_units(samples)
         columns = list(zip(real.T, generated.T, space.categorical, strict=True))
         shapes = [shape_distance(x, y, categorical=kind) for x, y, kind in columns]
         scores = {"column_shapes": 1 - float(np.mean(shapes))}
@@ -101,7 +106,7 @@ def _pair_distance(first: list[np.ndarray], second: list[np.ndarray]) -> float:
     return shape_distance(real, generated, categorical=True)
 
 
-class ClassifierUse(_TableScorer):
+class ClassifierUse(TableScorer):
     """Trains gradient-boosted trees on the samples, and tests them on held-out rows.
 
     Its floor is the score of the same classifier when it is trained on as many real rows.
@@ -133,7 +138,7 @@ class ClassifierUse(_TableScorer):
             early_stopping=False,
             random_state=0,
         )
-        rows = space.to_data(samples)
+        rows = self.in_own_units(samples)
         rows[0, np.isnan(rows).all(axis=0)] = 0  # the classifier needs a value in each column
         predicted = classifier.fit(rows, self.labels(len(samples))).predict(self._real_rows)
         counted = [np.argmin(space.classes.shares)] if space.class_count == 2 else np.unique(truth)

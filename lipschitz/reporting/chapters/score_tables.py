@@ -12,7 +12,7 @@ from lipschitz.measures import Measure
 from lipschitz.reporting import verdict
 from lipschitz.reporting.chapters import constants
 from lipschitz.reporting.document import Table
-from lipschitz.store.baselines import FITTED
+from lipschitz.store.baselines import COLUMNS, FITTED
 
 MOST_ROWS = 10
 _MOST_ACROSS = 6
@@ -24,7 +24,10 @@ def overview(study: Comparison) -> Table:
     (condition,), baselines = study.conditions, Baselines(study)
     measures = _known(study, [study.measure, *(x for x in study.scored.values() if x.headline)])
     best = baselines.best(condition)
-    rows = _rows(study, baselines, condition, measures, (best,) if best else ())
+    fitted: tuple[str, ...] = (best,) if best else ()
+    if best and best != COLUMNS and any(x.name == "valid_share" for x in measures):
+        fitted += (COLUMNS,)  # They show what keeping a table's rules is worth.
+    rows = _rows(study, baselines, condition, measures, fitted)
     floors = {x.label: baselines.floor(condition, x.name) for x in measures}
     interval = any(math.isfinite(floor.low) for floor in floors.values())
     if interval:
@@ -38,7 +41,7 @@ def overview(study: Comparison) -> Table:
         table["Lipschitz constant"] = table["Arm"].map(brackets).fillna("")
     caption = f"Final medians over seeds, from the best arm down.{_sample_size(study)}"
     caption += " The last rows are the interval in which a sample of real data falls." * interval
-    return Table("overview", table, caption, MOST_ROWS + 6)
+    return Table("overview", table, caption, MOST_ROWS + 7)
 
 
 def by_arm(study: Comparison) -> Table:
