@@ -265,7 +265,7 @@ def test_a_columns_distance_matches_scipy_and_a_hand_value():
 
 def test_each_table_score_sees_the_impostor_that_it_is_for():
     people(2000).assign(twice=lambda x: 2 * x["age"]).to_csv("t.csv", index=False)
-    task = Generation(load("t.csv", label="retired", exclude=["town"]))
+    task = Generation(load("t.csv", label="retired", exclude=["town"], rules=False))
     columns, use = (kind(task, Evaluation()) for kind in (ColumnScores, ClassifierUse))
     real, random = np.concatenate([*map(use.perfect_sample, range(3))]), np.random.RandomState(0)
     unrelated = np.column_stack([random.permutation(column) for column in real.T])
@@ -300,23 +300,26 @@ def test_a_mixed_table_is_trained_sampled_and_exported_as_valid_rows():
         in cli("sample", study.path / name, "--out", "s.npy").stderr
     )
 
-    drawn = study.sample(name, 50, label=True)
+    drawn = study.sample(name, 200, label=True)
     assert (set(drawn["retired"]), drawn["age"].dtype) == ({"True"}, np.int64)
     generator = keras.saving.load_model(study.export(name, "g.keras"))
-    latents = evaluation_draws(0, 0, 50, "float32").normal(
+    latents = evaluation_draws(0, 0, 200, "float32").normal(
         "latents", [generator.inputs[0].shape[1]]
     )
-    labels = np.tile([0.0, 1.0], (50, 1))
+    labels = np.tile([0.0, 1.0], (200, 1))
     exported, key = (
         generator([latents.numpy(), labels]).numpy(),
         pd.read_json("g.columns.json", typ="series"),
     )
+    # A row that is too young to be retired may have been drawn again for the sample.
+    kept = exported[:, 1] > 55
+    assert kept.sum() > 30
     assert (
-        np.array(key["columns"][0]["categories"])[exported[:, 0].astype(int)].tolist()
-        == drawn["town"].tolist()
+        np.array(key["columns"][0]["categories"])[exported[kept, 0].astype(int)].tolist()
+        == drawn["town"][kept].tolist()
     )
     np.testing.assert_allclose(
-        exported[:, 1:], drawn.iloc[:, 1:5].astype(float), rtol=1e-3, atol=0.011
+        exported[kept, 1:], drawn[kept].iloc[:, 1:5].astype(float), rtol=1e-3, atol=0.011
     )
     critic = keras.saving.load_model(study.export(name, "c.keras", "critic"))
     assert np.isfinite(critic([exported, labels])).all()

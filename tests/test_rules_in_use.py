@@ -231,7 +231,11 @@ def test_a_study_samples_scores_and_exports_by_its_rules(page_one_only, tmp_path
     assert set(zip(books["kind"], books["shipping"], strict=True)) == set(SHIPPING[:2])
 
     result = cli("export", folder, "--out", "g.keras")
-    listed = json.loads((tmp_path / "g.columns.json").read_text())["rules_not_enforced"]
+    key = json.loads((tmp_path / "g.columns.json").read_text())
+    (excluded,) = key["excluded_pairs"]
+    assert excluded["columns"] == ["shipping", "kind"]
+    assert len({*SHIPPING, *((kind, way) for way, kind in excluded["pairs"])}) == 3 * 4
+    listed = key["rules_not_enforced"]
     assert len(listed) == 2 and listed[0] == ORDER
     assert all(rule in result.stdout + result.stderr for rule in listed)
     generator = keras.saving.load_model("g.keras")

@@ -8,6 +8,7 @@ from scipy import special
 from lipschitz.commands import export_formulas
 from lipschitz.commands.export_formulas import Cells
 from lipschitz.data.columns import Column
+from lipschitz.data.rules.exclusion import Exclusion
 from lipschitz.data.space import Space
 from lipschitz.data.specials import tagged
 
@@ -44,7 +45,16 @@ def key(space: Space) -> dict[str, object] | None:
     content: dict[str, object] = {"columns": columns, "label": label}
     if space.rules:
         content["rules_not_enforced"] = unenforced_rules(space)
+        content["excluded_pairs"] = [_excluded_pairs(x, space) for x in space.rules.exclusions]
     return content
+
+
+def _excluded_pairs(rule: Exclusion, space: Space) -> dict[str, object]:
+    """Returns all the pairs of a rule, of which its words name only a few."""
+    first = space.headings[rule.first]
+    second = space.headings[rule.second]
+    pairs = [(first.categories[x], second.categories[y]) for x, y in rule.pairs]
+    return {"columns": (first.name, second.name), "pairs": pairs}
 
 
 def unenforced_rules(space: Space) -> list[str]:
