@@ -284,7 +284,8 @@ def test_a_mixed_table_is_trained_sampled_and_exported_as_valid_rows():
     table = people()
     table.to_csv("t.csv", index=False, na_rep="NA")
     bindings = ["FileData.path = 't.csv'", "FileData.label = 'retired'", "Study.arms = ['gp']"]
-    study = run("out", *bindings, "Study.seeds = 1", text=TINY)
+    # With rules, the sample would differ from the export wherever a row is drawn again.
+    study = run("out", *bindings, "Study.seeds = 1", "FileData.rules = False", text=TINY)
     name = study.results["run"][0]
     assert cli("sample", study.path / name, "-n", 300, "--out", "s.csv").returncode == 0
     written = pd.read_csv("s.csv", keep_default_na=False, dtype=str)
@@ -300,26 +301,23 @@ def test_a_mixed_table_is_trained_sampled_and_exported_as_valid_rows():
         in cli("sample", study.path / name, "--out", "s.npy").stderr
     )
 
-    drawn = study.sample(name, 200, label=True)
+    drawn = study.sample(name, 50, label=True)
     assert (set(drawn["retired"]), drawn["age"].dtype) == ({"True"}, np.int64)
     generator = keras.saving.load_model(study.export(name, "g.keras"))
-    latents = evaluation_draws(0, 0, 200, "float32").normal(
+    latents = evaluation_draws(0, 0, 50, "float32").normal(
         "latents", [generator.inputs[0].shape[1]]
     )
-    labels = np.tile([0.0, 1.0], (200, 1))
+    labels = np.tile([0.0, 1.0], (50, 1))
     exported, key = (
         generator([latents.numpy(), labels]).numpy(),
         pd.read_json("g.columns.json", typ="series"),
     )
-    # A row that is too young to be retired may have been drawn again for the sample.
-    kept = exported[:, 1] > 55
-    assert kept.sum() > 30
     assert (
-        np.array(key["columns"][0]["categories"])[exported[kept, 0].astype(int)].tolist()
-        == drawn["town"][kept].tolist()
+        np.array(key["columns"][0]["categories"])[exported[:, 0].astype(int)].tolist()
+        == drawn["town"].tolist()
     )
     np.testing.assert_allclose(
-        exported[kept, 1:], drawn[kept].iloc[:, 1:5].astype(float), rtol=1e-3, atol=0.011
+        exported[:, 1:], drawn.iloc[:, 1:5].astype(float), rtol=1e-3, atol=0.011
     )
     critic = keras.saving.load_model(study.export(name, "c.keras", "critic"))
     assert np.isfinite(critic([exported, labels])).all()

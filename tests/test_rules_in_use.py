@@ -196,8 +196,11 @@ def test_exported_units_compute_what_samples_do(label):
     table["days"] = (table["delivered_day"] - table["ordered_day"]).mask(table.index % 9 == 0)
     table["score"] = np.random.RandomState(1).choice([1, 2, 3, 4, 5, 6, np.nan], 1000)
     table["band"] = table["score"].map(lambda x: "none" if np.isnan(x) else f"band {x // 3}")
+    table["age"] = np.random.RandomState(2).randint(130, size=1000)
+    table["age_group"] = (table["age"] // 4).map("group {}".format)
     space = load(table, label=label).space
-    assert len(space.rules.formulas) == 6
+    assert len(space.rules.formulas) == 7
+    assert any(x.has_steps and not x.is_left_out for x in space.rules.lookups)
     labels = np.arange(1000) % max(space.class_count, 1)
     inputs = [keras.Input(space.network_shape), keras.Input([max(space.class_count, 1)])]
     rows = export_units.to_data(inputs[0], space, "float32", inputs[1])

@@ -302,6 +302,22 @@ def test_a_table_stores_no_number_of_one_row_or_one_person():
     assert rule.keys == (10, 20, 30, 40)
 
 
+def test_a_rare_number_within_a_step_follows_it_unless_a_row_says_otherwise():
+    age = np.random.RandomState(0).choice([20, 30, 40, 50], 500)
+    rare = table(age=age).splits["train"].rows[0]
+    age[rare] = 25
+    is_old = (age > 35).astype(int)
+    rows = np.column_stack([[19, 25, 27, 35, 45, 51, np.nan], np.zeros(7)])
+    (rule,) = find_rules(table(age=age, old=letters(is_old))).formulas
+    assert (rule.keys, rule.is_partial) == ((20, 30, 40, 50), False)
+    assert rule.unlisted(rows).tolist() == [True, False, False, True, False, True, True]
+    assert rule.compute(rows)[[1, 2, 4]].tolist() == [0, 0, 1]
+
+    is_old[rare] = 1
+    (rule,) = find_rules(table(age=age, old=letters(is_old))).formulas
+    assert rule.is_partial and rule.unlisted(rows).all()
+
+
 def test_a_key_that_a_table_lacks_breaks_nothing_but_is_not_sampled():
     rule = lookup.Lookup(target=1, sources=(0,), keys=(0, 1), values=(5, 6), is_left_out=True)
     rows = np.array([[0.0, 5], [1, 5], [2, 7]])

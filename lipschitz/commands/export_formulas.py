@@ -85,11 +85,14 @@ def _chosen_keys(rule: Lookup, source: Cells) -> Tensor:
     # Special values come first among the keys.
     parts = [source.specials.get(tag, never) for tag in specials.tags(keys[np.isnan(keys)])]
     if len(numbers := keys[~np.isnan(keys)]):
-        distances = ops.abs(_affine(source.numbers, np.ones((1, len(numbers))), -numbers))
-        nearest = ops.one_hot(ops.argmin(distances, axis=1), len(numbers), dtype=never.dtype)
+        ones = np.ones((1, len(numbers)))
+        above_key = _affine(source.numbers, ones, -numbers)
+        place = ops.argmin(ops.abs(above_key), axis=1)
+        nearest = ops.one_hot(place, len(numbers), dtype=never.dtype)
         if not rule.is_left_out:
-            is_same = distances <= _SAME_KEY * ops.abs(source.numbers)
-            nearest *= ops.cast(is_same, never.dtype)
+            below_reach = _affine(source.numbers, -ones, rule.reaches[~np.isnan(keys)])
+            inside = ops.max(ops.minimum(above_key, below_reach), axis=1, keepdims=True)
+            nearest *= ops.cast(inside >= -_SAME_KEY * ops.abs(source.numbers), never.dtype)
         parts.append(nearest * source.is_number)
     return ops.concatenate(parts, axis=1)
 

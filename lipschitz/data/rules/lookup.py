@@ -40,16 +40,30 @@ class Lookup(Formula):
     Attributes:
         keys: Values of the source, rising, as `as_entries` gives them.
         values: The target's for each.
+        has_steps: Whether a number between two keys of the same value has that value too, as an
+            age between two of one age group does. It then counts as listed.
         is_partial: Whether the source is known to have values that are not listed.
     """
 
     keys: tuple[float, ...]
     values: tuple[float, ...]
+    has_steps: bool = False
     is_partial: bool = False
+
+    @property
+    def reaches(self) -> np.ndarray:
+        """For each key, the greatest number up to which its value holds."""
+        keys = np.array(self.keys)
+        if not self.has_steps:
+            return keys
+        goes_on = (np.diff(self.values) == 0) & (keys[:-1] > _GAP)
+        return np.append(np.where(goes_on, keys[1:], keys[:-1]), keys[-1])
 
     def unlisted(self, rows: np.ndarray) -> np.ndarray:
         """Returns, for each row, whether the table lacks its key."""
-        return ~np.isin(as_entries(rows[:, self.sources[0]]), self.keys)
+        entries = as_entries(rows[:, self.sources[0]])
+        below = np.searchsorted(self.keys, entries, "right") - 1
+        return (below < 0) | (entries > self.reaches[below])
 
     def broken(self, rows: np.ndarray) -> np.ndarray:
         expected = np.array(self.values)[self._nearest(rows)]
@@ -158,16 +172,24 @@ def _tabulated(
     values = coded[target]
     table = _table(keys.codes, values.codes)
     is_listed = keys.may_be_stored & values.may_be_stored[table]
-    listed_share = is_listed[keys.codes].mean()
+    if not is_listed.any():
+        return None
+    rule = Lookup(
+        target=target,
+        sources=(source,),
+        is_left_out=False,
+        keys=tuple(keys.entries[is_listed].tolist()),
+        values=tuple(values.entries[table[is_listed]].tolist()),
+    )
+    categories = evidence.columns[source].categories
+    if not categories:
+        rule = dataclasses.replace(rule, has_steps=True).surviving(evidence.rows) or rule
+    listed_share = 1 - rule.unlisted(evidence.rows).mean()
     if listed_share < _LEAST_LISTED:
         return None
     has_label = is_label(source) or is_label(target)
-    possible_keys = len(evidence.columns[source].categories) or len(keys.entries)
-    return Lookup(
-        target=target,
-        sources=(source,),
+    return dataclasses.replace(
+        rule,
         is_left_out=bool(listed_share >= _LEAST_LISTED_TO_LEAVE_OUT and not has_label),
-        keys=tuple(keys.entries[is_listed].tolist()),
-        values=tuple(values.entries[table[is_listed]].tolist()),
-        is_partial=bool(is_listed.sum() < possible_keys),
+        is_partial=bool(listed_share < 1 or len(rule.keys) < len(categories)),
     )
