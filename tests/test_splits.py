@@ -91,11 +91,11 @@ def test_rows_that_are_equal_by_chance_are_split_like_any_others(rows):
 
 
 def test_identifiers_and_copies_join_into_one_group_and_a_missing_code_joins_nothing():
-    rows = random().normal(size=(10, 6))
+    rows = random().normal(size=(11, 6))
     rows[4] = rows[3]
-    names = np.array([0, 0, 1, 1, 2, 2, -1, -1, 3, 4])
-    phones = np.array([-1, 9, 9, -1, -1, -1, -1, -1, 5, 6])
-    assert find_groups(rows, [names, phones]).tolist() == [0, 0, 0, 0, 0, 0, 1, 2, 3, 4]
+    names = np.array([0, 0, 1, 1, 2, 2, -1, -1, 3, 4, 5])
+    phones = np.array([-1, 9, 9, -1, -1, -1, -1, -1, 5, 6, 7])
+    assert find_groups(rows, [names, phones]).tolist() == [0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,8 @@ def _sides(sizes: np.ndarray, held_out: int) -> np.ndarray:
     for side, later_splits in enumerate([2, 1]):
         totals = np.cumsum(sizes[waiting[:-later_splits]])
         if len(totals):
-            taken = np.abs(totals - held_out).argmin() + 1
+            # Of two totals that are equally near, the larger is taken.
+            taken = np.abs(totals - held_out - 0.25).argmin() + 1
             sides[waiting[:taken]] = side
             waiting = waiting[taken:]
     return sides
