@@ -86,6 +86,7 @@ sys.path.pop()
 """
 
 
+@pytest.mark.thorough
 def test_every_module_counts_and_is_saved_however_it_was_found(monkeypatch):
     monkeypatch.syspath_prepend(Path("lib").absolute())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -119,7 +120,8 @@ def test_a_file_counts_for_training_or_for_scoring_by_the_code_that_reads_it():
     names = ["imported", "made", "traced", "scored", "imported_score"]
     for name in names:
         write(f"project/{name}.txt", "2.00000123")
-    top = "A = number('imported.txt')\nB = number('imported_score.txt')\n"
+    top = "A = number('imported.txt')\n"
+    top += "with open(HERE / 'imported_score.txt') as opened:\n    B = float(opened.read())\n"
     traced = "(HERE / 'log.txt').open('a').write('x') * number('traced.txt')"
     plugin(top, "A * number('made.txt')", traced, "B * number('scored.txt')", "project")
     path = write("project/e.gin", OWN + "Evaluation.metrics = [@Fixed()]")

@@ -13,7 +13,7 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-_PLACES = (
+_PLACES: tuple[str | Path, ...] = (
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     *site.getsitepackages(),
     site.getusersitepackages(),
@@ -49,7 +49,7 @@ def folder_of(module: str) -> Path | None:
         return None
     for finder in sys.meta_path:
         if spec := finder.find_spec(top, None):
-            places = spec.submodule_search_locations or [spec.origin]
+            places = spec.submodule_search_locations or [spec.origin or ""]
             folders = (Path(place).absolute().parent for place in places if place)
             return next((x for x in folders if x.is_dir() and not _is_installed(top, x)), None)
     return None

@@ -10,7 +10,7 @@ import copy
 import functools
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -70,13 +70,13 @@ def statements_in_use(
     """
     modules = {module: _statements(text) for module, text in texts}
     statements = [statement for body in modules.values() for statement in body]
-    of_metrics = _reached(_metrics(statements), statements)
+    of_metrics = _reached(_metrics(statements), statements, _assigns)
     roots = [statement for module in whole for statement in modules[module]]
     for statement in statements:
         acts = _acts(statement) and not _is_configurable(statement) and statement not in of_metrics
         if acts or _defines(statement) & names:
             roots.append(statement)
-    used = _reached(roots, statements)
+    used = _reached(roots, statements, _assigns)
     return {module: [x for x in body if x in used] for module, body in modules.items()}
 
 
@@ -152,11 +152,22 @@ def _mentions(tree: ast.AST) -> set[str]:
     return {word for word in found if isinstance(word, str)}
 
 
-def _reached(start: Iterable[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
+def _assigns(statement: ast.stmt) -> set[str]:
+    """Like `_defines`, but it also knows `with open(...) as file: NAME = ...`."""
+    if isinstance(statement, ast.With) and all(map(_defines, statement.body)):
+        return set().union(*map(_defines, statement.body))
+    return _defines(statement)
+
+
+def _reached(
+    start: Iterable[ast.stmt],
+    statements: list[ast.stmt],
+    defines: Callable[[ast.stmt], set[str]] = _defines,
+) -> set[ast.stmt]:
     reached: set[ast.stmt] = set()
     new = set(start)
     while new:
         reached |= new
         words = set().union(*map(_mentions, new))
-        new = {x for x in statements if x not in reached and _defines(x) & words}
+        new = {x for x in statements if x not in reached and defines(x) & words}
     return reached

@@ -50,6 +50,7 @@ class Record:
         settings: The settings that decide the weights, as gin text by binding.
         inputs: The files that it read, by their paths from its folder, with their digests. Those of
             the data have none, since the data has a digest of its own.
+        unplanned_inputs: Those that were first read in training, which `identity` does not cover.
         logged: The scorings that metrics.csv has curves of.
         metrics: The last row of metrics.csv, for a run that is done.
         due: The stamps of all the scorings that were planned when it was trained.
@@ -60,9 +61,6 @@ class Record:
         limits_weights: Whether the constraint holds the critic's weights within a limit.
         notes: What the user should know of how the run was trained or measured.
         data: None until the run has begun.
-        inputs: The digests of each file or folder that it read, by its path from the run's folder.
-            Data has none, since it counts through its own digest.
-        unplanned_inputs: Those that were first read in training, which `identity` does not cover.
         packages: The versions of the installed packages that the user's code imports.
         versions: Of Python and the libraries.
         hardware: The processor and the accelerators.
@@ -77,6 +75,7 @@ class Record:
     train_seconds: float = 0.0
     settings: dict[str, str] = dataclasses.field(default_factory=dict)
     inputs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    unplanned_inputs: tuple[str, ...] = ()
     logged: tuple[Scoring, ...] = ()
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
     due: tuple[str, ...] = ()
@@ -87,8 +86,6 @@ class Record:
     limits_weights: bool = True
     notes: tuple[str, ...] = ()
     data: DataFacts | None = None
-    inputs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    unplanned_inputs: tuple[str, ...] = ()
     packages: dict[str, str] = dataclasses.field(default_factory=dict)
     versions: dict[str, str] = dataclasses.field(default_factory=dict)
     hardware: str = ""
