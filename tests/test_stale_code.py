@@ -86,7 +86,6 @@ sys.path.pop()
 """
 
 
-@pytest.mark.thorough
 def test_every_module_counts_and_is_saved_however_it_was_found(monkeypatch):
     monkeypatch.syspath_prepend(Path("lib").absolute())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -190,6 +189,7 @@ def install(name, version, text):
     write(f"{info}/top_level.txt", name)
 
 
+@pytest.mark.thorough
 def test_an_installed_package_counts_by_its_version_and_our_libraries_never(monkeypatch):
     install("their_package", "1.0", "X = 2.0")
     monkeypatch.syspath_prepend(Path("site-packages").absolute())
