@@ -11,7 +11,7 @@ import pandas as pd
 
 NAMES = (
     *("throughput", "convnet", "arrangements", "against_release", "overheads"),
-    *("cpu_costs", "tpu_costs", "large_reports", "loading"),
+    *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")
 

@@ -14,6 +14,14 @@ from lipschitz.store import combined, outputs, results, samples
 class StoredStudy(results.Results):
     """What `run` and `load` return. In Jupyter it shows its answer and its summary figure."""
 
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """The verdict on each planned pair, as in comparisons.csv."""
+        from lipschitz.analysis.comparison import Comparison
+        from lipschitz.analysis.comparisons_table import comparisons
+
+        return comparisons(Comparison(self))
+
     def sample(
         self, run: str, n: int = 64, *, seed: int = 0, label: object = None
     ) -> pd.DataFrame | np.ndarray:

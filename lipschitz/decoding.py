@@ -19,14 +19,14 @@ def as_text(file: IO[bytes], encoding: str | None = None) -> io.TextIOWrapper:
     """
     if encoding is None:
         # The sample ends with a line, so that it does not end inside a character.
-        encoding = encoding_of(file.read(_BYTES_LOOKED_AT) + file.readline(_BYTES_LOOKED_AT))
+        encoding = _encoding_of(file.read(_BYTES_LOOKED_AT) + file.readline(_BYTES_LOOKED_AT))
         file.seek(0)
     if encoding is None:
         raise UnicodeError("it has zero bytes, or is not UTF-8, UTF-16 or Windows-1252")
     return io.TextIOWrapper(file, encoding)
 
 
-def encoding_of(content: bytes) -> str | None:
+def _encoding_of(content: bytes) -> str | None:
     """Returns Python's name for the encoding of some bytes, or None if they are no text."""
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
     best = matches.best()

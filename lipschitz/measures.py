@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 DEFAULT_MEASURE = "w1_debiased"
+CLOSENESS = "train_closeness"
+CLOSENESS_LIMIT = "train_closeness_limit"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +56,13 @@ class Measure:
             -math.inf if self.least is None else self.least,
             math.inf if self.most is None else self.most,
         )
+
+
+def is_copying(values: Mapping[str, Any]) -> bool:
+    """Whether some scores show that their samples replay the training set."""
+    closeness = values.get(CLOSENESS)
+    limit = values.get(CLOSENESS_LIMIT)
+    return closeness is not None and limit is not None and bool(closeness > limit)
 
 
 def share(name: str, label: str, **fields: Any) -> Measure:

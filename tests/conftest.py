@@ -18,6 +18,7 @@ runtime.import_tensorflow()
 from lipschitz.config.experiment import read_experiment  # noqa: E402
 from lipschitz.config.run_settings import own_names  # noqa: E402
 from lipschitz.config.syntax import render  # noqa: E402
+from lipschitz.evaluation import mixture_search  # noqa: E402
 from lipschitz.reporting import report  # noqa: E402
 from lipschitz.study.plan import Plan  # noqa: E402
 from lipschitz.training import devices, tpu  # noqa: E402
@@ -76,6 +77,14 @@ def _without_worker_processes(request, monkeypatch):
         )
         if not request.node.get_closest_marker("own_traces"):
             monkeypatch.setattr(pool, "Worker", SharingWorker)
+
+
+@pytest.fixture(autouse=True)
+def _with_a_short_search(request, monkeypatch):
+    """A mixture of many components takes seconds to fit."""
+    if not request.node.get_closest_marker("whole_search"):
+        monkeypatch.setattr(mixture_search, "COMPONENTS", (1, 2))
+        monkeypatch.setattr(mixture_search, "REGULARIZATIONS", ())
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import numpy as np
 
 from lipschitz.data import summary
 from lipschitz.data.space import Space
+from lipschitz.data.splitting import Splitting
+from lipschitz.evaluation.scorers.closeness import Closeness
 from lipschitz.evaluation.scorers.copying import Copying
 from lipschitz.evaluation.scorers.dead_critic import DeadCritic
 from lipschitz.evaluation.scorers.debiased import Debiased
@@ -25,7 +27,7 @@ from lipschitz.store.results import load
 from lipschitz.store.study_folder import StudyFolder
 
 SCORERS = (W1, ImageScores, TransportScores, ModeCounts)
-SCORERS += (Debiased, Neighbourhoods, Copying, DeadCritic, Reach)
+SCORERS += (Debiased, Neighbourhoods, Copying, Closeness, DeadCritic, Reach)
 MEASURES = tuple(measure for scorer in SCORERS for measure in scorer.measures)
 
 
@@ -40,6 +42,7 @@ def fake_study(
     baselines=None,
     data_name="made up",
     replicas=1,
+    splitting=Splitting.FRESH,
     **changes,
 ):
     """Writes a study, and returns its results.
@@ -49,13 +52,17 @@ def fake_study(
         logged: More final values: by column, or a function of the arm and the seed that gives them.
         curve: Gives a run's earlier results, by step. Its last step is 10.
         settings_of: Gives the settings that a condition's runs record.
-        baselines: Each baseline's draws by measure, by its name.
+        baselines: By its name, each baseline's scores by measure, which the seeds take in turn.
+        splitting: How the seeds' examples differ. By seed, 400 of 1,600 are scored.
         changes: Fields of the manifest.
     """
     finals = {key if isinstance(key, tuple) else ("", key): x for key, x in finals.items()}
     folder, runs, key = StudyFolder(Path(path)), [], changes.get("select_by", "w1")
     space = Space(kind="table", shape=(len(columns),), columns=columns)
-    data = DataFacts(name=data_name, digest=data_name, splits={"test": 9}, space=space)
+    splits = {"train": 1200, "test": 400}
+    data = DataFacts(
+        name=data_name, digest=data_name, splits=splits, space=space, splitting=splitting
+    )
     scoring = Scoring(stamp=data_name, measures=MEASURES, split=split, examples=400)
     points = np.random.RandomState(0).normal(size=(9, len(columns)))
     for (condition, arm), values in finals.items():
@@ -91,8 +98,11 @@ def fake_study(
                 }
             )
     for name, draws in (baselines or {}).items():
-        values = {measure: float(np.median(x)) for measure, x in draws.items()}
-        folder.baselines("baselines/x").write(name, BaselineScores(values, draws))
+        for seed in {run.seed for run in runs}:
+            values = {measure: x[seed % len(x)] for measure, x in draws.items()}
+            if name == "real data":
+                values = {measure: float(np.median(x)) for measure, x in draws.items()}
+            folder.baselines("baselines/x").write(name, seed, BaselineScores(values, draws))
     arms = dict.fromkeys(arm for _, arm in finals)
     fields = {
         "name": "fake",

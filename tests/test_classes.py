@@ -26,6 +26,7 @@ from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorers.agreement import LabelAgreement
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.networks.convolutional import Dcgan
+from lipschitz.store.baselines import Mixture
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.devices import Devices
 from lipschitz.training.step import CriticStep
@@ -139,7 +140,7 @@ def test_a_conditional_step_passes_the_audit_on_four_replicas_and_lowers_for_a_t
 def test_agreement_is_high_for_real_digits_and_a_model_of_each_class_and_chance_for_any_other():
     scorer = LabelAgreement(Generation(DIGITS), Evaluation())
     labels, random = scorer.labels(len(scorer.real)), np.random.RandomState(0)
-    mixture = baselines.fitted("one Gaussian", DIGITS.splits["train"])(random, labels)
+    mixture = baselines.fitted("one Gaussian", DIGITS.splits["train"], Mixture(), 0)(random, labels)
     real, fitted, deaf = (
         scorer.compare(x)["label_agreement"] for x in (scorer.real, mixture, scorer.real[::-1])
     )

@@ -12,7 +12,7 @@ from scipy import stats
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.statistics import LEVEL, holm, interquartile_mean, paired_difference
-from lipschitz.analysis.verdicts import Verdicts
+from lipschitz.analysis.verdicts import Entry, Verdict, Verdicts
 
 STUDIES = 2000
 DIVERGING = 0.15
@@ -36,28 +36,24 @@ def simulated(kind, seeds, conditions=1, correlation=0, studies=STUDIES):
 
 
 def corrected(costs):
-    """Returns the pooled p-values and the others. It is `Verdicts` for many studies at once.
-
-    Here a lead counts in either direction, and there only if the medians agree with it. So these
-    rates of false winners are upper limits.
-    """
+    """Returns the pooled p-values and the others. It is `Verdicts` for many studies at once."""
     studies, _, conditions, _ = costs.shape
 
-    def family(test):
-        both = [
-            np.minimum(test(costs[:, a], costs[:, b]), test(costs[:, b], costs[:, a]))
-            for a, b in PAIRS
-        ]
+    def family(gains_of):
+        gains = [gains_of(costs[:, a], costs[:, b]) for a, b in PAIRS]
+        both = [np.minimum(statistics.lead_p(x), statistics.lead_p(-x)) for x in gains]
         return min(conditions, 2) * holm(np.stack(both, axis=1).reshape(studies, -1))
 
-    pooled = family(statistics.pooled_lead_p) if conditions > 1 else np.ones((studies, 0))
-    return pooled, family(statistics.lead_p)
+    pooled = family(statistics.pooled_gains) if conditions > 1 else np.ones((studies, 0))
+    return pooled, family(statistics.gains_of)
 
 
-def verdicts(costs):
+def verdicts(costs, margin=None):
     arms, conditions, _ = costs.shape
-    cells = {(c, arm): pd.Series(costs[arm, c]) for c in range(conditions) for arm in range(arms)}
-    return Verdicts(cells, PAIRS, [[c] for c in range(conditions)])
+    cells = {
+        (c, arm): Entry(pd.Series(costs[arm, c])) for c in range(conditions) for arm in range(arms)
+    }
+    return Verdicts(cells, PAIRS, [[c] for c in range(conditions)], margin)
 
 
 @pytest.mark.parametrize("conditions", [1, 4])
@@ -96,7 +92,11 @@ def coverage(kind, seeds):
     outcomes = []
     for (first,), (second,), _ in simulated(kind, seeds):
         difference = paired_difference(first, 1.5 * second + 0.5)
-        intervals = (interquartile_mean(first)[1:], difference.interval, difference.improvement[1:])
+        intervals = (
+            interquartile_mean(first)[1:],
+            difference.interval(),
+            difference.improvement[1:],
+        )
         pairs = zip((middle, lead, chance), intervals, strict=True)
         outcomes.append([low <= x <= high for x, (low, high) in pairs])
     return np.mean(outcomes, axis=0)
@@ -114,8 +114,7 @@ def power(lead, conditions):
     studies = simulated("normal", 5, conditions) / math.sqrt(2)
     studies[:, 1] += lead
     pooled, apart = corrected(studies)
-    medians = np.median(studies, axis=-1)
-    ahead = (medians[:, 0] < medians[:, 1]).mean(axis=-1) > 0.5
+    ahead = statistics.pooled_gains(studies[:, 0], studies[:, 1]).mean(axis=-1) > 0
     return (ahead & ((pooled if conditions > 1 else apart)[:, 0] <= LEVEL)).mean()
 
 
@@ -125,9 +124,25 @@ def test_real_leads_are_found():
 
 
 def test_arms_that_differ_by_the_margin_are_seldom_called_equivalent():
-    first, second, _ = simulated("normal", 5)[:, :, 0].transpose(1, 0, 2)
-    assert (statistics.equivalence_p(first, second + 4, 4) <= LEVEL).mean() <= LEVEL + 0.01
-    assert (statistics.equivalence_p(first, second, 4) <= LEVEL).mean() > 0.95
+    def share(lead):
+        studies = simulated("normal", 5, studies=100) + np.array([0, lead, 0])[:, None, None]
+        found = (verdicts(costs[:2], margin=4).pairs[0] for costs in studies)
+        return np.mean([pair.verdict is Verdict.EQUIVALENT for pair in found])
+
+    assert share(4) <= LEVEL
+    assert share(0) > 0.95
+
+
+@pytest.mark.parametrize("kind", QUANTILES)
+def test_a_verdict_and_its_interval_never_disagree(kind):
+    studies = simulated(kind, 5, 2, studies=40)
+    studies[:, 1] += np.linspace(0, 8, 40)[:, None, None]
+    pairs = [x for found in map(verdicts, studies) for x in (*found.pairs, *found.pooled)]
+    for pair in pairs:
+        low, high = pair.interval
+        assert pair.decided == (pair.p <= LEVEL) == (low > 0)
+        assert low <= pair.difference.mean <= high and high >= 0
+    assert 0 < sum(pair.decided for pair in pairs) < len(pairs)
 
 
 @pytest.mark.slow

@@ -11,8 +11,8 @@ from helpers import TINY, cli, noise, pdf_pages, run, write
 import lipschitz
 from lipschitz.config import widening
 from lipschitz.config.study_settings import Sweep
-from lipschitz.evaluation import baselines
-from lipschitz.store.baselines import CENTROIDS, COLUMNS, FITTED, GAUSSIAN
+from lipschitz.evaluation import baselines, mixture_search
+from lipschitz.store.baselines import CENTROIDS, COLUMNS, FITTED, GAUSSIAN, Mixture
 from lipschitz.study.tuning import Tuning
 from lipschitz.training.trainer import Trainer
 
@@ -25,7 +25,9 @@ def test_each_baseline_learns_what_its_name_says():
     dataset.examples[:, 1] = 3 + dataset.examples[:, 0] + 0.5 * dataset.examples[:, 1]
     train = dataset.splits["train"]
     samples = {
-        x: baselines.fitted(x, train)(np.random.RandomState(0), np.zeros(20_000, int))
+        x: baselines.fitted(x, train, Mixture(10), 0)(
+            np.random.RandomState(0), np.zeros(20_000, int)
+        )
         for x in FITTED
     }
     for rows in samples.values():
@@ -43,7 +45,7 @@ def test_baselines_fit_few_examples_many_dimensions_and_constants(shape, count):
     constant.examples[:] = 1
     for dataset in (varied, constant):
         for name in FITTED:
-            samples = baselines.fitted(name, dataset.splits["train"])(
+            samples = baselines.fitted(name, dataset.splits["train"], Mixture(10), 0)(
                 np.random.RandomState(0), np.zeros(4, int)
             )
             assert (samples.shape, np.isfinite(samples).all()) == ((4, *shape), True)
@@ -53,6 +55,7 @@ def test_baselines_fit_few_examples_many_dimensions_and_constants(shape, count):
 def test_baselines_are_scored_once_for_each_data_set_and_shown_on_page_one(
     page_one_only, monkeypatch
 ):
+    monkeypatch.setattr(mixture_search, "COMPONENTS", (2, 10))
     varied = "Study.conditions = {'Training.data': [@EightGaussians(), @SwissRoll()]}"
     results = run("out", varied, "Evaluation.samples = 100", text=ONE)
     table = pd.read_csv("out/baselines.csv").set_index(["condition", "baseline"])
@@ -66,6 +69,7 @@ def test_baselines_are_scored_once_for_each_data_set_and_shown_on_page_one(
         1,
         0,
     ]
+    assert ring["components"]["Gaussian mixture"] == 10
     assert ring["nn_accuracy_generated"]["k-means centroids"] > 0.95
     assert "No arm beats the best fitted baseline" in pdf_pages(results.report)[0]
     monkeypatch.setattr(baselines, "score_baseline", None)
@@ -77,7 +81,7 @@ import gin, lipschitz, numpy as np
 
 @gin.configurable
 class Fussy(lipschitz.Metric):
-    name = "coverage"
+    name = "fussy"
 
     def __call__(self, real, generated):
         if len(np.unique(generated, axis=0)) < len(generated) > 20:
@@ -87,24 +91,22 @@ class Fussy(lipschitz.Metric):
 
 
 @pytest.mark.slow
-def test_a_users_metric_keeps_its_name_and_may_fail_on_a_baseline(page_one_only, capsys):
+def test_a_users_metric_may_fail_on_a_baseline(page_one_only, capsys):
     write("fussy.py", FUSSY)
     own = ["import fussy", "Evaluation.metrics = [@Fussy()]", "Evaluation.samples = 30"]
-    assert run("out", *own, text=ONE).results["coverage"].tolist() == [7]
-    assert "k-means centroids has no coverage: ValueError: repeated" in capsys.readouterr().out
+    assert run("out", *own, text=ONE).results["fussy"].tolist() == [7]
+    assert "k-means centroids has no fussy: ValueError: repeated" in capsys.readouterr().out
     table = pd.read_csv("out/baselines.csv", index_col="baseline")
-    assert table["coverage"].isna().tolist() == (table.index == CENTROIDS).tolist()
+    assert table["fussy"].isna().tolist() == (table.index == CENTROIDS).tolist()
     assert table["w1_debiased"].notna().all()
 
 
 @pytest.mark.slow
-def test_a_stored_study_keeps_its_measure_until_another_is_bound(monkeypatch, capsys, no_report):
+def test_a_stored_studys_replay_has_its_measure_and_another_trains_nothing(monkeypatch, no_report):
     shutil.copytree(Path(__file__).parent / "formats" / "1", "out")
     text = lipschitz.load("out").manifest.settings
-    assert "select_by" not in text
     monkeypatch.setattr(Trainer, "start", None)
     kept = run("out", text=text)
-    assert "the stored study selects and ranks by w1, and keeps that" in capsys.readouterr().out
     assert (kept.manifest.select_by, kept.results["w1_debiased"].notna().all()) == ("w1", True)
     assert "Study.select_by = 'w1'" in kept.manifest.settings
     chosen = run("out", "Study.select_by = 'w1_debiased'", text=text)

@@ -331,25 +331,8 @@ def test_a_mixed_table_is_trained_sampled_and_exported_as_valid_rows():
 
 
 @pytest.mark.slow
-def test_a_stored_study_keeps_its_scaling_and_a_dull_file_is_named_on_page_one(no_report, capsys):
+def test_a_dull_file_is_named_on_page_one(no_report):
     write("t.csv", "a,b\n" + rows(lambda _: "1,2", 20))
     bindings = ["FileData.path = 't.csv'", "Study.arms = ['gp']", "Study.seeds = 1"]
     first = run("out", *bindings, "FileData.scaling = 'standard'", text=TINY)
     assert "t.csv: All examples are the same" in caveats(Comparison(first))[0]
-    # Format 1 had no such setting.
-    plan = Path("out/study.json")
-    plan.write_text(plan.read_text().replace("FileData.scaling = 'standard'\\n", ""))
-    again = run("out", *bindings, text=TINY)
-    assert "has FileData.scaling = 'standard', and keeps that" in capsys.readouterr().out
-    assert (again.results["run"][0], again.dropped) == (first.results["run"][0], 0)
-    assert (
-        "1 run will be trained"
-        in cli(
-            "run",
-            "e.gin",
-            "--out",
-            "out",
-            "--dry-run",
-            *(f"-b{x}" for x in [*bindings, "FileData.scaling = None"]),
-        ).stdout
-    )

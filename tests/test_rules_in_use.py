@@ -174,7 +174,9 @@ def test_valid_share_is_the_share_of_rows_that_obey_and_independent_columns_lose
     assert scorer.compare(noise(space)) == {"valid_share": obeys_checks(table).mean()}
 
     def score(name):
-        return baselines.score_baseline(name, [scorer]).values["valid_share"]
+        return baselines.score_baseline(name, [scorer], baselines.Mixture(10), 0).values[
+            "valid_share"
+        ]
 
     assert score("real data") > 0.98
     # Independent columns have a real pair in 1/5 (2 + 4 + 4 + 2 + 1) / 5 of their rows.

@@ -6,14 +6,12 @@ import pytest
 from scipy import stats
 
 from lipschitz.analysis.statistics import (
-    equivalence_p,
     expected_best,
     falling_p,
     holm,
     interquartile_mean,
     paired_difference,
     seeds_needed,
-    unpaired_lead_p,
 )
 
 
@@ -21,32 +19,31 @@ def test_the_paired_t_test_by_hand():
     # The gains 1, 2 and 3 give t = 2 sqrt(3) on two degrees of freedom, where p has a closed form.
     result = paired_difference(np.array([5.0, 1, 9]), np.array([6.0, 3, 12]))
     assert (result.mean, result.effect, result.wins) == (2, 2, 3)
-    assert result.p == pytest.approx(2 * (1 - math.sqrt(12 / 14)))  # doubled, for the rank test
-    assert result.interval == pytest.approx((2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-3)
+    assert result.p == pytest.approx(1.5 * (1 - math.sqrt(12 / 14)))  # for the choice of a test
+    reach = 4.3027 / 3**0.5
+    assert result.interval(1.5 * 0.05) == pytest.approx((2 - reach, 2 + reach), abs=1e-3)
+
+
+def test_an_overlap_adds_to_the_variance_as_nadeau_and_bengio_say():
+    # With an overlap of 2/3, the variance of the mean is (1/3 + 2/3) times that of the gains.
+    result = paired_difference(np.array([5.0, 1, 9]), np.array([6.0, 3, 12]), overlap=2 / 3)
+    assert result.p == pytest.approx(1.5 * 2 * stats.t.sf(2, 2))
+    assert result.interval(1.5 * 0.05) == pytest.approx((2 - 4.3027, 2 + 4.3027), abs=1e-3)
 
 
 def test_a_constant_gain_is_only_as_strong_as_its_signs():
-    assert paired_difference(10 * np.arange(5.0), 10 * np.arange(5.0) + 1).p == 2 * 0.0625
+    five, six = (paired_difference(np.arange(n), np.arange(n) + 1.0) for n in (5, 6))
+    assert (five.p, five.interval()) == (2 / 32, (-math.inf, math.inf))
+    assert (six.p, six.interval()) == (2 / 64, (1, 1))
 
 
 def test_disjoint_ranges_decide_although_one_run_is_far_out():
-    first, second = np.arange(10.0), np.array([*range(10, 19), 1e6])
+    first, second = np.arange(10.0), np.array([*range(18, 9, -1), 1e6])
     assert stats.ttest_rel(first, second).pvalue > 0.3
-    assert paired_difference(first, second).p == pytest.approx(2 * 2 / math.comb(20, 10))
+    # The gains are 2, 4, ... 18 and nearly a million, of which the last two count as 16.
+    capped = stats.ttest_1samp([*range(2, 18, 2), 16, 16], 0).statistic * 7 / 9
+    assert paired_difference(first, second).p == pytest.approx(1.5 * 2 * stats.t.sf(capped, 7))
     assert paired_difference(second, first).p == 1
-
-
-def test_equivalence_is_two_one_sided_t_tests():
-    first, second = np.random.RandomState(0).normal(size=(2, 8))
-    sides = [stats.ttest_1samp(sign * (second - first), 2, alternative="less") for sign in (1, -1)]
-    assert equivalence_p(first, second, 2) == pytest.approx(max(test.pvalue for test in sides))
-    assert equivalence_p(np.array([1, 1, np.inf]), np.array([1, 1.1, np.inf]), 100) == 1
-
-
-def test_a_lead_over_a_baseline_is_welchs_test():
-    first, second = np.array([1, 2, 2.5, 4]), np.array([5, 5.5, 6.5])
-    expected = stats.ttest_ind(first, second, equal_var=False).pvalue
-    assert unpaired_lead_p(first, second) == pytest.approx(expected)
 
 
 def test_a_falling_curve_is_a_regression():
@@ -55,10 +52,12 @@ def test_a_falling_curve_is_a_regression():
     assert falling_p(steps, costs[None]) == pytest.approx((-4 * line.slope, line.pvalue))
 
 
-def test_divergence_unbounds_the_interval_but_can_decide():
+def test_divergence_opens_the_interval_on_its_side_but_can_decide():
     result = paired_difference(np.arange(5.0), np.full(5, np.inf))
-    assert result.interval == (-math.inf, math.inf)
+    assert result.interval()[0] > 0 and result.interval()[1] == math.inf
     assert result.p < 0.01
+    once = paired_difference(np.array([1, 2, 3, 4, np.inf]), np.arange(2.0, 7))
+    assert once.interval()[0] == -math.inf
 
 
 def test_holm_by_hand():
@@ -66,8 +65,15 @@ def test_holm_by_hand():
 
 
 def test_seeds_needed_matches_cohens_tables():
-    # The t-test has half of the level. With half a comparison, it has the tables' 0.05.
-    assert [seeds_needed(effect, 0.5) for effect in (0.5, 0.8, 0.01)] == [34, 15, None]
+    # The t-test has two thirds of the level. With as much of a comparison, it has the tables' 0.05.
+    assert [seeds_needed(effect, 2 / 3) for effect in (0.5, 0.8, 0.01)] == [34, 15, None]
+
+
+def test_no_number_of_seeds_makes_up_for_little_data():
+    # With endless seeds the error is the root of the overlap, and the lead must be three errors.
+    least = (stats.norm.isf(0.025 / 1.5) + stats.norm.ppf(0.8)) * math.sqrt(1 / 3)
+    assert seeds_needed(0.99 * least, 1, overlap=1 / 3) is None
+    assert seeds_needed(1.1 * least, 1, overlap=1 / 3) > seeds_needed(1.1 * least, 1)
 
 
 @pytest.mark.filterwarnings("ignore:Precision loss")

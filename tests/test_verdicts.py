@@ -10,6 +10,8 @@ from helpers import cli, pdf_pages
 
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparisons_table import comparisons
+from lipschitz.data.splitting import Splitting
 from lipschitz.reporting import style, verdict
 from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.chapters import evidence, summary
@@ -42,17 +44,44 @@ def test_ten_wins_with_disjoint_ranges_are_decided_among_eight_arms():
     finals = {f"other_{n}": [*(2 + random.uniform(size=9)), 900 + n] for n in range(7)}
     found = study({"best": 1 + random.uniform(size=10), **finals})
     assert (len(found.verdicts.pairs), found.winner("")) == (28, "best")
-    assert "by a median of" in verdict.answer(found)[1]
+    assert "and is ahead on 10 of 10 seeds" in verdict.answer(found)[1]
 
 
-def test_the_leader_of_the_sentences_is_that_of_the_table():
-    # The arm with the better median has the worse mean.
+def test_no_arm_is_said_to_lead_if_its_median_is_better_but_its_mean_is_worse():
     found = study({"steady": [2, 2.1, 2.2, 2.3, 2.4], "erratic": [1, 1.1, 1.2, 9, 9]})
     (table,) = (x.rows for x in summary.chapter(found) if isinstance(x, Table))
     first, second, *_ = verdict.answer(found)
-    assert table["Arm"][0] == tables(found)["comparisons"]["Ahead"][0] == "erratic"
-    assert first.startswith("The arm erratic leads.")
-    assert second == "These runs cannot tell erratic from steady: neither is steadily ahead."
+    assert (table["Arm"][0], tables(found)["comparisons"]["Ahead"][0]) == ("erratic", "steady")
+    assert first.startswith("The median final W1 is")
+    assert second == "These runs cannot tell steady from erratic: neither is steadily ahead."
+
+
+@pytest.mark.parametrize(
+    ("other", "splitting", "said"),
+    [
+        (
+            [1.1, 1.4, 1.2, 1.5, 0.9],
+            Splitting.FRESH,
+            "about 9 seeds would show a lead of that size",
+        ),
+        ([1.1, 1.4, 1.2, 1.5, 0.9], Splitting.BY_SEED, "no number of seeds would be likely to"),
+        ([1.1, 1.4, 1.2, 1.5, math.inf], Splitting.FRESH, "a leads and is ahead on 5 of 5 seeds."),
+    ],
+)
+def test_the_seeds_that_would_tell_depend_on_the_data(other, splitting, said):
+    other = np.array(other) - [0, 0, 0.05, 0, 0]
+    assert said in answer({"a": GOOD, "b": other}, splitting=splitting)
+
+
+def test_comparisons_have_the_focus_first_by_its_scope_and_a_row_for_all_conditions():
+    cells = {(c, "a"): GOOD for c in "12"} | {(c, "mine"): BAD for c in "12"}
+    arms = [Arm(name=x, label=x.upper(), constraint={}, differences={}) for x in ("a", "mine")]
+    table = comparisons(study(cells, focus="mine", arms=arms))
+    assert table[["condition", "arm", "other", "winner"]].to_numpy().tolist() == [
+        [condition, "mine", "a", "a"] for condition in ("1", "2", "all")
+    ]
+    assert table["lead"][0] == pytest.approx(-1)
+    assert (table["low"] < table["lead"]).all() and (table["high"] < 0).all()
 
 
 def test_a_lead_that_no_condition_shows_alone_is_found_in_all_together():
@@ -148,11 +177,8 @@ def test_measures_that_disagree_are_named():
     [
         (1.6, "The arm a beats the best fitted baseline (Gaussian mixture, 1.60)."),
         (3, "The arms a and b beat the best fitted baseline (Gaussian mixture, 3.00)."),
-        (
-            1.15,
-            "No arm beats the best fitted baseline (Gaussian mixture, 1.15). The arm a leads it",
-        ),
-        (0.9, "(Gaussian mixture, 0.900): it scores better than all of them."),
+        (1.15, "(Gaussian mixture, 1.15). It beats b. These runs cannot tell it from a."),
+        (0.7, "No arm beats the best fitted baseline (Gaussian mixture, 0.700). It beats a and b."),
     ],
 )
 def test_the_arms_are_set_beside_the_best_fitted_baseline(mixture, said):

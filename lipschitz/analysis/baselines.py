@@ -1,6 +1,7 @@
 """How the arms stand to real data and to the simple models that were fitted to it."""
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
@@ -8,91 +9,124 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts
+from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, is_copying
 from lipschitz.store import baselines
-from lipschitz.store.baselines import BaselineScores
+from lipschitz.store.baselines import BaselineScores, Mixture
 
 _COPIED_SHARE = 0.1  # of the samples that chance does not explain
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Standing:
-    """An arm beside the best fitted baseline of a condition.
-
-    Attributes:
-        ahead: Whether the arm's median is the better of the two.
-        p: Of the arm's lead, corrected for all arms in all conditions.
-    """
+    """An arm beside the best fitted baseline of a condition."""
 
     condition: str
     arm: str
     baseline: str
-    ahead: bool
-    p: float
+    pair: ArmPair
+
+    @property
+    def ahead(self) -> bool:
+        """Whether the arm's mean is the better of the two."""
+        return self.pair.leader == self.arm
 
     @property
     def beats(self) -> bool:
         """Whether the arm is better by more than noise."""
-        return self.ahead and self.p <= statistics.LEVEL
+        return self.ahead and self.pair.decided
+
+    @property
+    def loses(self) -> bool:
+        """Whether the baseline is."""
+        return not self.ahead and self.pair.decided
 
 
 class Baselines:
-    """The stored scores of a study's baselines. A value that is missing is NaN."""
+    """The stored scores of a study's baselines, on its seeds. A value that is missing is NaN."""
 
     def __init__(self, study: Comparison) -> None:
         self._study = study
-        self._scores: dict[tuple[str, str], BaselineScores] = {
-            (condition, name): scores
-            for condition, folder in study.manifest.baselines.items()
-            for name in baselines.ALL
-            if (scores := study.results.folder.baselines(folder).read(name))
-        }
+        self._scores: dict[tuple[str, str], dict[int, BaselineScores]] = {}
+        self._mixtures: dict[str, Mixture | None] = {}
+        seeds = sorted({run.seed for run in study.manifest.runs if run.phase == "confirm"})
+        for condition, name in study.manifest.baselines.items():
+            folder = study.results.folder.baselines(name)
+            self._mixtures[condition] = folder.mixture()
+            for baseline in baselines.ALL:
+                found = {seed: x for seed in seeds or [0] if (x := folder.read(baseline, seed))}
+                if found:
+                    self._scores[condition, baseline] = found
 
     def __bool__(self) -> bool:
         return bool(self._scores)
 
+    def by_seed(self, condition: str, name: str, key: str | None = None) -> pd.Series:
+        """Returns what a baseline scores on each seed, by default on the study's measure."""
+        scores = self._scores.get((condition, name), {})
+        values = {seed: x.values.get(key or self._study.key) for seed, x in scores.items()}
+        return pd.Series(values, dtype=float).dropna()
+
     def value(self, condition: str, name: str, key: str | None = None) -> float:
-        """Returns what a baseline scores, by default on the study's measure."""
-        scores = self._scores.get((condition, name), BaselineScores())
-        value = scores.values.get(key or self._study.key)
-        return math.nan if value is None else value
+        """Returns the median of that."""
+        values = self.by_seed(condition, name, key)
+        return float(values.median()) if len(values) else math.nan
+
+    def mixture(self, condition: str) -> Mixture | None:
+        """Returns the settings that were tuned for the Gaussian mixture."""
+        return self._mixtures.get(condition)
+
+    def copies(self, condition: str, name: str) -> bool:
+        """Whether a baseline's samples replay the training set."""
+        return is_copying({x: self.value(condition, name, x) for x in (CLOSENESS, CLOSENESS_LIMIT)})
 
     def floor(self, condition: str, key: str | None = None) -> statistics.Estimate:
         """Returns what real data scores, in the interval of one more sample of it."""
         key = key or self._study.key
-        value, draws = (
-            self._study.floor(condition, key),
-            self._draws(condition, baselines.REAL, key),
-        )
+        draws = self._real_draws(condition, key)
         if len(draws) < 2 or key not in self._study.scored:
-            return statistics.Estimate(value, math.nan, math.nan)
+            return statistics.Estimate(self._study.floor(condition, key), math.nan, math.nan)
         value = self.value(condition, baselines.REAL, key)
         low, high = statistics.next_draw(draws)
         estimate = statistics.Estimate(value, min(low, value), max(high, value))
         return estimate.within(*self._study.scored[key].bounds)
 
     def best(self, condition: str, among: tuple[str, ...] = baselines.FITTED) -> str | None:
-        """Returns the fitted baseline with the best score, if any has one."""
+        """Returns the fitted baseline with the best score, of those that do not copy."""
         costs = {name: self._study.measure.sign * self.value(condition, name) for name in among}
-        known = [name for name, cost in costs.items() if math.isfinite(cost)]
+        known = [x for x in among if math.isfinite(costs[x]) and not self.copies(condition, x)]
         return min(known, key=costs.__getitem__, default=None)
 
+    def verdicts(self) -> dict[str, Verdicts]:
+        """Returns, for each fitted baseline, its comparison with each arm, seed by seed."""
+        return {name: self._against(name) for name in baselines.FITTED}
+
     def standings(self) -> list[Standing]:
-        """Tests each arm's seeds against the draws of its condition's best fitted baseline."""
-        study, found = self._study, []
-        for condition in study.conditions:
+        """Returns how each arm stands to its condition's best fitted baseline."""
+        against = functools.cache(self._against)
+        found = []
+        for condition in self._study.conditions:
             if not (name := self.best(condition)):
                 continue
-            draws = study.measure.sign * self._draws(condition, name, study.key)
-            for arm in study.ranking(condition):
-                if self._is_scored_alike(condition, runs := study.cell(condition, arm)):
-                    costs = runs["cost"].to_numpy()
-                    ahead = bool(np.median(costs) < np.median(draws))
-                    p = statistics.unpaired_lead_p(costs, draws)
-                    found.append(
-                        Standing(condition=condition, arm=arm, baseline=name, ahead=ahead, p=p)
-                    )
-        adjusted = statistics.holm([standing.p for standing in found])
-        return [dataclasses.replace(x, p=float(p)) for x, p in zip(found, adjusted, strict=True)]
+            pairs = against(name).within(condition)
+            for arm in self._study.ranking(condition):
+                own = [pair for pair in pairs if arm in (pair.leader, pair.other)]
+                found += [
+                    Standing(condition=condition, arm=arm, baseline=name, pair=x) for x in own
+                ]
+        return found
+
+    def _against(self, name: str) -> Verdicts:
+        study = self._study
+        entries = {}
+        for (condition, arm), entry in study.entries.items():
+            values = self.by_seed(condition, name)
+            if len(values) and self._is_scored_alike(condition, study.cell(condition, arm)):
+                entries[condition, arm] = dataclasses.replace(entry, data="")
+                costs = study.measure.sign * values
+                entries[condition, name] = Entry(costs, copies=self.copies(condition, name))
+        pairs = [(arm, name) for arm in study.arms]
+        return Verdicts(entries, pairs, study.experiments, study.manifest.margin)
 
     def unlike_real(self, condition: str, arm: str) -> list[str]:
         """Returns the measures of page one on which an arm is worse than real data's interval."""
@@ -108,22 +142,29 @@ class Baselines:
     def table(self) -> pd.DataFrame:
         """Returns baselines.csv. Real data's row also has the ends of each interval."""
         rows = []
-        for (condition, name), scores in self._scores.items():
-            row = {"baseline": name, "condition": condition, **scores.values}
-            for key in scores.values if name == baselines.REAL else ():
+        for (condition, name), by_seed in self._scores.items():
+            keys = dict.fromkeys(key for scores in by_seed.values() for key in scores.values)
+            row: dict[str, object] = {"baseline": name, "condition": condition}
+            row |= {key: self.value(condition, name, key) for key in keys}
+            for key in keys if name == baselines.REAL else ():
                 _, row[f"{key}_low"], row[f"{key}_high"] = self.floor(condition, key)
+            if name == baselines.MIXTURE and (mixture := self.mixture(condition)):
+                row |= dataclasses.asdict(mixture)
             rows.append(row)
         return pd.DataFrame(rows)
 
-    def _draws(self, condition: str, name: str, key: str) -> np.ndarray:
-        draws = self._scores.get((condition, name), BaselineScores()).draws.get(key, [])
+    def _real_draws(self, condition: str, key: str) -> np.ndarray:
+        """Returns the scores of the samples of real data. Seeds that share them count once."""
+        by_seed = self._scores.get((condition, baselines.REAL), {}).values()
+        distinct = {repr(scores.draws): scores for scores in by_seed}.values()
+        draws = (draw for scores in distinct for draw in scores.draws.get(key, []))
         return np.array([draw for draw in draws if draw is not None])
 
     def _is_scored_alike(self, condition: str, runs: pd.DataFrame) -> bool:
-        """An arm with data or a sample size of its own has another floor than the baselines."""
-        floors = runs.reindex(columns=[self._study.measure.floor]).dropna().to_numpy()
-        floor = self.value(condition, baselines.REAL)
-        return math.isnan(floor) or bool(np.allclose(floors, floor, rtol=1e-3, atol=1e-6))
+        """An arm with data or a sample size of its own has other floors than the baselines."""
+        own = self._study.diagnostic(runs.set_index("seed"), self._study.measure.floor).dropna()
+        own, theirs = own.align(self.by_seed(condition, baselines.REAL), join="inner")
+        return bool(np.allclose(own, theirs, rtol=1e-3, atol=1e-6))
 
 
 def copying(study: Comparison) -> pd.DataFrame:

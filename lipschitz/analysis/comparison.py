@@ -9,8 +9,9 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.labels import arm_names, labelled
-from lipschitz.analysis.verdicts import Verdicts, planned_pairs
-from lipschitz.measures import Measure
+from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts, planned_pairs
+from lipschitz.data.splitting import Splitting
+from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, Measure, is_copying
 from lipschitz.store.records import Record
 from lipschitz.store.results import Results
 from lipschitz.text import assignments, short
@@ -55,6 +56,8 @@ class Comparison:
         table = results.results
         table = table.reindex(columns=table.columns.union([self.key], sort=False))
         costs = (self.measure.sign * table[self.key]).fillna(math.inf)
+        copies = self.diagnostic(table, CLOSENESS) > self.diagnostic(table, CLOSENESS_LIMIT)
+        costs[copies & (table["phase"] == "tune")] = math.inf  # as it was for the search
         self.ended = table.assign(cost=costs)[table["status"].isin(["done", "diverged"])]
         self.runs = self.ended[self.ended["phase"] == "confirm"]
         self._cells = dict(list(self.runs.groupby(["condition", "arm"])))
@@ -114,22 +117,58 @@ class Comparison:
 
     def estimate(self, condition: str, arm: str) -> statistics.Estimate:
         """Returns the interquartile mean of the study's measure, with its interval."""
-        cost = statistics.interquartile_mean(self.cell(condition, arm)["cost"].to_numpy())
+        costs = self.cell(condition, arm)["cost"].to_numpy()
+        cost = statistics.interquartile_mean(costs, self.overlap(condition))
         value, *ends = (self.measure.sign * x for x in cost)
         return statistics.Estimate(value, *sorted(ends)).within(*self.measure.bounds)
 
     def ranking(self, condition: str) -> list[str]:
-        """Returns the arms that have results, from the best median to the worst."""
+        """Returns the arms with results, from the best median on. Those that copy come last."""
         arms = [arm for arm in self.arms if (condition, arm) in self._cells]
         costs = {arm: self.cell(condition, arm)["cost"].to_numpy() for arm in arms}
-        return sorted(arms, key=lambda arm: (np.median(costs[arm]), costs[arm].mean()))
+        return sorted(
+            arms, key=lambda x: (self.copies(condition, x), np.median(costs[x]), costs[x].mean())
+        )
+
+    def copies(self, condition: str, arm: str) -> bool:
+        """Whether an arm's samples replay the training set, on its median seed."""
+        runs = self.cell(condition, arm)
+        names = [name for name in (CLOSENESS, CLOSENESS_LIMIT) if name in runs]
+        return is_copying({name: runs[name].median() for name in names})
+
+    def splitting(self, condition: str) -> Splitting:
+        """Returns whether each of a condition's seeds is tested on examples of its own."""
+        runs = self.runs.loc[self.runs["condition"] == condition, "run"]
+        if runs.empty or not (data := self.record(runs.iloc[0]).data):
+            return Splitting.FIXED
+        is_tested = all(x.split == "test" for x in self.results.runs[runs.iloc[0]].scorings)
+        return data.splitting if is_tested else Splitting.FIXED
+
+    def overlap(self, condition: str) -> float:
+        """Returns the number of examples that a seed is scored on, over that of all others."""
+        if self.splitting(condition) is not Splitting.BY_SEED:
+            return 0.0
+        overlaps = []
+        for name in self.runs.loc[self.runs["condition"] == condition, "run"]:
+            run = self.results.runs[name]
+            assert run.record.data is not None
+            splits = run.record.data.splits
+            scored = max((x.examples for x in run.scorings if self.key in x.columns), default=0)
+            scored = scored or splits["test"]
+            overlaps.append(scored / (splits["train"] + splits["test"] - scored))
+        return float(np.mean(overlaps))
 
     def floor(self, condition: str, key: str | None = None) -> float:
-        """Returns what real data scores, or NaN if that is unknown or not the same for all arms."""
+        """Returns what real data scores, in the median over seeds.
+
+        It is NaN if that is unknown, or if the arms of one seed are not scored alike.
+        """
         column = f"{key or self.key}_floor"
         runs = self.runs[self.runs["condition"] == condition]
-        floors = runs[column].dropna().unique() if column in runs else []
-        return float(floors[0]) if len(floors) == 1 else math.nan
+        floors = self.diagnostic(runs, column).dropna().groupby(runs["seed"]).agg(["min", "max"])
+        # A value from a log has fewer digits than one that was scored afterwards.
+        is_agreed = np.allclose(floors["min"], floors["max"], rtol=1e-6, atol=1e-9)
+        return float(floors["min"].median()) if is_agreed and len(floors) else math.nan
 
     def chosen(self, condition: str, arm: str) -> dict[str, Any]:
         """Returns the sweep point that tuning chose; it is empty if there is none."""
@@ -239,15 +278,33 @@ class Comparison:
         return list(groups.values())
 
     @functools.cached_property
-    def verdicts(self) -> Verdicts:
-        """The planned comparisons, with the arms paired by seed."""
-        costs = {
-            (condition, arm): self.cell(condition, arm).set_index("seed")["cost"]
+    def entries(self) -> dict[tuple[str, str], Entry]:
+        """What each arm brings to the comparisons, by condition and arm."""
+        overlaps = {condition: self.overlap(condition) for condition in self.conditions}
+        return {
+            (condition, arm): Entry(
+                self.cell(condition, arm).set_index("seed")["cost"],
+                self._trained_on[condition, arm],
+                overlaps[condition],
+                self.copies(condition, arm),
+            )
             for condition in self.conditions
             for arm in self.ranking(condition)
         }
-        margin = self.manifest.margin
-        return Verdicts(costs, self._pairs, self.experiments, margin, self._trained_on)
+
+    @functools.cached_property
+    def verdicts(self) -> Verdicts:
+        """The planned comparisons, with the arms paired by seed."""
+        return Verdicts(self.entries, self._pairs, self.experiments, self.manifest.margin)
+
+    def lead_interval(self, pair: ArmPair) -> tuple[float, float]:
+        """Returns the interval of a pair's lead, within what the measure's range allows."""
+        low, high = pair.interval
+        if len(pair.conditions) > 1:  # that lead has no unit
+            return low, high
+        least, most = self.measure.bounds
+        reach = max(most - least, abs(pair.difference.mean))
+        return max(low, -reach), min(high, reach)
 
     def contenders(self, condition: str) -> list[str]:
         """Returns the arm with the best median, and those that are not decidedly worse than it.
@@ -257,17 +314,21 @@ class Comparison:
         if condition in self.mixed:
             return []
         (best, *others), pairs = self.ranking(condition), self.verdicts.within(condition)
-        found = [best] if math.isfinite(self.median(condition, best)) else []
-        for arm in others if found else ():
+        if self.copies(condition, best) or not math.isfinite(self.median(condition, best)):
+            return []
+        found = [best]
+        for arm in (x for x in others if not self.copies(condition, x)):
             direct = [pair for pair in pairs if {pair.leader, pair.other} == {best, arm}]
             if not any(pair.decided and pair.other == arm for pair in direct or pairs):
                 found.append(arm)
         return found
 
     def winner(self, condition: str) -> str | None:
-        """Returns the arm that beats every other one in a condition, if there is one."""
-        wins = [pair.leader for pair in self.verdicts.within(condition) if pair.decided]
-        return next((x for x in wins if wins.count(x) == len(self.rivals[condition]) - 1), None)
+        """Returns the arm that beats every other one that does not copy, if there is one."""
+        rivals = {arm for arm in self.rivals[condition] if not self.copies(condition, arm)}
+        pairs = self.verdicts.within(condition)
+        wins = [pair.leader for pair in pairs if pair.decided and pair.other in rivals]
+        return next((arm for arm in wins if wins.count(arm) == len(rivals) - 1), None)
 
 
 def briefs(points: dict[str, dict[str, Any]]) -> dict[str, str]:

@@ -26,6 +26,7 @@ class FaultEffect:
         measure: The study's.
         dead: How many of the runs with the fault ended with a dead critic.
         right_dead: The same without it.
+        overlap: Of the seeds' data.
         p: Of the paired test, corrected for all effects in the same setting.
     """
 
@@ -37,6 +38,7 @@ class FaultEffect:
     measure: Measure
     dead: int
     right_dead: int
+    overlap: float = 0.0
     p: float = 1.0
 
     @property
@@ -111,6 +113,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
                     measure=study.measure,
                     dead=dead(condition, arm, right.index),
                     right_dead=dead(sound[key], arm, right.index),
+                    overlap=study.overlap(condition),
                 )
                 found.append(effect)
     return [effect for group in by_setting(found).values() for effect in _tested(group)]
@@ -130,17 +133,17 @@ def by_setting(found: list[FaultEffect]) -> dict[str, list[FaultEffect]]:
 
 
 def _tested(group: list[FaultEffect]) -> list[FaultEffect]:
-    adjusted = statistics.holm([_either_p(*effect.costs) for effect in group])
+    adjusted = statistics.holm([_either_p(*effect.costs, effect.overlap) for effect in group])
     return [dataclasses.replace(x, p=float(p)) for x, p in zip(group, adjusted, strict=True)]
 
 
-def _either_p(first: np.ndarray, second: np.ndarray) -> float:
+def _either_p(first: np.ndarray, second: np.ndarray, overlap: float) -> float:
     """Returns the p-value of whichever leads."""
     ordered = (first, second) if statistics.leads(first, second) else (second, first)
-    return statistics.paired_difference(*ordered).p
+    return statistics.paired_difference(*ordered, overlap).p
 
 
-def who_suffers(harm: pd.Series) -> list[tuple[str, str]]:
+def who_suffers(harm: pd.Series, overlap: float) -> list[tuple[str, str]]:
     """Returns each pair of arms in which the faults hurt the first more, beyond noise.
 
     `harm` is by arm, fault and seed. Arms are compared by each seed's mean over the faults.
@@ -149,7 +152,7 @@ def who_suffers(harm: pd.Series) -> list[tuple[str, str]]:
     table = means.unstack().dropna()
     pairs = list(itertools.combinations(table.columns, 2))
     harms = [table[list(pair)].to_numpy().T for pair in pairs]
-    adjusted = statistics.holm([_either_p(*both) for both in harms])
+    adjusted = statistics.holm([_either_p(first, second, overlap) for first, second in harms])
     return [
         (b, a) if statistics.leads(*both) else (a, b)
         for (a, b), both, p in zip(pairs, harms, adjusted, strict=True)

@@ -1,10 +1,13 @@
 """Estimates from few seeds. A cost is lower when better, and infinite for a diverged run.
 
-Functions that return p-values take arrays whose last axis is the seeds, and work along that axis.
+Seeds that divide one pool of data between training and test are not independent, and more of them
+cannot make up for the pool's own luck. `overlap` allows for that, as Nadeau and Bengio (2003) do.
+It is the number of test examples over that of the pool's others, and 0 for independent seeds.
 """
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +15,12 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 LEVEL = 0.05
+# The smaller of two p-values is multiplied by this. The two tests mostly agree: in simulation, the
+# choice raises the rate of false findings by a quarter at most.
+_CHOICE = 1.5
 _POWER = 0.8
 _MOST_SEEDS = 1000
 _MOST_SEEDS_EXACT = 25  # beyond which the rank test's normal approximation is as good
-# A lead could have had either sign, and either of two tests can show it.
-_CHANCES = 4
 
 
 class Estimate(NamedTuple):
@@ -33,34 +37,74 @@ class Estimate(NamedTuple):
         )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Difference:
     """How much lower one arm's cost is than another's, over the seeds that both have.
 
     Attributes:
-        seeds: The number of pairs.
-        wins: The pairs in which the first arm's cost is lower.
-        ties: Those in which the costs are equal, or both runs diverged.
-        mean: The mean advantage of the first arm; NaN if a run diverged.
-        interval: Its 95% interval, which is unbounded if a run diverged.
-        median: The median advantage.
-        effect: The mean advantage in standard deviations.
-        p: `lead_p` of the first arm, before any correction for other comparisons.
+        gains: The first arm's advantage on each seed. A diverged run trails the worst other run by
+            the range of them all.
+        overlap: Of the seeds' data.
+        first_diverged: Whether a run of the first arm diverged.
+        second_diverged: Likewise.
     """
 
-    seeds: int
-    wins: int
-    ties: int = 0
-    mean: float = math.nan
-    interval: tuple[float, float] = (-math.inf, math.inf)
-    median: float = math.nan
-    effect: float = 0.0
-    p: float = 1.0
+    gains: np.ndarray
+    overlap: float = 0.0
+    first_diverged: bool = False
+    second_diverged: bool = False
+
+    @property
+    def seeds(self) -> int:
+        """The number of pairs."""
+        return len(self.gains)
+
+    @property
+    def wins(self) -> int:
+        """The pairs in which the first arm's cost is lower."""
+        return int((self.gains > 0).sum())
+
+    @property
+    def has_diverged(self) -> bool:
+        """Whether any run did, so that the size of the lead says little."""
+        return self.first_diverged or self.second_diverged
+
+    @property
+    def mean(self) -> float:
+        """The lead."""
+        return float(self.gains.mean()) if self.seeds else math.nan
+
+    @property
+    def effect(self) -> float:
+        """The lead in standard deviations."""
+        if self.seeds < 2 or not self.gains.any():
+            return 0.0
+        if not np.ptp(self.gains):
+            return math.copysign(math.inf, self.mean)
+        return self.mean / float(self.gains.std(ddof=1))
+
+    @property
+    def p(self) -> float:
+        """`lead_p`, before any correction for other comparisons."""
+        return float(lead_p(self.gains, self.overlap))
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+        """Returns the lead's interval, which lies above 0 just if `p` is at most the level.
+
+        It is open on the side of a run that diverged, unless that would hide a certain lead.
+        """
+        low = _lowest_mean(self.gains, self.overlap, level)
+        high = -_lowest_mean(-self.gains, self.overlap, level)
+        if self.first_diverged and low <= 0:
+            low = -math.inf
+        if self.second_diverged and high >= 0:
+            high = math.inf
+        return low, high
 
     @property
     def improvement(self) -> Estimate:
         """The chance that the first arm wins on a new seed, with Clopper and Pearson's interval."""
-        won = self.wins + self.ties / 2
+        won = self.wins + (self.gains == 0).sum() / 2
         lost = self.seeds - won
         return Estimate(
             won / self.seeds if self.seeds else math.nan,
@@ -69,56 +113,72 @@ class Difference:
         )
 
 
-def lead_p(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Returns the two-sided p-value of the first arm's lead; near 1 if the second arm leads.
+def lead_p(gains: np.ndarray, overlap: float = 0.0) -> np.ndarray:
+    """Returns the two-sided p-value that the mean gain is above 0; 1 if it is not.
 
-    Student's paired t-test uses the pairing, and is the stronger on five seeds. But one very bad
-    run blunts it, and then Mann and Whitney's rank test decides. Both are always taken, and the
-    smaller p-value is doubled, so nothing is chosen after seeing the data.
+    It is the better of the two tests of `_estimates`, with a factor that pays for the choice. The
+    last axis of `gains` is the seeds.
     """
+    seeds = gains.shape[-1]
+    if seeds < 2:
+        return np.ones(gains.shape[:-1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        one_sided = [
+            np.where(error > 0, special.stdtr(freedom, -mean / error), 1)
+            for mean, error, freedom in _estimates(gains, overlap)
+        ]
+    # Counts can give every seed the same gain. Only the signs are evidence then.
+    signs = np.where(gains[..., 0] > 0, 2.0**-seeds, 1)
+    best = np.where(np.ptp(gains, axis=-1) > 0, _CHOICE * np.min(one_sided, axis=0), signs)
+    return np.minimum(2 * best, 1)
+
+
+def _lowest_mean(gains: np.ndarray, overlap: float, level: float) -> float:
+    """Returns the lower end of the interval that belongs to `lead_p`."""
+    seeds = len(gains)
+    if seeds < 2:
+        return -math.inf
+    if not np.ptp(gains):
+        return float(gains[0]) if 2 * 2.0**-seeds <= level else -math.inf
+    return max(
+        float(mean - _critical(freedom, level / _CHOICE) * error)
+        for mean, error, freedom in _estimates(gains, overlap)
+        if error
+    )
+
+
+def _estimates(gains: np.ndarray, overlap: float) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Yields two estimates that are at most the mean gain, with their errors and freedoms.
+
+    The first is Student's. One very bad run of the other arm blunts it, although that run only adds
+    to the lead. So the second cuts the largest fifth of the gains down to the next one, and pays
+    for them in its error and its freedom, as Tukey and McLaughlin's test does.
+    """
+    seeds = gains.shape[-1]
+    ordered = np.sort(gains, axis=-1)
+    for cut in (0, seeds // 5):
+        freedom = seeds - 1 - cut
+        capped = np.minimum(ordered, ordered[..., freedom, np.newaxis])
+        deviation = np.where(np.ptp(capped, axis=-1) > 0, capped.std(axis=-1, ddof=1), 0)
+        error = deviation * (seeds - 1) / freedom * math.sqrt(1 / seeds + overlap)
+        yield capped.mean(axis=-1), error, freedom
+
+
+def gains_of(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Returns how much lower the first arm's cost is on each seed, which is the last axis."""
     first, second = _made_finite(first, second)
-    return _either(_student_p(second - first), _rank_p(first, second))
-
-
-def pooled_lead_p(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Like `lead_p`, over all conditions at once. The arrays are [..., conditions, seeds].
-
-    Conditions share their seeds, so each seed counts once, with its mean over the conditions. Each
-    condition weighs the same, whatever the scale of its costs.
-    """
-    ranks = stats.rankdata(np.concatenate([first, second], axis=-1), axis=-1).mean(axis=-2)
-    return _either(_student_p(pooled_gains(first, second)), _rank_p(*np.split(ranks, 2, axis=-1)))
+    return second - first
 
 
 def pooled_gains(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Returns each seed's mean advantage over the conditions, in units of their typical size."""
-    first, second = _made_finite(first, second)
-    gains = second - first
+    """Returns each seed's mean gain over the conditions, from costs [..., conditions, seeds].
+
+    Conditions share their seeds, so each seed counts once. Each condition weighs the same, since
+    its gains are taken in units of their typical size.
+    """
+    gains = gains_of(first, second)
     size = np.sqrt(np.square(gains).mean(axis=-1, keepdims=True))
     return (gains / np.where(size > 0, size, 1)).mean(axis=-2)
-
-
-def equivalence_p(first: np.ndarray, second: np.ndarray, margin: float) -> np.ndarray:
-    """Returns the p-value that the mean difference is within a margin (Schuirmann's two tests).
-
-    A seed on which a run diverged rules that out.
-    """
-    finite = np.isfinite(first).all(axis=-1) & np.isfinite(second).all(axis=-1)
-    first, second = _made_finite(first, second)
-    gains = second - first
-    return np.where(finite, np.maximum(_student_p(margin - gains), _student_p(margin + gains)), 1)
-
-
-def unpaired_lead_p(first: np.ndarray, second: np.ndarray) -> float:
-    """Returns the two-sided p-value of the first sample's lead, by Welch's t-test."""
-    if min(len(first), len(second)) < 2:
-        return 1.0
-    first, second = _made_finite(first, second)
-    if np.ptp(first) == np.ptp(second) == 0:
-        return min(2 * float(_rank_p(first, second)), 1)
-    summaries = [(x.mean(), x.std(ddof=1), len(x)) for x in (first, second)]
-    test = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], False, alternative="less")
-    return min(2 * float(test.pvalue), 1)
 
 
 def fewer_p(first: np.ndarray, second: np.ndarray) -> float:
@@ -127,33 +187,21 @@ def fewer_p(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def leads(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether the first arm has the lower median, or at equal medians no higher a mean."""
-    first, second = _made_finite(first, second)
-    return not first.size or (np.median(first), first.mean()) <= (np.median(second), second.mean())
+    """Whether the first arm's mean cost is no higher."""
+    return not first.size or gains_of(first, second).mean() >= 0
 
 
-def paired_difference(first: np.ndarray, second: np.ndarray) -> Difference:
-    """Compares two arms' costs on the same seeds."""
-    seeds, finite = len(first), bool(np.isfinite([first, second]).all())
-    result = Difference(
-        seeds=seeds, wins=int((first < second).sum()), ties=int((first == second).sum())
+def paired_difference(first: np.ndarray, second: np.ndarray, overlap: float = 0.0) -> Difference:
+    """Compares two arms' costs on the same seeds; [conditions, seeds] are pooled."""
+    gains = gains_of(first, second)
+    if first.ndim > 1:
+        gains = pooled_gains(first, second) if first.size else np.zeros(0)
+    return Difference(
+        gains=gains,
+        overlap=overlap,
+        first_diverged=bool(np.isinf(first).any()),
+        second_diverged=bool(np.isinf(second).any()),
     )
-    if seeds == 0:
-        return result
-    with np.errstate(invalid="ignore"):  # where both diverged
-        median = float(np.median(np.where(first == second, 0, second - first)))
-    gains = -np.subtract(*_made_finite(first, second))
-    mean = float(gains.mean())
-    result = dataclasses.replace(result, mean=mean if finite else math.nan, median=median)
-    if seeds < 2 or not gains.any():
-        return result
-    result = dataclasses.replace(result, p=float(lead_p(first, second)))
-    if np.ptp(gains) == 0:
-        return dataclasses.replace(result, effect=math.copysign(math.inf, mean))
-    deviation = float(gains.std(ddof=1))
-    reach = _critical(seeds - 1) * deviation / math.sqrt(seeds)
-    interval = (mean - reach, mean + reach) if finite else result.interval
-    return dataclasses.replace(result, interval=interval, effect=mean / deviation)
 
 
 def _made_finite(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -166,25 +214,10 @@ def _made_finite(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     return np.minimum(first, last), np.minimum(second, last)
 
 
-def _student_p(gains: np.ndarray) -> np.ndarray:
-    """Returns the one-sided p-value that the mean is above 0."""
-    seeds, mean = gains.shape[-1], gains.mean(axis=-1)
-    if seeds < 2:
-        return np.ones_like(mean)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p = special.stdtr(seeds - 1, -mean / gains.std(axis=-1, ddof=1) * math.sqrt(seeds))
-    # Counts can give every seed the same gain. Only the signs are evidence then.
-    return np.where(np.ptp(gains, axis=-1) > 0, p, np.where(mean > 0, 2.0**-seeds, 1))
-
-
 def _rank_p(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Returns the one-sided p-value that the first values tend to be lower."""
     method = "exact" if first.shape[-1] <= _MOST_SEEDS_EXACT else "asymptotic"
     return stats.mannwhitneyu(first, second, alternative="less", axis=-1, method=method).pvalue
-
-
-def _either(student: np.ndarray, rank: np.ndarray) -> np.ndarray:
-    return np.minimum(_CHANCES * np.fmin(student, rank), 1)
 
 
 def _critical(freedom: int, level: float = LEVEL) -> float:
@@ -197,7 +230,7 @@ def middle_half(costs: np.ndarray) -> np.ndarray:
     return np.sort(costs)[cut : len(costs) - cut]
 
 
-def interquartile_mean(costs: np.ndarray) -> Estimate:
+def interquartile_mean(costs: np.ndarray, overlap: float = 0.0) -> Estimate:
     """The mean of the middle half (Agarwal et al. 2021), with Tukey and McLaughlin's interval.
 
     The interval has no upper end if a run diverged. A percentile bootstrap would be too narrow.
@@ -209,6 +242,7 @@ def interquartile_mean(costs: np.ndarray) -> Estimate:
     middle = np.minimum(middle, finite.max())
     squares = np.clip(costs, middle[0], middle[-1]).var() * len(costs)
     reach = _critical(len(middle) - 1) * math.sqrt(squares / (len(middle) * (len(middle) - 1)))
+    reach *= math.sqrt(1 + len(costs) * overlap)
     high = value + reach if len(finite) == len(costs) else math.inf
     return Estimate(value, float(middle.mean()) - reach, high)
 
@@ -248,22 +282,26 @@ def falling_p(steps: np.ndarray, costs: np.ndarray) -> tuple[float, float]:
     return -slope * np.ptp(steps), float(special.stdtr(freedom, slope / error)) if error else 0.0
 
 
-def holm(p_values: ArrayLike) -> np.ndarray:
+def holm(p_values: ArrayLike, *, at_most: float = 1.0) -> np.ndarray:
     """Returns p-values adjusted so that the chance of any false finding is at most the level."""
     p_values = np.asarray(p_values, float)
     order = np.argsort(p_values, axis=-1, kind="stable")
     scaled = np.take_along_axis(p_values, order, -1) * np.arange(p_values.shape[-1], 0, -1)
-    adjusted = np.minimum(np.maximum.accumulate(scaled, axis=-1), 1)
+    adjusted = np.minimum(np.maximum.accumulate(scaled, axis=-1), at_most)
     return np.take_along_axis(adjusted, np.argsort(order, axis=-1), -1)
 
 
-def seeds_needed(effect: float, comparisons: int) -> int | None:
-    """Returns the seeds that find an effect of this size four times in five; None if very many."""
+def seeds_needed(effect: float, comparisons: int, overlap: float = 0.0) -> int | None:
+    """Returns the seeds that find an effect of this size four times in five; None if very many.
+
+    With an overlap, the error never falls below the root of it, so no number may be enough.
+    """
     seeds = np.arange(2, _MOST_SEEDS + 1)
-    level = LEVEL / comparisons / _CHANCES  # one-sided
+    level = LEVEL / comparisons / 2  # one-sided
     if math.isinf(effect):
         enough = 2.0**-seeds <= level
     else:
-        critical = stats.t.isf(level, seeds - 1)
-        enough = stats.nct.sf(critical, seeds - 1, abs(effect) * np.sqrt(seeds)) >= _POWER
+        critical = stats.t.isf(level / _CHOICE, seeds - 1)
+        shift = abs(effect) / np.sqrt(1 / seeds + overlap)
+        enough = stats.nct.sf(critical, seeds - 1, shift) >= _POWER
     return int(seeds[enough][0]) if enough.any() else None

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,7 +11,25 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 
-Costs = Mapping[tuple[str, str], pd.Series]  # by condition and arm, then by seed
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """The results of an arm or a baseline in one condition.
+
+    Attributes:
+        costs: By seed.
+        data: What it was trained on. Two entries that differ in this are not compared.
+        overlap: Of its seeds' data.
+        copies: Whether its samples replay the training set, so that it cannot win.
+    """
+
+    costs: pd.Series
+    data: str = ""
+    overlap: float = 0.0
+    copies: bool = False
+
+
+Entries = Mapping[tuple[str, str], Entry]  # by condition and name
 
 
 class Verdict(enum.StrEnum):
@@ -18,18 +37,21 @@ class Verdict(enum.StrEnum):
 
     BETTER = "better"
     EQUIVALENT = "equivalent"
+    COPIES = "ahead, but copies"
     UNDECIDED = "cannot tell"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ArmPair:
-    """Two arms, in one condition or in all. `leader` has the better median, or has it more often.
+    """Two arms, in one condition or in all. `leader` has the better mean.
 
     Attributes:
         conditions: The one condition, or all that are pooled.
         difference: Seed by seed. Over several conditions it has no unit.
         p: Of the lead, corrected for all of the study's comparisons.
-        equivalence_p: Of a difference within the study's margin, corrected likewise.
+        interval: Of the lead, corrected likewise. The verdict is read from it.
+        is_equivalent: Whether the lead is certainly within the study's margin.
+        leader_copies: Whether the leader replays its training set.
     """
 
     conditions: tuple[str, ...]
@@ -37,14 +59,18 @@ class ArmPair:
     other: str
     difference: statistics.Difference
     p: float
-    equivalence_p: float = 1.0
+    interval: tuple[float, float] = (-math.inf, math.inf)
+    is_equivalent: bool = False
+    leader_copies: bool = False
 
     @property
     def verdict(self) -> Verdict:
         """A lead that is certain, but also certainly too small to matter, is an equivalence."""
-        if self.equivalence_p <= statistics.LEVEL:
+        if self.is_equivalent:
             return Verdict.EQUIVALENT
-        return Verdict.BETTER if self.p <= statistics.LEVEL else Verdict.UNDECIDED
+        if self.interval[0] <= 0:
+            return Verdict.UNDECIDED
+        return Verdict.COPIES if self.leader_copies else Verdict.BETTER
 
     @property
     def decided(self) -> bool:
@@ -68,109 +94,91 @@ class Verdicts:
 
     def __init__(
         self,
-        costs: Costs,
+        entries: Entries,
         pairs: Sequence[tuple[str, str]],
         experiments: Sequence[Sequence[str]],
         margin: float | None = None,
-        data: Mapping[tuple[str, str], str] | None = None,
     ) -> None:
-        """`experiments` groups the conditions: those in one group differ only by rounding.
-
-        `data` says what each arm trained on in each condition. Two that differ are not compared.
-        """
-        trained_on = data or {}
-
-        def comparable(condition: str, pair: tuple[str, str]) -> bool:
-            cells = [(condition, arm) for arm in pair]
-            return all(x in costs for x in cells) and len(set(map(trained_on.get, cells))) == 1
-
-        self._costs, self._margin = costs, margin
-        shared = {
-            pair: [[c for c in group if comparable(c, pair)] for group in experiments]
-            for pair in pairs
-        }
-        by_experiment = {
-            pair: [self._agreed([self._in_condition(c, *pair) for c in x]) for x in groups if x]
-            for pair, groups in shared.items()
-        }
-        pooled = [self._pooled(found, *pair) for pair, found in by_experiment.items() if found[1:]]
+        """`experiments` groups the conditions: those in one group differ only by rounding."""
+        self._entries = entries
+        self._margin = margin
+        within = []
+        pooled = []
+        for names in pairs:
+            shared = ([c for c in group if self._can_compare(c, *names)] for group in experiments)
+            found = [_agreed([self._pair([c], *names) for c in x]) for x in shared if x]
+            within += found
+            if len(found) > 1:  # each experiment counts once
+                pooled.append([self._pair([twins[0].conditions[0] for twins in found], *names)])
         self.families = 1 + bool(pooled)
-        self.pooled = self._corrected([[pair] for pair in pooled])
-        order = {condition: n for n, condition in enumerate(dict.fromkeys(c for c, _ in costs))}
-        self.pairs = sorted(
-            self._corrected([twins for found in by_experiment.values() for twins in found]),
-            key=lambda pair: order[pair.conditions[0]],
-        )
+        order = {condition: n for n, condition in enumerate(dict.fromkeys(c for c, _ in entries))}
+        self.pairs = sorted(self._corrected(within), key=lambda pair: order[pair.conditions[0]])
+        self.pooled = [self._with_equivalence(pair) for pair in self._corrected(pooled)]
 
     def within(self, condition: str) -> list[ArmPair]:
         """Returns the pairs of one condition."""
         return [pair for pair in self.pairs if pair.conditions == (condition,)]
 
     def seeds_needed(self, pair: ArmPair) -> int | None:
-        """Returns the seeds that would show a lead of this size; None if very many."""
+        """Returns the seeds that would show a lead of this size; None if no number would."""
         family = self.pooled if len(pair.conditions) > 1 else self.pairs
-        return statistics.seeds_needed(pair.difference.effect, self.families * len(family))
+        comparisons = self.families * len(family)
+        return statistics.seeds_needed(pair.difference.effect, comparisons, pair.difference.overlap)
 
-    def _in_condition(self, condition: str, leader: str, other: str) -> ArmPair:
-        if not self._leads(condition, leader, other):
+    def _can_compare(self, condition: str, *names: str) -> bool:
+        first, second = (self._entries.get((condition, name)) for name in names)
+        return bool(first and second and first.data == second.data)
+
+    def _pair(self, conditions: Sequence[str], leader: str, other: str) -> ArmPair:
+        difference = self._difference(conditions, leader, other)
+        if difference.mean < 0:
             leader, other = other, leader
-        (first,), (second,) = self._aligned([condition], leader, other)
-        difference = statistics.paired_difference(first, second)
-        equivalence_p = 1.0
-        if self._margin and difference.seeds:
-            equivalence_p = float(statistics.equivalence_p(first, second, self._margin))
+            difference = self._difference(conditions, leader, other)
         return ArmPair(
-            conditions=(condition,),
+            conditions=tuple(conditions),
             leader=leader,
             other=other,
             difference=difference,
             p=difference.p,
-            equivalence_p=equivalence_p,
+            leader_copies=any(self._entries[c, leader].copies for c in conditions),
         )
 
-    def _leads(self, condition: str, first: str, second: str) -> bool:
-        return statistics.leads(*(self._costs[condition, x].to_numpy() for x in (first, second)))
-
-    def _agreed(self, twins: list[ArmPair]) -> list[ArmPair]:
-        """Conditions that are one experiment get the weakest of their verdicts."""
-        p = max(pair.p for pair in twins) if len({pair.leader for pair in twins}) == 1 else 1.0
-        equivalence_p = max(pair.equivalence_p for pair in twins)
-        return [dataclasses.replace(pair, p=p, equivalence_p=equivalence_p) for pair in twins]
-
-    def _pooled(self, found: list[list[ArmPair]], leader: str, other: str) -> ArmPair:
-        """Each experiment counts once. Arms are equivalent only if they are so in every one."""
-        conditions = tuple(twins[0].conditions[0] for twins in found)
-        first, second = self._aligned(conditions, leader, other)
-        gains = statistics.pooled_gains(first, second) if first.size else np.zeros(0)
-        medians = np.array(
-            [[np.median(self._costs[c, arm]) for c in conditions] for arm in (leader, other)]
-        )
-        balance = (medians[0] < medians[1]).sum() - (medians[0] > medians[1]).sum()
-        if (balance, gains.sum()) < (0, 0):
-            leader, other, first, second, gains = other, leader, second, first, -gains
-        return ArmPair(
-            conditions=conditions,
-            leader=leader,
-            other=other,
-            difference=statistics.paired_difference(np.zeros_like(gains), gains),
-            p=float(statistics.pooled_lead_p(first, second)) if first.size else 1.0,
-            equivalence_p=max(twins[0].equivalence_p for twins in found),
-        )
-
-    def _aligned(self, conditions: Sequence[str], *arms: str) -> np.ndarray:
-        """Returns the costs on the seeds that all of the cells have: [arms, conditions, seeds]."""
-        cells = [self._costs[condition, arm] for arm in arms for condition in conditions]
-        table = pd.concat(cells, axis=1, join="inner").to_numpy(float).T
-        return table.reshape(len(arms), len(conditions), table.shape[1])
+    def _difference(self, conditions: Sequence[str], *names: str) -> statistics.Difference:
+        """Takes the seeds that all of the entries have."""
+        entries = [self._entries[condition, name] for name in names for condition in conditions]
+        table = pd.concat([x.costs for x in entries], axis=1, join="inner").to_numpy(float).T
+        first, second = np.split(table, 2) if len(conditions) > 1 else table
+        return statistics.paired_difference(first, second, max(x.overlap for x in entries))
 
     def _corrected(self, family: list[list[ArmPair]]) -> list[ArmPair]:
         """Corrects for one comparison in each list of twins."""
-        leads, equivalences = (
-            np.minimum(self.families * statistics.holm([getattr(x[0], name) for x in family]), 1)
-            for name in ("p", "equivalence_p")
-        )
-        return [
-            dataclasses.replace(pair, p=float(p), equivalence_p=float(equivalence_p))
-            for twins, p, equivalence_p in zip(family, leads, equivalences, strict=True)
-            for pair in twins
-        ]
+        raw = [twins[0].p for twins in family]
+        adjusted = self.families * statistics.holm(raw, at_most=math.inf)
+        corrected = []
+        for twins, p in zip(family, adjusted, strict=True):
+            intervals = [_interval(pair.difference, p, self.families * len(raw)) for pair in twins]
+            widest = max(abs(end) for interval in intervals for end in interval)
+            is_equivalent = bool(self._margin and widest < self._margin)
+            corrected += [
+                dataclasses.replace(x, p=min(p, 1.0), interval=ends, is_equivalent=is_equivalent)
+                for x, ends in zip(twins, intervals, strict=True)
+            ]
+        return corrected
+
+    def _with_equivalence(self, pooled: ArmPair) -> ArmPair:
+        """Arms are equivalent over all conditions only if they are so in each."""
+        names = {pooled.leader, pooled.other}
+        own = (pair for pair in self.pairs if {pair.leader, pair.other} == names)
+        return dataclasses.replace(pooled, is_equivalent=all(pair.is_equivalent for pair in own))
+
+
+def _agreed(twins: list[ArmPair]) -> list[ArmPair]:
+    """Conditions that are one experiment get the weakest of their verdicts."""
+    p = max(pair.p for pair in twins) if len({pair.leader for pair in twins}) == 1 else 1.0
+    return [dataclasses.replace(pair, p=p) for pair in twins]
+
+
+def _interval(difference: statistics.Difference, p: float, family: int) -> tuple[float, float]:
+    """Returns an interval that is corrected just as much as the p-value was, so the two agree."""
+    factor = p / difference.p if difference.p else family
+    return difference.interval(statistics.LEVEL / max(factor, 1))

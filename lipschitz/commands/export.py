@@ -26,14 +26,12 @@ def export(run: Path, out: Path, network: str) -> None:
     """
     key = outputs.columns_file(out)
     with stored_networks(run) as (gan, space), files.replacing_path(out) as path:
-        if content := export_units.key(space):
-            key.require_replaceable(outputs.inputs_around(run))
         if network == "generator":
             require_generator(gan, run)
         _plain_model(gan, space, network).save(path)
-    if content:
+    if outputs.needs_columns_file(space):
         with key.replacing() as path:
-            files.write_json(path, content)
+            files.write_json(path, export_units.key(space))
         say(f"What the values in its rows stand for is in {key.path}")
     else:
         key.remove_if_ours(outputs.inputs_around(run))

@@ -27,11 +27,8 @@ def row_shape(space: Space) -> tuple[int, ...]:
     return (space.shape[0] + len(_word_places(space)),)
 
 
-def key(space: Space) -> dict[str, object] | None:
-    """Returns what the numbers in an exported network's rows stand for, if that needs saying."""
-    has_names = any(x.categories or x.specials for x in space.encodings)
-    if not (has_names or space.classes or space.rules.unenforced):
-        return None
+def key(space: Space) -> dict[str, object]:
+    """Returns what the numbers in an exported network's rows stand for."""
     columns = []
     word_places = _word_places(space)
     for place, (name, column) in enumerate(zip(space.column_names, space.encodings, strict=False)):

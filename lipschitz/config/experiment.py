@@ -268,7 +268,8 @@ class Experiment:
         # A user's configurable that nothing refers to may be called by their other code.
         mentioned = set(syntax.references([binding.value for binding in self._written]))
         helpers = sorted(set(map(owner, bound)) - mentioned - catalogue.SHIPPED.keys())
-        return RunSettings(in_effect(bound, ["Training", "Evaluation", *helpers]))
+        values = in_effect(bound, ["Training", "Evaluation", *helpers])
+        return RunSettings(values, split_by_seed=self.study.split_by_seed)
 
     def _drop_idle_bindings(self, left_out: set[str]) -> None:
         """Constructs every run's settings, and accounts for the bindings that none of them uses."""

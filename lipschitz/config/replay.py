@@ -20,6 +20,7 @@ def study_file(experiment: Experiment, folder: Path) -> str:
         shared |= {k: x for k, x in variant.settings.values.items() if k not in variant.origins}
     shared |= {b.key: b.value for b in experiment.bindings if not b.scope}
     shared["Study.select_by"] = experiment.study.select_by
+    shared["Study.split_by_seed"] = experiment.study.split_by_seed
     order = {"Study": 0, "Sweep": 1, "Training": 2}
     shared = dict(sorted(shared.items(), key=lambda x: (order.get(owner(x[0]), 3), x[0])))
     plugins = experiment.plugins
@@ -44,6 +45,7 @@ def run_file(
         "Study.arms": [arm],
         "Study.seeds": [seed],
         "Study.tuning_seeds": [seed ^ 1],  # unused, but it may not be the same seed
+        "Study.split_by_seed": settings.split_by_seed,
         "Study.select_by": experiment.study.select_by,
         "Study.threads": experiment.study.threads,
     }

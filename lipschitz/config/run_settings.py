@@ -9,6 +9,7 @@ from typing import Any
 from lipschitz.config import catalogue
 from lipschitz.config.syntax import Reference, leaves, owner, references, render
 from lipschitz.constraints.base import Constraint
+from lipschitz.data import seeds
 from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.known import KnownPair
 from lipschitz.data.scaling import as_dataset
@@ -56,10 +57,12 @@ class RunSettings:
     Attributes:
         values: Those in effect, by "Configurable.parameter".
         one_device: Whether the run has just one of `Training.devices`.
+        split_by_seed: Whether its seed decides its training and test examples.
     """
 
     values: dict[str, Any]
     one_device: bool = False
+    split_by_seed: bool = False
 
     def changed(self, values: Mapping[str, Any]) -> "RunSettings":
         """Returns these settings with some other values."""
@@ -152,7 +155,10 @@ class Datasets(dict[str, Dataset]):
         if own_names(values):  # then it may call any other configurable of the user's
             others = settings.affecting(Affects.TRAINING).items()
             values |= {key: x for key, x in others if owner(key) not in catalogue.SHIPPED}
-        if (key := render(values)) not in self:
+        if (key := render([values, settings.split_by_seed])) not in self:
             with settings.applied() as (training, _):
-                self[key] = as_dataset(training.data)
+                dataset = as_dataset(training.data)
+                if settings.split_by_seed:
+                    dataset = seeds.split_by_seed(training.data, dataset)
+            self[key] = dataset
         return self[key]

@@ -47,6 +47,8 @@ class Study:
         conditions: A grid of bindings, each point of which is reported separately. A list of grids
             gives the points of them all. A key such as "gp/Training.learning_rate" is for one arm.
         tuning_seeds: The seeds on which a sweep's points are tried: a count, or a list.
+        split_by_seed: Whether each seed draws its own training and test examples. If not, no
+            interval allows for the luck of the one split.
         select_by: The measure that selects a sweep's point and ranks the arms.
         focus: The arm under study. It is compared with each other arm, in place of all pairs.
         margin: A difference in that measure which is too small to matter. With one, a report can
@@ -73,6 +75,7 @@ class Study:
     seeds: int | list[int] = 5
     conditions: Grid | list[Grid] | None = None
     tuning_seeds: int | list[int] = 3
+    split_by_seed: bool = True
     select_by: str = DEFAULT_MEASURE
     focus: str | None = None
     margin: float | None = None

@@ -15,7 +15,7 @@ from gin import config_parser
 
 from lipschitz import shipped_files
 from lipschitz.config.parser import Parser, RepeatedKeyError
-from lipschitz.decoding import encoding_of
+from lipschitz.decoding import as_text
 from lipschitz.errors import InputError, suggestion
 from lipschitz.store import migrations
 
@@ -192,12 +192,12 @@ class _Values(config_parser.ParserDelegate):
 
 def _decode(path: Path) -> str:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            text = as_text(file).read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if not (encoding := encoding_of(raw)) or "\0" in (text := raw.decode(encoding)):
-        raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeError:
+        raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.") from None
     return migrations.gin_text(text, path.absolute())
 
 

@@ -4,13 +4,13 @@ import abc
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lipschitz.data import storage
 from lipschitz.data.space import Classes, Space
-from lipschitz.data.splitting import split_rows
+from lipschitz.data.splitting import Splitting, split_rows
 from lipschitz.data.storage import Examples
 from lipschitz.errors import InputError
 
@@ -52,7 +52,7 @@ class Split:
         return self.space.to_network(self.examples[rows], rows)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
     """Examples with what is known about them.
 
@@ -62,6 +62,9 @@ class Dataset:
         space: Their shape and scaling.
         labels: Each example's place in `space.classes`, if there are classes.
         groups: Each example's group, if some must stay in one split, as copies must.
+        splitting: Whether each seed has its own training and test examples, as `seeds` gives them.
+        draw: For data without end: gives as many new examples for a seed.
+        rows: Those of each split, if they are not the first deal's.
         is_public: Whether it is a published data set, whose examples a study may keep and show.
         modes: The mixture's components, if the data is a known mixture.
         notes: How a file was understood.
@@ -74,6 +77,9 @@ class Dataset:
     space: Space
     labels: np.ndarray | None = None
     groups: np.ndarray | None = None
+    splitting: Splitting = Splitting.FIXED
+    draw: Callable[[int], np.ndarray] | None = None
+    rows: dict[str, np.ndarray] | None = None
     is_public: bool = False
     modes: Modes | None = None
     notes: tuple[str, ...] = ()
@@ -96,7 +102,7 @@ class Dataset:
     @functools.cached_property
     def splits(self) -> dict[str, Split]:
         """The splits "train", "validation" and "test"."""
-        rows = split_rows(len(self.examples), self.groups)
+        rows = self.rows or split_rows(len(self.examples), self.groups)
         return {name: Split(self.examples, rows[name], self.space, self.labels) for name in rows}
 
     @functools.cached_property
@@ -121,6 +127,8 @@ class Dataset:
             digest.update(repr((type(rule).__name__, dataclasses.astuple(rule))).encode())
         if self.groups is not None:
             digest.update(self.groups.astype("<i8").tobytes())
+        if self.splitting is not Splitting.FIXED:
+            digest.update(self.splitting.encode())
         for block in storage.blocks(self.examples):
             digest.update(block.tobytes())
         return digest.hexdigest()

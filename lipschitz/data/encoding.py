@@ -16,25 +16,31 @@ MOST_FITTED_COLUMNS = 1000  # a wider table of plain numbers gets the standard s
 MOST_WIDTH = 10_000  # of an encoded row
 _MOST_ROWS, _MOST_VALUES = 100_000, 2**24  # that are looked at
 _MOST_DECIMALS = 6
+_BOUNDED = "bounded"  # the standard scaling, with samples kept in range and rounded
 _UNSEEN = 0.1  # rows, for a category that the training split lacks
 
 
 def training_rows(examples: Examples, groups: np.ndarray | None = None) -> np.ndarray:
     """Returns the training split, or of a large one a random part, as float64."""
-    chosen = _looked_at(examples, groups)
-    ends, parts = np.zeros(2, int), []
-    for block in storage.blocks(examples):
-        ends = ends[1] + np.array([0, len(block)])
-        parts.append(block[chosen[slice(*ends)]].astype(np.float64))
-    return np.concatenate(parts)
+    train = split_rows(len(examples), groups)["train"]
+    return _values(examples, _looked_at(examples, train))
 
 
-def _looked_at(examples: Examples, groups: np.ndarray | None) -> np.ndarray:
-    """Returns, for each example, whether it is one of `training_rows`."""
+def _looked_at(examples: Examples, train: np.ndarray) -> np.ndarray:
+    """Returns, for each example, whether a scaling is learnt from it."""
     most = min(_MOST_ROWS, _MOST_VALUES // examples.shape[1])
     chosen = np.zeros(len(examples), bool)
-    chosen[split_rows(len(examples), groups)["train"][:most]] = True
+    chosen[train[:most]] = True
     return chosen
+
+
+def _values(examples: Examples, chosen: np.ndarray) -> np.ndarray:
+    parts = []
+    start = 0
+    for block in storage.blocks(examples):
+        parts.append(block[chosen[start : start + len(block)]].astype(np.float64))
+        start += len(block)
+    return np.concatenate(parts)
 
 
 def learn_table(
@@ -58,12 +64,40 @@ def learn_table(
             f"With a value for each category, a row has {width:,} values, and the limit is "
             f"{MOST_WIDTH:,}. Leave some columns out with FileData.exclude."
         )
+    unscaled = Space(kind="table", shape=(len(columns),), columns=names, encodings=tuple(columns))
+    train = split_rows(len(examples), groups)["train"]
+    return _learnt(unscaled, examples, groups, train, [scaling] * len(columns))
+
+
+def learn_again(
+    space: Space, examples: Examples, groups: np.ndarray | None, train: np.ndarray
+) -> Space:
+    """Returns a space with the numbers of other training rows. Each column keeps its kind."""
+    scalings = []
+    for column in space.encodings:
+        if column.levels:
+            scalings.append("ranks")
+        else:
+            scalings.append(_BOUNDED if column.bounds else "standard")
+    return _learnt(space, examples, groups, train, scalings)
+
+
+def _learnt(
+    space: Space,
+    examples: Examples,
+    groups: np.ndarray | None,
+    train: np.ndarray,
+    scalings: Sequence[str | None],
+) -> Space:
+    chosen = _looked_at(examples, train)
+    row_groups = None if groups is None else groups[chosen]
     encodings = []
     moments = []
-    row_groups = None if groups is None else groups[_looked_at(examples, groups)]
-    for column, values in zip(columns, training_rows(examples, groups).T, strict=True):
+    columns = zip(space.encodings, _values(examples, chosen).T, scalings, strict=True)
+    for column, values, scaling in columns:
         if column.categories:
-            encodings.append(_counted(column, values))
+            # Shares that it has are a part of the traced step, and so they stay.
+            encodings.append(column if column.shares else _counted(column, values))
             moments.append((0.0, 0.0))
             continue
         if np.abs(_known(values)).max() > 1e100:
@@ -73,14 +107,7 @@ def learn_table(
         encodings.append(_fitted(column, values, row_groups, scaling))
         moments.append(_moments(encodings[-1], _known(values)))
     offsets, scales = zip(*moments, strict=True)
-    return Space(
-        kind="table",
-        shape=(len(columns),),
-        offset=offsets,
-        scale=scales,
-        columns=names,
-        encodings=tuple(encodings),
-    )
+    return dataclasses.replace(space, offset=offsets, scale=scales, encodings=tuple(encodings))
 
 
 def decimals_of(values: np.ndarray) -> int | None:
@@ -124,9 +151,9 @@ def _fitted(
     levels, quantiles = pooling.quantile_function(known, groups)
     bounds = float(quantiles[0]), float(quantiles[-1])
     column = dataclasses.replace(column, decimals=decimals_of(values), bounds=bounds)
-    constant = bounds[0] == bounds[1]
-    if not column.tagged_specials and (constant or (scaling is None and _is_smooth(column, known))):
-        return column
+    is_plain = bounds[0] == bounds[1] or scaling == _BOUNDED
+    if not column.tagged_specials and (is_plain or (scaling is None and _is_smooth(column, known))):
+        return dataclasses.replace(column, levels=(), quantiles=())
     column = _with_special_shares(column, values)
     below = sum(x.share for x in column.tagged_specials.values() if not x.is_high)
     above = sum(x.share for x in column.specials if x.is_high)

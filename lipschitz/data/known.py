@@ -38,9 +38,11 @@ class KnownPair(DataSource):
     def sample(self, seed: int, random: np.random.RandomState, count: int) -> Transport:
         """Draws from the pair that belongs to `seed`."""
 
-    def held_out(self, seed: int, split: str) -> Transport:
-        """Returns the points on which a critic is scored."""
-        return self.sample(seed, np.random.RandomState(2 + (split == "test")), _SCORED)
+    def held_out(self, seed: int, split: str, is_fresh: bool = False) -> Transport:
+        """Returns the points on which a critic is scored. Fresh test points are the seed's own."""
+        if split != "test":
+            return self.sample(seed, np.random.RandomState(2), _SCORED)
+        return self.sample(seed, np.random.RandomState([3, seed] if is_fresh else 3), _SCORED)
 
     def w1(self, seed: int) -> float:
         """Returns the mean length of the optimal moves."""
@@ -147,7 +149,7 @@ class Blurred(KnownPair):
         """Draws the two sides, unmatched, which is all that training needs."""
         return self._draw("train", random, count)
 
-    def held_out(self, seed: int, split: str) -> Transport:
+    def held_out(self, seed: int, split: str, is_fresh: bool = False) -> Transport:
         return self._matching(split)
 
     def w1(self, seed: int) -> float:
@@ -164,7 +166,7 @@ class Blurred(KnownPair):
 
     def load(self) -> Dataset:
         """Returns the table, so that its content is part of a run's identity."""
-        return dataclasses.replace(self._dataset, name=str(self), modes=None)
+        return dataclasses.replace(self._dataset, name=str(self), modes=None, draw=None)
 
     def _draw(self, split: str, random: np.random.RandomState, count: int) -> Transport:
         rows = self._dataset.splits[split]

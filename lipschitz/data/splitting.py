@@ -1,5 +1,7 @@
 """Deals the examples out to the training, validation and test splits."""
 
+import enum
+
 import numpy as np
 
 from lipschitz.errors import InputError
@@ -8,11 +10,18 @@ _HELD_OUT_SHARE = 5  # validation and test each take one example in this many,
 _MOST_HELD_OUT = 10_000  # up to this number
 _FEWEST_EXAMPLES = 2 * _HELD_OUT_SHARE
 _FEWEST_HELD_OUT = 2
-_NAMES = ("test", "validation", "train")
+
+
+class Splitting(enum.StrEnum):
+    """Which examples a run is trained and tested on."""
+
+    FIXED = "fixed"  # the same for every seed
+    BY_SEED = "by seed"  # each seed divides all that is not for validation
+    FRESH = "fresh"  # each seed draws new ones, from a source that has no end
 
 
 def split_rows(count: int, groups: np.ndarray | None = None) -> dict[str, np.ndarray]:
-    """Returns the row numbers of each split, shuffled. The deal never depends on a seed.
+    """Returns the row numbers of each split, shuffled. This deal depends on no seed.
 
     Args:
         count: The number of examples.
@@ -23,14 +32,21 @@ def split_rows(count: int, groups: np.ndarray | None = None) -> dict[str, np.nda
             f"The data has too few examples ({count}) to hold any out for validation and test. "
             f"Give at least {_FEWEST_EXAMPLES}."
         )
-    held_out = min(count // _HELD_OUT_SHARE, _MOST_HELD_OUT)
-    rows = _shuffled(count)
-    if groups is None:
-        test, validation, train = np.split(rows, [held_out, 2 * held_out])
-    else:
-        sides = _sides(np.bincount(groups), held_out)[groups[rows]]
-        test, validation, train = (rows[sides == side] for side in range(len(_NAMES)))
+    test, rest = _held_out(_shuffled(count), groups, _first_deal(groups), count, later=2)
+    validation, train = _held_out(rest, groups, _first_deal(groups), count, later=1)
+    if groups is not None:
         _require_balance(len(train), len(validation), len(test), int(groups.max()) + 1)
+    return {"train": train, "validation": validation, "test": test}
+
+
+def split_again(
+    count: int, groups: np.ndarray | None, validation: np.ndarray, seed: int
+) -> dict[str, np.ndarray]:
+    """Returns the same, with all but the `validation` rows dealt as a seed decides."""
+    random = np.random.RandomState([seed, count])
+    pool = random.permutation(np.setdiff1d(np.arange(count), validation))
+    order = None if groups is None else random.permutation(groups.max() + 1)
+    test, train = _held_out(pool, groups, order, count, later=1)
     return {"train": train, "validation": validation, "test": test}
 
 
@@ -39,20 +55,34 @@ def _shuffled(count: int) -> np.ndarray:
     return np.random.RandomState(0).permutation(count)
 
 
-def _sides(sizes: np.ndarray, held_out: int) -> np.ndarray:
-    """Returns, for each group, the place in `_NAMES` of its split."""
-    waiting = _shuffled(len(sizes))
-    # A group that alone would overfill a held-out split is the last to be taken for one.
-    waiting = waiting[np.argsort(np.maximum(sizes[waiting], held_out), kind="stable")]
-    sides = np.full(len(sizes), _NAMES.index("train"))
-    for side, later_splits in enumerate([2, 1]):
-        totals = np.cumsum(sizes[waiting[:-later_splits]])
-        if len(totals):
-            # Of two totals that are equally near, the larger is taken.
-            taken = np.abs(totals - held_out - 0.25).argmin() + 1
-            sides[waiting[:taken]] = side
-            waiting = waiting[taken:]
-    return sides
+def _first_deal(groups: np.ndarray | None) -> np.ndarray | None:
+    return None if groups is None else _shuffled(groups.max() + 1)
+
+
+def _held_out(
+    rows: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None, count: int, later: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns those of some shuffled rows that make one held-out split, and the rest.
+
+    Args:
+        rows: To take from.
+        groups: Each example's, if there are groups.
+        order: In which the groups are taken.
+        count: The number of all examples.
+        later: How many splits have yet to get a group from the rest.
+    """
+    wanted = min(count // _HELD_OUT_SHARE, _MOST_HELD_OUT)
+    if groups is None or order is None:
+        return rows[:wanted], rows[wanted:]
+    sizes = np.bincount(groups[rows], minlength=len(order))
+    waiting = order[sizes[order] > 0]
+    # A group that alone would overfill the split is the last to be taken for it.
+    waiting = waiting[np.argsort(np.maximum(sizes[waiting], wanted), kind="stable")]
+    totals = np.cumsum([0, *sizes[waiting[:-later]]])
+    # Of two totals that are equally near, the larger is taken.
+    misses = np.where(totals < _FEWEST_HELD_OUT, np.inf, np.abs(totals - wanted - 0.25))
+    is_taken = np.isin(groups[rows], waiting[: misses.argmin()])
+    return rows[is_taken], rows[~is_taken]
 
 
 def _require_balance(train: int, validation: int, test: int, groups: int) -> None:

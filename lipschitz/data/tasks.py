@@ -8,8 +8,10 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from lipschitz.data import seeds
 from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.known import KnownPair
+from lipschitz.data.splitting import Splitting
 
 _MOST_VALUES_SCALED_ONCE = 2**22
 
@@ -35,6 +37,10 @@ class Task(abc.ABC):
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
 
+    def for_seed(self, seed: int) -> "Task":
+        """Returns the task whose `dataset` has the splits of one seed."""
+        return self
+
     @abc.abstractmethod
     def batches(self, seed: int, size: int, numbers: range) -> Batch:
         """Returns the training batches with these numbers, stacked: [batches, size, ...]."""
@@ -54,12 +60,21 @@ class Generation(Task):
     A batch may straddle two epochs, so none is short and no example is skipped.
     """
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, seed: int | None = None) -> None:
+        """`seed` is given if the data already has the splits of that seed."""
         super().__init__(dataset)
+        self._seed = seed
         self._train = dataset.splits["train"]
         self._order = functools.lru_cache(maxsize=1)(self._shuffle)
 
+    def for_seed(self, seed: int) -> "Generation":
+        if self.dataset.splitting is Splitting.FIXED or self._seed is not None:
+            return self
+        return _of_one_seed(self.dataset, seed)
+
     def batches(self, seed: int, size: int, numbers: range) -> Batch:
+        if (own := self.for_seed(seed)) is not self:
+            return own.batches(seed, size, numbers)
         start, stop, length = numbers.start * size, numbers.stop * size, len(self._train)
         epochs = range(start // length, (stop - 1) // length + 1)
         rows = np.concatenate(
@@ -70,11 +85,12 @@ class Generation(Task):
         return self._batch(examples.reshape(*labels.shape, *examples.shape[1:]), labels)
 
     def held_out(self, seed: int, split: str, count: int) -> Batch:
-        held_out = self.dataset.splits[split]
+        held_out = self.for_seed(seed).dataset.splits[split]
         return self._batch(held_out[:count], held_out.labels[:count])
 
     def probes(self, seed: int, split: str, count: int) -> Batch:
-        return self._batch(self._train[:count], self._train.labels[:count])
+        train = self.for_seed(seed).dataset.splits["train"]
+        return self._batch(train[:count], train.labels[:count])
 
     def _batch(self, real: np.ndarray, labels: np.ndarray) -> Batch:
         space = self.dataset.space
@@ -90,13 +106,20 @@ class Generation(Task):
         return _random(seed, "order", epoch).permutation(len(self._train))
 
 
+@functools.lru_cache(maxsize=2)
+def _of_one_seed(dataset: Dataset, seed: int) -> Generation:
+    """A seed's runs follow each other, and each one's trainer and scorers share this."""
+    return Generation(seeds.for_seed(dataset, seed), seed)
+
+
 class Estimation(Task):
     """A critic alone estimates W1 between the sides of a known pair, from fresh draws of each."""
 
     def __init__(self, dataset: Dataset, pair: KnownPair) -> None:
         super().__init__(dataset)
         self.pair = pair
-        self.transport = functools.lru_cache(maxsize=1)(pair.held_out)
+        held_out = functools.partial(pair.held_out, is_fresh=dataset.splitting is Splitting.FRESH)
+        self.transport = functools.lru_cache(maxsize=1)(held_out)
 
     def batches(self, seed: int, size: int, numbers: range) -> Batch:
         real, fake = [], []

@@ -1,6 +1,9 @@
 """Gulrajani et al.'s (2017) three distributions in the plane, at their scale, and one point."""
 
+import dataclasses
+import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 from sklearn import datasets
@@ -11,6 +14,8 @@ from lipschitz.data.space import Space
 DIRAC = "a point at 0"
 _COUNT = 120_000
 _PLANE = Space(kind="table", shape=(2,), columns=("x", "y"))
+
+Points = Callable[[np.random.RandomState], np.ndarray]
 
 
 class EightGaussians(DataSource):
@@ -34,9 +39,7 @@ class SwissRoll(DataSource):
     """A noisy spiral."""
 
     def load(self) -> Dataset:
-        points, _ = datasets.make_swiss_roll(_COUNT, noise=0.25, random_state=0)
-        examples = (points[:, [0, 2]] / 7.5).astype(np.float32)
-        return Dataset(name="Swiss roll", examples=examples, space=_PLANE, is_public=True)
+        return _in_the_plane("Swiss roll", _swiss_roll)
 
 
 class Dirac(DataSource):
@@ -49,6 +52,25 @@ class Dirac(DataSource):
 
 
 def _mixture(name: str, modes: Modes) -> Dataset:
-    noise = np.random.RandomState(0).normal(scale=modes.sigma, size=(_COUNT, 2))
-    examples = (np.resize(modes.centres, (_COUNT, 2)) + noise).astype(np.float32)
-    return Dataset(name=name, examples=examples, space=_PLANE, modes=modes, is_public=True)
+    dataset = _in_the_plane(name, functools.partial(_around, modes))
+    return dataclasses.replace(dataset, modes=modes)
+
+
+def _in_the_plane(name: str, points: Points) -> Dataset:
+    examples = points(np.random.RandomState(0))
+    draw = functools.partial(_for_seed, points)
+    return Dataset(name=name, examples=examples, space=_PLANE, draw=draw, is_public=True)
+
+
+def _for_seed(points: Points, seed: int) -> np.ndarray:
+    return points(np.random.RandomState([seed, _COUNT]))
+
+
+def _around(modes: Modes, random: np.random.RandomState) -> np.ndarray:
+    noise = random.normal(scale=modes.sigma, size=(_COUNT, 2))
+    return (np.resize(modes.centres, (_COUNT, 2)) + noise).astype(np.float32)
+
+
+def _swiss_roll(random: np.random.RandomState) -> np.ndarray:
+    points, _ = datasets.make_swiss_roll(_COUNT, noise=0.25, random_state=random)
+    return (points[:, [0, 2]] / 7.5).astype(np.float32)

@@ -16,19 +16,19 @@ from lipschitz.errors import ends_the_study
 from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.evaluation.two_sample import as_rows
 from lipschitz.store import baselines as names
-from lipschitz.store.baselines import BaselineScores
+from lipschitz.store.baselines import BaselineScores, Mixture
 
-REVISION = 1  # raise it when a release changes a baseline, and they are all fitted again
+REVISION = 2  # raise it when a release changes a baseline, and they are all fitted again
 
-_COMPONENTS = 10
 _CENTROIDS = 20
 _MOST_DIMENSIONS = 128
 _MOST_ROWS, _MOST_VALUES = 10_000, 2**24  # that a model is fitted to
 
 Sample = Callable[[np.random.RandomState, int], np.ndarray]
+Sampler = Callable[[np.random.RandomState, np.ndarray], np.ndarray]  # gives one for each label
 
 
-def gaussian_mixture(rows: np.ndarray, components: int) -> Sample:
+def gaussian_mixture(rows: np.ndarray, settings: Mixture, seed: int = 0) -> Sample:
     """Fits full covariances. Data of many dimensions is first cut to its principal components."""
     if rows.shape[1] > _MOST_DIMENSIONS and len(rows) > _MOST_DIMENSIONS:
         principal = PCA(_MOST_DIMENSIONS, random_state=0)
@@ -36,7 +36,9 @@ def gaussian_mixture(rows: np.ndarray, components: int) -> Sample:
         principal = PCA(svd_solver="full")
     with np.errstate(invalid="ignore"):  # constant data has no variance to share out
         reduced = principal.fit_transform(rows)
-    mixture = GaussianMixture(min(components, len(rows) // 2), random_state=0).fit(reduced)
+    components = min(settings.components, len(rows) // 2)
+    mixture = GaussianMixture(components, reg_covar=settings.regularization, random_state=seed)
+    mixture.fit(reduced)
 
     def sample(random: np.random.RandomState, count: int) -> np.ndarray:
         by_component, _ = mixture.set_params(random_state=random).sample(count)
@@ -58,26 +60,33 @@ def independent_columns(rows: np.ndarray, spans: Sequence[slice] = ()) -> Sample
     return sample
 
 
-def centroids(rows: np.ndarray) -> Sample:
+def centroids(rows: np.ndarray, seed: int = 0) -> Sample:
     """Draws k-means centroids, each as often as its cluster has examples: blur at its utmost."""
-    clusters = KMeans(min(_CENTROIDS, len(rows) // 2), random_state=0).fit(rows)
+    clusters = KMeans(min(_CENTROIDS, len(rows) // 2), random_state=seed).fit(rows)
     return lambda random, count: clusters.cluster_centers_[random.choice(clusters.labels_, count)]
 
 
-def _model(name: str, rows: np.ndarray, space: Space) -> Sample:
+def _model(name: str, rows: np.ndarray, space: Space, mixture: Mixture, seed: int) -> Sample:
     if name == names.COLUMNS:
         return independent_columns(rows, space.spans)
     if name == names.CENTROIDS:
-        return centroids(rows)
-    return gaussian_mixture(rows, _COMPONENTS if name == names.MIXTURE else 1)
+        return centroids(rows, seed)
+    return gaussian_mixture(rows, mixture if name == names.MIXTURE else Mixture(), seed)
 
 
-def fitted(name: str, train: Split) -> Callable[[np.random.RandomState, np.ndarray], np.ndarray]:
+def fitted_shape(train: Split) -> tuple[int, int]:
+    """Returns the number of rows that a mixture is fitted to, and of their dimensions."""
+    width = train[:1].size
+    rows = min(len(train), _MOST_ROWS, max(_MOST_VALUES // width, 2 * _CENTROIDS))
+    return rows, min(width, _MOST_DIMENSIONS)
+
+
+def fitted(name: str, train: Split, mixture: Mixture, seed: int) -> Sampler:
     """Returns a baseline's sampler, which gives an example in the networks' units for each label.
 
     Each class gets a model of its own, unless it has too few examples for one.
     """
-    examples = train[: min(_MOST_ROWS, max(_MOST_VALUES // train[:1].size, 2 * _CENTROIDS))]
+    examples = train[: fitted_shape(train)[0]]
     rows, known = as_rows(examples), train.labels[: len(examples)]
 
     @functools.cache
@@ -85,7 +94,7 @@ def fitted(name: str, train: Split) -> Callable[[np.random.RandomState, np.ndarr
         own = rows[known == label]
         # Repeated examples leave fewer clusters than were asked for, which does no harm.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return _model(name, own if len(own) > 1 else rows, train.space)
+            return _model(name, own if len(own) > 1 else rows, train.space, mixture, seed)
 
     def sample(random: np.random.RandomState, labels: np.ndarray) -> np.ndarray:
         drawn = np.zeros((len(labels), rows.shape[1]), np.float32)
@@ -98,33 +107,37 @@ def fitted(name: str, train: Split) -> Callable[[np.random.RandomState, np.ndarr
     return sample
 
 
-def score_baseline(name: str, scorers: list[SampleScorer]) -> BaselineScores:
-    """Scores a baseline as a run is scored, on several draws. A scorer that fails is left out."""
-    sample = None if name == names.REAL else fitted(name, scorers[0].dataset.splits["train"])
+def score_baseline(
+    name: str, scorers: list[SampleScorer], mixture: Mixture, seed: int
+) -> BaselineScores:
+    """Fits a baseline to a seed's data, and scores it as a run. A scorer that fails is left out."""
+    train = scorers[0].dataset.splits["train"]
+    sample = None if name == names.REAL else fitted(name, train, mixture, seed)
     scores = BaselineScores()
     for scorer in scorers:
         try:
-            draws = _fitted_draws(scorer, sample) if sample else _real_draws(scorer)
+            if sample:
+                scores.values.update(scored(scorer, sample, seed))
+            else:
+                _add_real_data(scorer, scores, seed)
         except Exception as error:  # a user's metric may not cope with, say, 20 distinct samples
             if ends_the_study(error):
                 raise
             scores.failures[scorer.name] = f"{type(error).__name__}: {error}"
-            continue
-        for measure, floor in scorer.floors.items():
-            values = [float(draw[measure.name]) for draw in draws]
-            scores.draws[measure.name] = list(values)
-            scores.values[measure.name] = float(np.median(values) if sample else floor)
     return scores
 
 
-def _fitted_draws(scorer: SampleScorer, sample: Callable) -> list[dict[str, float]]:
-    labels, seeds = (
-        scorer.labels(scorer.draws() * len(scorer.real)),
-        range(scorer.baseline_draws[1]),
-    )
-    return [scorer.compare(sample(np.random.RandomState(seed), labels)) for seed in seeds]
+def scored(scorer: SampleScorer, sample: Sampler, seed: int) -> dict[str, float]:
+    """Returns the scores of one fresh sample of a fitted baseline."""
+    labels = scorer.labels(scorer.draws() * len(scorer.real))
+    values = scorer.compare(sample(np.random.RandomState(seed), labels))
+    return {name: float(value) for name, value in values.items()}
 
 
-def _real_draws(scorer: SampleScorer) -> list[dict[str, float]]:
+def _add_real_data(scorer: SampleScorer, scores: BaselineScores, seed: int) -> None:
     """Scores one sample at a time. Averages would share most of a small training split."""
-    return [scorer.compare(scorer.perfect_sample(draw)) for draw in range(scorer.baseline_draws[0])]
+    numbers = range(seed * scorer.real_draws, (seed + 1) * scorer.real_draws)
+    draws = [scorer.compare(scorer.perfect_sample(number)) for number in numbers]
+    for measure, floor in scorer.floors.items():
+        scores.values[measure.name] = float(floor)
+        scores.draws[measure.name] = [float(draw[measure.name]) for draw in draws]

@@ -29,8 +29,9 @@ class OwnMetric(SampleScorer):
         self.measures = (Measure(name, name, lower_is_better, costly=bool(self._metric.costly)),)
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
-        to_data = self.dataset.space.to_data
-        value = self._metric(to_data(self.real), to_data(samples))
+        space = self.dataset.space
+        both = (space.to_data(x, self.labels(len(x))) for x in (self.real, samples))
+        value = self._metric(*map(space.untagged, both))
         try:
             return {self.name: float(value)}
         except (TypeError, ValueError):
@@ -63,6 +64,11 @@ class Evaluator:
         self.scorers, self._samples = scorers_for(task, evaluation), evaluation.samples
         with tf.device("CPU:0"):
             self.networks = Networks(training, task, evaluation.split)
+
+    def use(self, task: Task, scorers: dict[str, Scorer]) -> None:
+        """Goes over to one seed's examples, and to the scorers of those."""
+        self.networks.task = task
+        self.scorers = scorers
 
     def load(self, saved: State, seed: int) -> None:
         """Takes over the weights."""

@@ -1,5 +1,6 @@
 """Each example's nearest training examples, which show whether a generator copies."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,19 +10,18 @@ from sklearn.neighbors import NearestNeighbors
 from lipschitz.data.base import Split
 from lipschitz.data.storage import fingerprints, rows_a_block
 from lipschitz.evaluation.two_sample import as_rows, tie_for
+from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT
 
 _COPY_RATIO = 1 / 3
+_MOST_SETS = 3  # of training examples, over which the closeness is averaged
+_SHARE_OF_THE_WAY = 0.8
+_DEVIATIONS = 2.5
 
 
 def nearest(examples: np.ndarray, train: Split) -> tuple[np.ndarray, np.ndarray]:
     """Returns, for each example, its neighbour's place in the split and the distance to it."""
     queries = examples.reshape(len(examples), -1).astype(np.float32)
-    places, distances = np.zeros(len(queries), int), np.full(len(queries), np.inf)
-    for start, block in _blocks(train, examples.shape[1:]):
-        found, gaps = pairwise_distances_argmin_min(queries, block)
-        closer = gaps < distances
-        places[closer], distances[closer] = start + found[closer], gaps[closer]
-    return places, distances
+    return _nearest_among(queries, train, 0, len(train))
 
 
 def copy_share(examples: np.ndarray, train: Split | np.ndarray) -> float:
@@ -39,6 +39,53 @@ def copy_share(examples: np.ndarray, train: Split | np.ndarray) -> float:
         two_nearest = np.sort(np.hstack([two_nearest, search.kneighbors(queries)[0]]))[:, :2]
     first, second = two_nearest.T
     return float((first <= _COPY_RATIO * second + tie_for(as_rows(block))).mean())
+
+
+def train_closeness(
+    examples: np.ndarray, train: Split | np.ndarray, held_out: Split | np.ndarray
+) -> dict[str, float]:
+    """Returns the share of examples that are nearer to a training example than to a held-out one.
+
+    The two sets have one size, and a tie counts as a half, so it is 0.5 without copying. A copy's
+    source is in the training set only as often as that holds it, so a copier of three times as many
+    examples as are held out scores 2/3. The limit that comes with it lies four fifths of the way
+    from 0.5 to a copier's score, or beyond what chance gives if that is further.
+    """
+    size = min(len(train), len(held_out))
+    queries = as_rows(examples)
+    held_out_places, to_held_out = _nearest_among(queries, held_out, 0, size)
+    tie = tie_for(queries)
+    shares = []
+    variances = []
+    for start in range(0, min(len(train) - size + 1, _MOST_SETS * size), size):
+        train_places, to_train = _nearest_among(queries, train, start, size)
+        is_tie = np.abs(to_train - to_held_out) <= tie
+        shares.append(np.where(is_tie, 0.5, to_train < to_held_out).mean())
+        # By chance, each neighbour is in either set, and takes all of its queries there with it.
+        neighbours = np.where(to_train < to_held_out, size + train_places, held_out_places)
+        variances.append(np.square(np.bincount(neighbours[~is_tie]) / len(queries)).sum() / 4)
+    # Half of that variance comes from the held-out set, which is the same for all training sets.
+    chance = math.sqrt(np.mean(variances) * (1 + 1 / len(shares)) / 2)
+    excess_of_a_copier = size / len(train) / 2
+    limit = 0.5 + max(_SHARE_OF_THE_WAY * excess_of_a_copier, _DEVIATIONS * chance)
+    return {CLOSENESS: float(np.mean(shares)), CLOSENESS_LIMIT: min(limit, 1.0)}
+
+
+def _nearest_among(
+    queries: np.ndarray, examples: Split | np.ndarray, start: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each query's nearest of `count` examples from `start` on, and the distance to it."""
+    places = np.zeros(len(queries), int)
+    distances = np.full(len(queries), np.inf)
+    step = rows_a_block(queries.shape[1:])
+    for first in range(0, count, step):
+        block = examples[start + first : start + min(first + step, count)]
+        block = block.reshape(len(block), -1).astype(queries.dtype)
+        found, gaps = pairwise_distances_argmin_min(queries, block)
+        is_closer = gaps < distances
+        places[is_closer] = first + found[is_closer]
+        distances[is_closer] = gaps[is_closer]
+    return places, distances
 
 
 def _without_repeats(train: Split | np.ndarray) -> Split | np.ndarray:

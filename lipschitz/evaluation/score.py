@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from lipschitz.errors import InputError
 from lipschitz.evaluation import two_sample
-from lipschitz.evaluation.neighbours import copy_share
+from lipschitz.evaluation.neighbours import copy_share, train_closeness
 
 
 def score(
@@ -23,7 +23,8 @@ def score(
 
     Returns:
         `w1_debiased`, `w1`, `nn_accuracy_real`, `nn_accuracy_generated`, `density` and `coverage`.
-        With `train`, also `copy_share`, and as `copy_share_floor` the same for `real`.
+        With `train`, also `copy_share`, and as `copy_share_floor` the same for `real`; and
+        `train_closeness`, which shows copying if it is above `train_closeness_limit`.
 
     Raises:
         InputError: The arrays are not finite numbers of one shape, or both have over 20,000 rows.
@@ -44,7 +45,9 @@ def score(
             f"Give {two_sample.MOST_EXAMPLES:,} real ones or fewer."
         )
     # Shuffled, since a part of an array that is sorted by class would not stand for the whole.
-    real, generated = _shuffled(real, size), _shuffled(generated, size * two_sample.MOST_DRAWS)
+    held_out = _shuffled(real, two_sample.MOST_EXAMPLES)
+    real = held_out[:size]
+    generated = _shuffled(generated, size * two_sample.MOST_DRAWS)
     scores = {
         "w1_debiased": two_sample.DebiasedW1(real)(generated),
         "w1": two_sample.w1(real, generated[:size]),
@@ -54,6 +57,7 @@ def score(
         train = _examples("train", train, real)
         scores["copy_share"] = copy_share(generated[:size], train)
         scores["copy_share_floor"] = copy_share(real, train)
+        scores |= train_closeness(generated, _shuffled(train, len(train)), held_out)
     return scores
 
 

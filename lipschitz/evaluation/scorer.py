@@ -20,12 +20,14 @@ class Scorer(abc.ABC):
         settings: The fields of `Evaluation` that decide its values.
         revision: Raise it when a release changes the values, and stored runs are scored again.
         task_kind: The tasks that it is for.
+        vetoes_trials: Whether tuning needs it at the end of each whole trial, costly or not.
     """
 
     measures: tuple[Measure, ...]
     settings: tuple[str, ...] = ("split",)
     revision = 1
     task_kind: type = Task
+    vetoes_trials = False
 
     def __init__(self, task: Task, evaluation: Evaluation) -> None:
         self.task, self.evaluation, self.dataset = task, evaluation, task.dataset
@@ -77,7 +79,7 @@ class SampleScorer(Scorer):
 
     settings: tuple[str, ...] = ("split", "samples")
     task_kind = Generation
-    baseline_draws = (10, 3)  # of real data, and of each fitted baseline
+    real_draws = 2  # samples of real data that are scored for each seed, to show their spread
 
     @abc.abstractmethod
     def compare(self, samples: np.ndarray) -> dict[str, float]:
@@ -89,7 +91,7 @@ class SampleScorer(Scorer):
 
     @functools.cached_property
     def real(self) -> np.ndarray:
-        """The held-out examples, which are the same for every run."""
+        """The held-out examples, which are the same for every run of a seed."""
         return self.dataset.splits[self.evaluation.split][: self.most_examples()]
 
     def most_examples(self) -> int:

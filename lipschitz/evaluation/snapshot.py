@@ -74,8 +74,9 @@ def _samples(networks: Networks, count: int) -> dict[str, np.ndarray]:
     if dataset.space.kind != "image":
         labels = np.resize(np.append(held_out.labels, train.labels), _kept(dataset.space))
         samples = networks.samples(labels)
+    kept = slice(_kept(dataset.space))
     return {
-        "samples": dataset.space.to_data(samples[: _kept(dataset.space)]),
+        "samples": dataset.space.to_data(samples[kept], labels[kept]),
         "nearest_distances": distances.reshape(2, -1),
     }
 

@@ -41,15 +41,17 @@ class DebiasedW1:
     distance of Salimans et al. (2018).
     """
 
-    def __init__(self, real: np.ndarray) -> None:
+    def __init__(self, real: np.ndarray, fewest_splits: int = _FEWEST_DRAWS) -> None:
+        """The value is a mean over at least `fewest_splits` ways to halve the samples."""
         self._real = as_rows(real)
+        self._fewest_splits = fewest_splits
         self._within_real = functools.cache(lambda split: _w1(*_halves(self._real, split)))
 
     def __call__(self, generated: np.ndarray) -> float:
         """Averages over each whole sample of the real one's size that `generated` holds."""
         size = len(self._real)
         draws, values = len(generated) // size, []
-        for split in range(max(draws, _FEWEST_DRAWS)):
+        for split in range(max(draws, self._fewest_splits)):
             sample = as_rows(generated[split % draws * size :][:size])
             real, other_real = _halves(self._real, split)
             # Split otherwise than the real sample, whose order the generated one may follow.

@@ -124,7 +124,8 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
         opening = f"Under {setting}, the" if setting else "The"
         harm = f"The harm is beyond noise in {len(worse)} of {count(len(group), 'case')}{culprits}."
         sentences.append(f"{opening} faults {course}. {harm}")
-        if order := faults.who_suffers(measure.sign * changes):
+        overlap = max(effect.overlap for effect in group)
+        if order := faults.who_suffers(measure.sign * changes, overlap):
             sentences[-1] += f" Here {listing(f'{a} suffers more than {b}' for a, b in order)}."
         elif len(lost) > 1:
             sentences[-1] += " These runs cannot tell which arm suffers most."

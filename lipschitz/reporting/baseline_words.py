@@ -4,7 +4,9 @@ import collections
 
 from lipschitz.analysis.baselines import Baselines, Standing
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.verdicts import Verdict
 from lipschitz.reporting.document import number
+from lipschitz.store.baselines import MIXTURE
 from lipschitz.text import count, listing
 
 
@@ -15,16 +17,20 @@ def standing(study: Comparison) -> str:
         return ""
     if len(study.conditions) > 1:
         return _across_conditions(found)
-    (condition,), name = study.conditions, found[0].baseline
-    best = f"the best fitted baseline ({name}, {number(baselines.value(condition, name))})"
+    (condition,) = study.conditions
+    name = found[0].baseline
+    score = number(baselines.value(condition, name))
+    if name == MIXTURE and (mixture := baselines.mixture(condition)):
+        name = f"tuned {name} of {mixture.components}"
+    best = f"the best fitted baseline ({name}, {score})"
     winners = [x.arm for x in found if x.beats]
-    close = [x.arm for x in found if x.ahead and not x.beats]
-    if winners:
-        sentence = f"{_subject(winners, 'beat')} {best}."
-    else:
-        sentence = f"No arm beats {best}{'' if close else ': it scores better than all of them'}."
+    losers = [x.arm for x in found if x.loses]
+    close = [x.arm for x in found if x.pair.verdict is Verdict.UNDECIDED]
+    sentence = f"{_subject(winners, 'beat')} {best}." if winners else f"No arm beats {best}."
+    if losers:
+        sentence += f" It beats {listing(losers)}."
     if close:
-        sentence += f" {_subject(close, 'lead')} it, but by no more than noise."
+        sentence += f" These runs cannot tell it from {listing(close)}."
     leader = found[0].arm
     if unlike := [study.scored[key].label for key in baselines.unlike_real(condition, leader)]:
         sentence += (
@@ -41,7 +47,7 @@ def _across_conditions(found: list[Standing]) -> str:
     total = count(len({x.condition for x in found}), "condition")
     best = f"the best fitted baseline ({listing(dict.fromkeys(x.baseline for x in found))})"
     if not (wins := collections.Counter(x.arm for x in found if x.beats)):
-        ahead = len({x.condition for x in found if x.ahead})
+        ahead = len({x.condition for x in found if x.ahead and x.pair.verdict is Verdict.UNDECIDED})
         close = f" In {ahead}, an arm leads it by no more than noise." if ahead else ""
         return f"No arm beats {best} in any of {total}.{close}"
     tally = listing(f"{arm} in {n}" for arm, n in wins.most_common())

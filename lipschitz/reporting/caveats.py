@@ -5,8 +5,10 @@ import collections
 from lipschitz.analysis import baselines, failures, stability
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
-from lipschitz.measures import DEFAULT_MEASURE
+from lipschitz.data.splitting import Splitting
+from lipschitz.measures import CLOSENESS, DEFAULT_MEASURE
 from lipschitz.reporting.failure_words import shares_of
+from lipschitz.store.baselines import FITTED
 from lipschitz.text import count, listing
 
 
@@ -18,6 +20,8 @@ def caveats(study: Comparison) -> list[str]:
         _faults,
         dead_critics,
         _copying,
+        _near_copies,
+        _one_split,
         _unequal_arms,
         _unequal_budgets,
         _choices_at_an_edge,
@@ -66,10 +70,43 @@ def _copying(study: Comparison) -> str:
     totals, counts = study.runs["arm"].value_counts(), runs["arm"].value_counts()
     shares = listing(f"{n} of {totals[arm]} for {arm}" for arm, n in counts.items())
     return (
-        f"Some runs are copying the training set, which no other measure sees: {shares}. Of their "
+        f"Some runs are copying the training set: {shares}. Of their "
         f"samples, {runs['copy_share'].median():.0%} are copies, against "
         f"{runs['copy_share_floor'].median():.0%} of held-out examples."
     )
+
+
+def _near_copies(study: Comparison) -> str:
+    found = []
+    fitted = baselines.Baselines(study)
+    for condition in study.conditions:
+        where = f" in {study.title(condition)}" if len(study.conditions) > 1 else ""
+        for arm in study.ranking(condition):
+            if study.copies(condition, arm):
+                found.append(f"{arm}{where} ({study.median(condition, arm, CLOSENESS):.2f})")
+        for name in FITTED:
+            if fitted.copies(condition, name):
+                closeness = fitted.value(condition, name, CLOSENESS)
+                found.append(f"the baseline {name}{where} ({closeness:.2f})")
+    if not found:
+        return ""
+    return (
+        f"The samples of {listing(found)} lie nearer to the training set than to held-out data, by "
+        "the train closeness given, where 0.5 is no copying. What copies is never named the best."
+    )
+
+
+def _one_split(study: Comparison) -> str:
+    compared = [c for c in study.conditions if study.verdicts.within(c)]
+    if not any(study.splitting(condition) is Splitting.FIXED for condition in compared):
+        return ""
+    text = (
+        "Every seed was scored on the same held-out examples. The intervals leave out the luck of "
+        "that split, so a lead may not hold on fresh data."
+    )
+    if "Study.split_by_seed = False" in study.manifest.settings:
+        text += " Study.split_by_seed = True gives each seed its own."
+    return text
 
 
 def _still_improving(study: Comparison) -> str:

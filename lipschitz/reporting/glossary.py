@@ -13,13 +13,16 @@ _MOST_ARMS = 6
 _TERMS = {
     "arm": ("arms?", "One way of training the critic, which scores examples for the generator."),
     "step": ("steps?", "One update of the generator, with the critic's updates before it."),
-    "seed": ("seeds?", "One repeat. It gives every arm the same first weights and batches."),
+    "seed": (
+        "seeds?",
+        "One repeat. It gives every arm the same examples, first weights and batches.",
+    ),
     "condition": ("conditions?", "A setting under which the arms are compared separately."),
     "tuning": ("tuning|trial", "The search for an arm's settings, on other seeds and other data."),
-    "held-out": ("held-out", "Real examples that no run was trained on."),
+    "held-out": ("held-out", "Real examples that the run was not trained on."),
     "beats": (
         "beats?|beaten|noise",
-        "Leads by more than the seeds' noise explains, at the 5% level.",
+        "Leads by more than the luck of the seeds explains, at the 5% level.",
     ),
     "cannot tell": (
         "cannot tell|cannot be told",

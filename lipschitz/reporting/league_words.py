@@ -36,12 +36,14 @@ def _against_rivals(arm: str, pairs: list[ArmPair]) -> str:
         "is beaten by": [],
         "is equivalent to": [],
         "cannot be told from": [],
+        "cannot be compared fairly with": [],
     }
     for pair in pairs:
         if arm in (pair.leader, pair.other):
             relation = {
                 Verdict.BETTER: "beats" if pair.leader == arm else "is beaten by",
                 Verdict.EQUIVALENT: "is equivalent to",
+                Verdict.COPIES: "cannot be compared fairly with",
                 Verdict.UNDECIDED: "cannot be told from",
             }[pair.verdict]
             rivals[relation].append(pair.other if pair.leader == arm else pair.leader)

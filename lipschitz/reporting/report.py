@@ -6,6 +6,7 @@ from pathlib import Path
 from lipschitz import fonts
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparisons_table import comparisons
 from lipschitz.reporting import style, verdict
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import caveats, notes
@@ -53,6 +54,7 @@ def write_report(results: Results, path: Path) -> list[str]:
     manifest = results.manifest
     heading = {"name": manifest.name, "title": manifest.title, "subtitle": summary.subtitle(study)}
     folder.write_baselines(Baselines(study).table())
+    folder.write_comparisons(comparisons(study))
     with style.applied(_users_text(study)) as missing:
         typeset(heading, _blocks(study), folder, study.arms)
     results.write(path)

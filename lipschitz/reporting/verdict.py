@@ -29,12 +29,6 @@ def answer(study: Comparison) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def lead_interval(study: Comparison, pair: ArmPair) -> tuple[float, float]:
-    """Returns the interval of a pair's mean lead, within what the measure's range allows."""
-    (least, most), (low, high) = study.measure.bounds, pair.difference.interval
-    return max(low, least - most), min(high, most - least)
-
-
 def outcome(study: Comparison, condition: str) -> str:
     """Returns a condition's winner, or in a word or two why it has none."""
     pairs, focus = study.verdicts.within(condition), study.manifest.focus
@@ -101,8 +95,8 @@ def _nothing_chosen(study: Comparison) -> str:
     lone = len(study.conditions) == 1
     cells = listing(arm if lone else f"{arm} ({study.title(c)})" for c, arm in study.unchosen)
     return (
-        f"Every trial of {cells} diverged or has no score, so nothing was chosen and nothing "
-        "confirmed. Search gentler settings."
+        f"Every trial of {cells} diverged, copies or has no score, so nothing was chosen and "
+        "nothing confirmed. Search gentler settings."
     )
 
 
@@ -115,9 +109,13 @@ def _foremost(study: Comparison, pairs: list[ArmPair]) -> list[ArmPair]:
 
 
 def _sole_leader(study: Comparison, condition: str) -> str | None:
-    arms = study.ranking(condition)
-    best, *others = (study.median(condition, arm) for arm in arms)
-    return arms[0] if math.isfinite(best) and best not in others else None
+    """Returns the arm with the best median and the best mean, of those that do not copy."""
+    arms = [arm for arm in study.ranking(condition) if not study.copies(condition, arm)]
+    medians = [study.median(condition, arm) for arm in arms]
+    if not arms or not math.isfinite(medians[0]) or medians[0] in medians[1:]:
+        return None
+    pairs = study.verdicts.within(condition)
+    return None if any(x.other == arms[0] and x.leader in arms for x in pairs) else arms[0]
 
 
 def _medians(study: Comparison, condition: str) -> str:
@@ -143,37 +141,44 @@ def _pair(study: Comparison, pair: ArmPair) -> str:
         return "These runs cannot tell any two arms apart: that takes several seeds."
     if difference.seeds < 2:
         return f"These runs cannot tell {leader} from {other}: that takes several shared seeds."
-    size, wins = _size(study, pair), f"{difference.wins} of {difference.seeds} seeds"
+    size = _size(study, pair)
+    wins = f"{difference.wins} of {difference.seeds} seeds"
     if pair.verdict is Verdict.EQUIVALENT:
         margin = short(study.manifest.margin)
         return f"The arms {leader} and {other} are equivalent: they differ by less than {margin}."
+    if pair.verdict is Verdict.COPIES:
+        return f"The arm {leader} scores better than {other}, but it copies, and so cannot win."
     if pair.decided:
         return f"The arm {leader} beats {other}{size}, and is ahead on {wins}."
-    if difference.effect <= 0:
+    if 2 * difference.wins <= difference.seeds:
         return f"These runs cannot tell {leader} from {other}: neither is steadily ahead."
-    needed = study.verdicts.seeds_needed(pair)
-    outlook = (
-        f"about {max(needed, difference.seeds + 1)} seeds would show a lead of that size"
-        if needed
-        else "even a thousand seeds would not show a lead that small"
-    )
     return (
         f"These runs cannot tell {leader} from {other}: {leader} leads{size} and is ahead on "
-        f"{wins}; {outlook}."
+        f"{wins}{_outlook(study, pair)}."
     )
+
+
+def _outlook(study: Comparison, pair: ArmPair) -> str:
+    """Says what would show a lead. One that rests on a diverged run has no size to go by."""
+    if pair.difference.has_diverged:
+        return ""
+    if needed := study.verdicts.seeds_needed(pair):
+        seeds = max(needed, pair.difference.seeds + 1)
+        return f"; about {seeds} seeds would show a lead of that size"
+    if pair.difference.overlap:
+        return "; no number of seeds would be likely to show that lead, which takes more data"
+    return "; even a thousand seeds would not show a lead that small"
 
 
 def _size(study: Comparison, pair: ArmPair) -> str:
-    """Returns the size of a lead, which over several conditions has no unit and is left out."""
-    difference, (low, high) = pair.difference, lead_interval(study, pair)
-    if len(pair.conditions) > 1:
+    """Returns the size of a lead. It has none over several conditions, or if a run diverged."""
+    if len(pair.conditions) > 1 or pair.difference.has_diverged:
         return ""
-    if math.isfinite(difference.interval[0]) and (low > 0 or not pair.decided):
-        return (
-            f" by {number(difference.mean, 2)} (95% interval {number(low, 2)} to {number(high, 2)})"
-        )
-    # The ranks decided, or a run diverged. The mean then says little.
-    return f" by a median of {number(difference.median, 2)}" * (0 < difference.median < math.inf)
+    lead = number(pair.difference.mean, 2)
+    if not all(map(math.isfinite, pair.interval)):
+        return f" by {lead}"
+    low, high = (number(end, 2) for end in study.lead_interval(pair))
+    return f" by {lead} (95% interval {low} to {high})"
 
 
 def _lone_arm(study: Comparison) -> str:

@@ -23,7 +23,8 @@ def columns_file(out: Path) -> Companion:
 
 def needs_columns_file(space: Space) -> bool:
     """Whether an export of a network for this data comes with `columns_file`."""
-    return bool(space.classes or any(space.categorical))
+    has_names = any(column.categories or column.specials for column in space.encodings)
+    return bool(has_names or space.classes or space.rules.unenforced)
 
 
 def require_for_sample(run: Path, out: Path) -> None:

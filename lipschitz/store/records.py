@@ -4,6 +4,7 @@ import dataclasses
 from typing import Literal
 
 from lipschitz.data.space import Space
+from lipschitz.data.splitting import Splitting
 from lipschitz.measures import Scoring
 from lipschitz.store.manifest import FORMAT
 
@@ -23,6 +24,7 @@ class DataFacts:
         skipped: Notes on what was left out of the files.
         warnings: What may be wrong with the data.
         space: The shape and the scaling.
+        splitting: Whether each seed has its own training and test examples.
         is_public: Whether it is a published data set, whose examples may be kept and shown.
     """
 
@@ -32,6 +34,7 @@ class DataFacts:
     skipped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     space: Space
+    splitting: Splitting = Splitting.FIXED
     is_public: bool = False
 
 

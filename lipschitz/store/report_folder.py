@@ -12,8 +12,14 @@ from lipschitz.store import files, ownership
 AUDIT = "audit.csv"
 RESULTS = "results.csv"
 _BASELINES = "baselines.csv"
+_COMPARISONS = "comparisons.csv"
 _PDF = "report.pdf"
-_FIRST_COLUMNS = {RESULTS: b"run,arm,", _BASELINES: b"baseline,", AUDIT: b"arm,"}
+_FIRST_COLUMNS = {
+    RESULTS: b"run,arm,",
+    _BASELINES: b"baseline,",
+    AUDIT: b"arm,",
+    _COMPARISONS: b"condition,arm,",
+}
 # Lists the figures and tables, so that the next report replaces and removes those and no others.
 _INDEX = ".report.json"
 
@@ -80,6 +86,11 @@ class ReportFolder:
             files.write_table(self.path / _BASELINES, table)
         else:
             (self.path / _BASELINES).unlink(missing_ok=True)
+
+    def write_comparisons(self, table: pd.DataFrame) -> None:
+        """Saves the verdict on each planned pair."""
+        self.begin()
+        files.write_table(self.path / _COMPARISONS, table)
 
     def begin(self) -> None:
         """Makes the folder, and marks it as a report's."""

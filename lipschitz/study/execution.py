@@ -1,10 +1,13 @@
 """Runs a study: the tuning runs, then the confirming ones, reusing all that the folder holds."""
 
+import functools
 import itertools
 import time
+from collections.abc import Iterator, Sequence
 
 from lipschitz import stopping
 from lipschitz.errors import Stopped, StudyError, ends_the_study
+from lipschitz.store.baselines import MIXTURE
 from lipschitz.study.plan import Plan
 from lipschitz.study.progress import StudyProgress
 from lipschitz.terminal import say, shown
@@ -52,18 +55,28 @@ class Execution:
             raise
 
     def _score_baselines(self) -> None:
+        """While the mixture is tuned, the other workers go ahead with the other baselines."""
         self._watch([])
-        due = (job for job in self._plan.baselines() if not job.is_done)
-        queue = itertools.takewhile(lambda _: not self.stopping, due)
-        for job, future in self._workers.each(
-            tasks.score_baseline, queue, lambda _: self._watch([])
+        plan = self._plan
+        due = [job for job in plan.baselines() if not job.is_done]
+        tune = functools.partial(tasks.tune_mixture, select_by=plan.experiment.study.select_by)
+        first: list[tasks.BaselineWork] = [(tune, job) for job in plan.mixture_searches()]
+        first += [(tasks.score_baseline, job) for job in due if job.name != MIXTURE]
+        then = [(tasks.score_baseline, job) for job in due if job.name == MIXTURE]
+        for notice in dict.fromkeys(
+            [*self._baseline_notices(first), *self._baseline_notices(then)]
         ):
-            if (error := future.exception()) and ends_the_study(error):
+            say(f"Note: {notice}")
+
+    def _baseline_notices(self, work: Sequence[tasks.BaselineWork]) -> Iterator[str]:
+        queue = itertools.takewhile(lambda _: not self.stopping, work)
+        for (_, job), future in self._workers.each(tasks.do, queue, lambda _: self._watch([])):
+            if not (error := future.exception()):
+                yield from future.result()
+            elif ends_the_study(error):
                 raise error
-            for notice in (
-                [f"the baseline {job.name} failed: {error}"] if error else future.result()
-            ):
-                say(f"Note: {notice}")
+            else:
+                yield f"the baseline {job.name} failed: {error}"
 
     def _tune(self) -> None:
         tuning = self._plan.tuning

@@ -53,7 +53,7 @@ class Jobs:
             changes = {"Evaluation.split": "validation", "Training.steps": steps or full_steps}
             settings = settings.changed(changes)
             variant = dataclasses.replace(variant, settings=settings)
-        scorers, logged = self._scorers(phase, variant)
+        scorers, logged = self._scorers(phase, variant, is_cut_short=0 < steps < full_steps)
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
         training, jobs = self._training(variant), []
         sources = self.identities.dependencies(settings.values).texts
@@ -114,9 +114,12 @@ class Jobs:
         ]
         digest = self._experiment.datasets.of(variant.settings).digest
         content = {"revision": baselines.REVISION, "data": digest, "stamps": stamps}
+        content["select_by"] = self._experiment.study.select_by  # which tunes the mixture
         return f"baselines/{short_hash(content)}" if stamps else None
 
-    def _scorers(self, phase: Phase, variant: Variant) -> tuple[dict[str, Scorer], list[str]]:
+    def _scorers(
+        self, phase: Phase, variant: Variant, *, is_cut_short: bool
+    ) -> tuple[dict[str, Scorer], list[str]]:
         """Returns the scorers for the end of a run, and the names of those for every evaluation."""
         scorers = self._experiment.scorers(variant)
         logged = [
@@ -125,7 +128,10 @@ class Jobs:
             if not any(measure.costly for measure in scorer.measures)
             or any(measure.name == self._experiment.study.select_by for measure in scorer.measures)
         ]
-        return {name: x for name, x in scorers.items() if name in logged or phase != "tune"}, logged
+        if phase == "tune":
+            vetoes = [name for name, x in scorers.items() if x.vetoes_trials and not is_cut_short]
+            scorers = {name: x for name, x in scorers.items() if name in (*logged, *vetoes)}
+        return scorers, logged
 
     def _training(self, variant: Variant) -> dict[str, Any]:
         varied = dict(variant.varied)

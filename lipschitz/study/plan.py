@@ -1,5 +1,6 @@
 """From an experiment to the runs that it asks for: the tuning runs, and then what they choose."""
 
+import dataclasses
 from collections.abc import Callable
 
 from lipschitz.config import replay
@@ -39,19 +40,29 @@ class Plan:
         return [job.planned.steps for job in self.tuning.jobs] + confirming * seeds
 
     def baselines(self) -> list[BaselineJob]:
-        """Returns a job for each baseline of each distinct data set and scoring."""
+        """Returns a job for each baseline and seed, of each distinct data set and scoring."""
         variants = {folder: variant for variant, folder in self._baselines}
+        files = {folder: self.jobs.identities.files(x.settings) for folder, x in variants.items()}
         return [
             BaselineJob(
                 name=name,
+                seed=seed,
                 variant=variant,
-                files=self.jobs.identities.files(variant.settings),
+                files=files[folder],
                 folder=folder,
                 study=self.folder,
             )
             for folder, variant in variants.items()
+            for seed in self.experiment.study.seeds_for("confirm")
             for name in baselines.ALL
         ]
+
+    def mixture_searches(self) -> list[BaselineJob]:
+        """Returns a job for each mixture that is still to be tuned, on the first tuning seed."""
+        seed = self.experiment.study.seeds_for("tune")[0]
+        mixtures = {job.folder: job for job in self.baselines() if job.name == baselines.MIXTURE}
+        due = (job for job in mixtures.values() if not job.stored.mixture())
+        return [dataclasses.replace(job, seed=seed) for job in due]
 
     def confirming(self) -> list[Job]:
         """Returns the confirming jobs of all cells for which tuning has chosen."""

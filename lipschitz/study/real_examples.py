@@ -24,7 +24,8 @@ def update(plan: Plan) -> None:
         is_due = job.stored().status == "done" and not job.folder.real_examples()
         if is_due and (show_real or dataset.is_public):
             with job.variant.settings.applied() as (training, _):
-                job.folder.write_real_examples(_examples(task_for(training.data, dataset), job))
+                task = task_for(training.data, dataset).for_seed(job.planned.seed)
+                job.folder.write_real_examples(_examples(task, job))
 
 
 def _examples(task: Task, job: Job) -> dict[str, np.ndarray]:

@@ -92,17 +92,26 @@ def _changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:
     settings = job.variant.settings
     values = settings.affecting(Affects.TRAINING)
     counted = {
+        "Study.split_by_seed",
         *values,
         *settings.part("Training.data"),
         *job.variant.varied,
         *run.record().settings,
     }
     changes = [
-        f"{key} was {old[key]} and is {text}"
+        _setting_change(key, old[key], text, job)
         for key, text in settings_in(job.config).items()
         if key in counted and old.get(key, text) != text
     ]
     return changes + _code_changes(plan, run, job) + _file_changes(plan, run, job)
+
+
+def _setting_change(key: str, old: str, new: str, job: Job) -> str:
+    """A setting that the experiment leaves unbound has changed with its default."""
+    change = f"{key} was {old} and is {new}"
+    if key in job.variant.origins:
+        return change
+    return f'{change} (to keep that, add -b "{key} = {old}")'
 
 
 def _code_changes(plan: Plan, run: RunFolder, job: Job) -> list[str]:

@@ -10,6 +10,7 @@ from lipschitz.config.experiment import Experiment
 from lipschitz.config.syntax import render
 from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError
+from lipschitz.measures import CLOSENESS, is_copying
 from lipschitz.study.jobs import Jobs
 from lipschitz.study.trials import Bracket, best_first
 from lipschitz.training.devices import Devices
@@ -49,8 +50,8 @@ class Tuning:
         return [job for trials in by_round for jobs in zip(*trials, strict=True) for job in jobs]
 
     def undecided_jobs(self) -> list[Job]:
-        """Returns those whose result is not known yet."""
-        return [job for job in self.jobs if self._cost(job) is None]
+        """Returns those whose result is not known yet, or not for certain."""
+        return [job for job in self.jobs if self._cost(job) is None or _may_yet_be_vetoed(job)]
 
     def steps_to_come(self) -> int:
         """Returns about how many steps halving will add to `jobs`."""
@@ -176,11 +177,14 @@ class Tuning:
         return self._maker.make("tune", variant, self._experiment.study.seeds_for("tune"), steps)
 
     def _cost(self, job: Job) -> float | None:
-        """Returns a trial's cost, which is infinite if it diverged; None if it is not known yet."""
+        """Returns a trial's cost, or None if that is not known. A diverged one's is infinite."""
         if (place := (job.identity, job.planned.steps)) not in self._costs:
             if (cost := self._stored_cost(job)) is None:
                 return None
-            self._costs[place] = math.inf if math.isnan(cost) else cost
+            cost = math.inf if math.isnan(cost) else cost
+            if _may_yet_be_vetoed(job):
+                return cost
+            self._costs[place] = cost
         return self._costs[place]
 
     def _stored_cost(self, job: Job) -> float | None:
@@ -188,9 +192,16 @@ class Tuning:
         if run.status == "diverged":
             return math.inf
         if run.is_trained and key in run.measures:
+            if is_copying(run.values):
+                return math.inf
             return run.measures[key].sign * run.values.get(key, math.nan)
         costs = (longer.cost_at(job.planned.steps, key) for longer in self._maker.namesakes(job))
         return next((cost for cost in costs if cost is not None), None)
+
+
+def _may_yet_be_vetoed(job: Job) -> bool:
+    """Whether a trial is still to be tested for copying. Until then, its score stands."""
+    return CLOSENESS in job.scorings and not job.stored().has_ended
 
 
 def _key(point: widening.Point) -> str:

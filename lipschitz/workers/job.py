@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lipschitz.config.variant import Variant
 from lipschitz.measures import Scoring
+from lipschitz.store.baselines import BaselineFolder
 from lipschitz.store.manifest import PlannedRun
 from lipschitz.store.run import Run
 from lipschitz.store.run_folder import RunFolder
@@ -49,10 +50,11 @@ class Job:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BaselineJob:
-    """A baseline to fit to a variant's data, and to score as that variant's runs are.
+    """A baseline to fit to one seed's data, and to score as that variant's runs are.
 
     Attributes:
         name: The baseline's.
+        seed: Decides the data, the fit and the samples.
         variant: Gives the data and the settings of evaluation.
         files: The digests of the files that scoring may read.
         folder: Where the scores go, relative to the study's folder.
@@ -60,13 +62,19 @@ class BaselineJob:
     """
 
     name: str
+    seed: int
     variant: Variant
     files: dict[Path, list[str]]
     folder: str
     study: StudyFolder
 
     @property
+    def stored(self) -> BaselineFolder:
+        """Where the scores go."""
+        return self.study.baselines(self.folder)
+
+    @property
     def is_done(self) -> bool:
         """Whether all its scores are stored."""
-        scores = self.study.baselines(self.folder).read(self.name)
+        scores = self.stored.read(self.name, self.seed)
         return scores is not None and not scores.failures

@@ -31,6 +31,7 @@ def run(worker: Worker, job: Job) -> list[str]:
     notices: list[str] = []
     with folder.locked(), settings.applied() as (training, evaluation):
         evaluator = worker.evaluator(settings, training, evaluation)
+        evaluator.use(*worker.scoring(settings, training, evaluation, job.planned.seed))
         final = next(folder.checkpoints(), None) if job.stored().is_trained else None
         if not isinstance(final, Checkpoint) or final.step != job.planned.steps:
             if job.planned.phase == "tune":
@@ -209,7 +210,8 @@ class _Attempt:
 
     def _record(self, status: Status, **fields: Any) -> Record:
         job, dataset = self._job, self._trainer.task.dataset
-        splits = {name: len(split) for name, split in dataset.splits.items()}
+        own = self._trainer.task.for_seed(job.planned.seed).dataset
+        splits = {name: len(split) for name, split in own.splits.items()}
         record = Record(
             identity=job.identity,
             status=status,
@@ -229,7 +231,8 @@ class _Attempt:
                 splits={} if self._training.critic_only else splits,
                 skipped=dataset.skipped,
                 warnings=dataset.warnings,
-                space=dataset.space,
+                space=own.space,
+                splitting=dataset.splitting,
                 is_public=dataset.is_public,
             ),
             inputs=self._known.inputs,

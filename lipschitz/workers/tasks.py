@@ -1,13 +1,16 @@
 """What a worker is asked to do."""
 
 import dataclasses
+from collections.abc import Callable
 
 from lipschitz.config import plugins
 from lipschitz.config.variant import Variant
+from lipschitz.data.tasks import Task
 from lipschitz.errors import InputError, ends_the_study, suggestion
-from lipschitz.evaluation import baselines
+from lipschitz.evaluation import baselines, mixture_search
 from lipschitz.evaluation.evaluator import scorers_for
-from lipschitz.evaluation.scorer import SampleScorer
+from lipschitz.evaluation.scorer import SampleScorer, Scorer
+from lipschitz.store.baselines import MIXTURE, Mixture
 from lipschitz.training import validation
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.trainer import Trainer
@@ -16,6 +19,8 @@ from lipschitz.workers.job import BaselineJob, Job
 from lipschitz.workers.worker import Worker
 
 _FEW_SAMPLES = 8
+
+BaselineWork = tuple[Callable[[Worker, BaselineJob], list[str]], BaselineJob]
 
 
 def count_replicas(worker: Worker, devices: Devices) -> int:
@@ -64,13 +69,38 @@ def carry_out(worker: Worker, job: Job) -> list[str]:
         worker.terminated = False
 
 
+def do(worker: Worker, work: BaselineWork) -> list[str]:
+    """Does one of the two tasks below, so that both kinds can share a queue."""
+    task, job = work
+    return task(worker, job)
+
+
+def tune_mixture(worker: Worker, job: BaselineJob, select_by: str) -> list[str]:
+    """Chooses and stores the mixture's settings. It has no notices for the user."""
+    job.study.require_shared()
+    settings = job.variant.settings.changed({"Evaluation.split": "validation"})
+    with settings.applied() as (training, evaluation):
+        scorers = _of_samples(*worker.scoring(settings, training, evaluation, job.seed))
+        mixture = mixture_search.choose(scorers, select_by)
+    worker.files.require(job.files)
+    job.stored.write_mixture(mixture)
+    return []
+
+
 def score_baseline(worker: Worker, job: BaselineJob) -> list[str]:
     """Fits and scores a baseline, and returns notices for the user."""
     job.study.require_shared()
-    with job.variant.settings.applied() as (training, evaluation):
-        scorers = worker.evaluator(job.variant.settings, training, evaluation).scorers.values()
-        of_samples = [scorer for scorer in scorers if isinstance(scorer, SampleScorer)]
-        scores = baselines.score_baseline(job.name, of_samples)
+    settings = job.variant.settings
+    mixture = job.stored.mixture()
+    if mixture is None and job.name == MIXTURE:  # its search has failed, and has said why
+        return []
+    with settings.applied() as (training, evaluation):
+        scorers = _of_samples(*worker.scoring(settings, training, evaluation, job.seed))
+        scores = baselines.score_baseline(job.name, scorers, mixture or Mixture(), job.seed)
     worker.files.require(job.files)
-    job.study.baselines(job.folder).write(job.name, scores)
+    job.stored.write(job.name, job.seed, scores)
     return [f"the baseline {job.name} has no {x}: {why}" for x, why in scores.failures.items()]
+
+
+def _of_samples(_: Task, scorers: dict[str, Scorer]) -> list[SampleScorer]:
+    return [scorer for scorer in scorers.values() if isinstance(scorer, SampleScorer)]

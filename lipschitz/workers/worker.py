@@ -7,17 +7,22 @@ from typing import Any
 
 from lipschitz.config import catalogue
 from lipschitz.config.run_settings import Datasets, RunSettings
-from lipschitz.config.syntax import Reference, render
+from lipschitz.config.syntax import Reference, owner, render
 from lipschitz.constraints.hyperparameters import trace_key
-from lipschitz.data.tasks import task_for
+from lipschitz.data.splitting import Splitting
+from lipschitz.data.tasks import Task, task_for
 from lipschitz.effects import Affects, Mark
-from lipschitz.evaluation.evaluator import Evaluator
+from lipschitz.evaluation.evaluator import Evaluator, scorers_for
+from lipschitz.evaluation.scorer import Scorer
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Trainer
 from lipschitz.workers.watched_files import WatchedFiles
 
 _MOST_KEPT = 192
+_MOST_SCORERS = 3  # sets of them, which hold real examples and perhaps a large network
+
+Kept = collections.OrderedDict[Hashable, Any]
 
 
 class Worker:
@@ -32,12 +37,15 @@ class Worker:
     def __init__(self, datasets: Datasets) -> None:
         self.datasets, self.files, self.terminated = datasets, WatchedFiles(), False
         self.lifetime = contextlib.ExitStack()
-        self._kept: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+        self._kept: Kept = collections.OrderedDict()
+        self._scorers: Kept = collections.OrderedDict()
 
     def trainer(self, settings: RunSettings, training: Training) -> Trainer:
         """Returns a trainer that fits the settings, once it has been started."""
         self.files.watch(settings.files)
-        return self._reuse(
+        return _reuse(
+            self._kept,
+            _MOST_KEPT,
             _trace_key(settings, training),
             lambda: Trainer.on(settings.devices, training, self.datasets.of(settings)),
         )
@@ -48,16 +56,38 @@ class Worker:
         """Returns an evaluator that fits the settings."""
         self.files.watch(settings.files)
         task = task_for(training.data, self.datasets.of(settings))
-        return self._reuse(
+        return _reuse(
+            self._kept,
+            _MOST_KEPT,
             (_trace_key(settings, training), render(settings.affecting(Affects.SCORING))),
             lambda: Evaluator(training, evaluation, task),
         )
 
-    def _reuse(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        self._kept[key] = self._kept.pop(key, None) or make()
-        if len(self._kept) > _MOST_KEPT:
-            self._kept.popitem(last=False)
-        return self._kept[key]
+    def scoring(
+        self, settings: RunSettings, training: Training, evaluation: Evaluation, seed: int
+    ) -> tuple[Task, dict[str, Scorer]]:
+        """Returns a seed's task and its scorers, which all of that seed's runs share."""
+        self.files.watch(settings.files)
+        dataset = self.datasets.of(settings)
+
+        def make() -> tuple[Task, dict[str, Scorer]]:
+            task = task_for(training.data, dataset).for_seed(seed)
+            return task, scorers_for(task, evaluation)
+
+        own_seed = None if dataset.splitting is Splitting.FIXED else seed
+        # The user's metric may call any of their other configurables.
+        others = {
+            key: x for key, x in settings.values.items() if owner(key) not in catalogue.SHIPPED
+        }
+        scored_with = settings.affecting(Affects.SCORING) | (others if evaluation.metrics else {})
+        return _reuse(self._scorers, _MOST_SCORERS, (dataset, own_seed, render(scored_with)), make)
+
+
+def _reuse(kept: Kept, most: int, key: Hashable, make: Callable[[], Any]) -> Any:
+    kept[key] = kept.pop(key, None) or make()
+    if len(kept) > most:
+        kept.popitem(last=False)
+    return kept[key]
 
 
 def _trace_key(settings: RunSettings, training: Training) -> Hashable:
@@ -71,4 +101,5 @@ def _trace_key(settings: RunSettings, training: Training) -> Hashable:
         # That key has the constraint's numbers, apart from those that are held in variables.
         own = settings.part("Training.constraint")
         fixed = {key: x for key, x in fixed.items() if not isinstance(own.get(key), float)}
-    return render(fixed), constraint, tuple(map(callable, training.rates.values()))
+    schedules = tuple(map(callable, training.rates.values()))
+    return render(fixed), constraint, schedules, settings.split_by_seed

@@ -136,7 +136,7 @@ class ImageScores(SampleScorer):
         super().__init__(task, evaluation)
         if evaluation.features and evaluation.features.is_costly:
             self.measures = tuple(dataclasses.replace(x, costly=True) for x in self.measures)
-            self.baseline_draws = (0, 2)
+            self.real_draws = 0
 
     def applies(self) -> bool:
         images = self.dataset.space.kind == "image"

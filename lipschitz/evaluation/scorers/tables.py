@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import f1_score
 
+from lipschitz.data import specials
 from lipschitz.data.columns import shape_distance
 from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.measures import share
@@ -98,7 +99,10 @@ def _binned(real: np.ndarray, generated: np.ndarray, categorical: bool) -> list[
     known = real[~np.isnan(real)]
     shares = np.arange(1, _BINS) / _BINS
     edges = np.unique(np.quantile(known, shares, method="lower")) if len(known) else known
-    return [np.where(np.isnan(x), _BINS, np.searchsorted(edges, x)) for x in (real, generated)]
+    both = (real, generated)
+    return [
+        np.where(np.isnan(x), _BINS + specials.tags(x), np.searchsorted(edges, x)) for x in both
+    ]
 
 
 def _pair_distance(first: list[np.ndarray], second: list[np.ndarray]) -> float:
@@ -123,7 +127,7 @@ class ClassifierUse(TableScorer):
             "of two classes, or the mean over more.",
         ),
     )
-    baseline_draws = (0, 3)  # a draw of real data has fewer rows than the floor's classifier had
+    real_draws = 0  # a draw of real data has fewer rows than the floor's classifier had
 
     def applies(self) -> bool:
         return super().applies() and self.dataset.space.classes is not None

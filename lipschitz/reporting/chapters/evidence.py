@@ -9,7 +9,8 @@ from lipschitz.analysis import failures
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison, brief
 from lipschitz.analysis.league import is_league
-from lipschitz.reporting import verdict
+from lipschitz.data.splitting import Splitting
+from lipschitz.measures import CLOSENESS
 from lipschitz.reporting.chapters import paper, score_tables
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
 from lipschitz.text import count, short
@@ -53,12 +54,13 @@ def _tables(study: Comparison) -> Iterator[Table]:
     yield from (paper.main_table(study), _pooled(study), _pairs(study), _failure_rates(study))
     caption = "The median of every measure that can rank, with diverged runs as the worst."
     if Baselines(study):
-        caption += " A baseline's is over its draws, and baselines.csv has every baseline."
+        caption += " A baseline's is over the same seeds, and baselines.csv has every baseline."
     yield score_tables.every_measure(study, "measures", list(study.measures.values()), caption)
     others = [x for x in study.scored.values() if x.headline and not x.ranks]
+    others += [x for x in study.scored.values() if x.name == CLOSENESS]
     caption = (
         "The measures that cannot rank, since they are best where real data is. Both shares of "
-        "neighbours are 0.5 for a perfect generator, and its density is 1."
+        "neighbours and the train closeness are 0.5 for a perfect generator, and its density is 1."
     )
     yield score_tables.every_measure(study, "neighbours", others, caption)
 
@@ -66,9 +68,8 @@ def _tables(study: Comparison) -> Iterator[Table]:
 def _method(study: Comparison) -> str:
     verdicts, focus = study.verdicts, study.manifest.focus
     text = (
-        "Arms are compared seed by seed. Each lead is tested by Student's paired t-test and by "
-        "Mann and Whitney's rank test, and the smaller p-value is doubled. A diverged run enters "
-        "as worse than all others. The planned comparisons are "
+        "Arms are compared seed by seed, by Student's paired t-test. A diverged run enters as "
+        f"worse than all others. {_splits(study)} The planned comparisons are "
         f"{f'{focus} with each other arm' if focus else 'all pairs of arms'}. "
     )
     if verdicts.pooled:
@@ -81,16 +82,30 @@ def _method(study: Comparison) -> str:
         text += (
             f"Holm's method corrects for that family of {count(len(verdicts.pairs), 'comparison')}"
         )
-    text += f", and a lead counts if the p shown is at most {study.level}. "
-    if study.manifest.margin:
-        text += (
-            "Two arms are equivalent if two one-sided t-tests, corrected likewise, put their mean "
-            f"difference within {short(study.manifest.margin)}. "
-        )
-    return text + (
-        "The arms' failure rates, and their leads over the best baseline, are families of their "
-        "own. Intervals are not corrected, and cover the choice of seed, not of held-out examples."
+    text += (
+        ". The intervals are corrected likewise, so a lead counts just if its interval lies above "
+        f"0, and then the p shown is at most {study.level}. "
     )
+    if study.manifest.margin:
+        margin = short(study.manifest.margin)
+        text += f"Two arms are equivalent if that interval lies within {margin} of 0. "
+    return text + (
+        "The arms' failure rates, and their leads over each baseline, are families of their own. "
+        "comparisons.csv has every lead."
+    )
+
+
+def _splits(study: Comparison) -> str:
+    """Says what the intervals cover, for the condition in which that is least."""
+    kinds = {study.splitting(c) for c in study.conditions if study.ranking(c)}
+    if Splitting.FIXED in kinds:
+        return "The intervals cover the choice of seed, and not that of the held-out examples."
+    if Splitting.BY_SEED in kinds:
+        return (
+            "Each seed has its own training and test examples, and the test allows for their "
+            "overlap (Nadeau and Bengio 2003), so an interval covers the lead on fresh data."
+        )
+    return "Each seed draws fresh examples, so an interval covers the lead on fresh data."
 
 
 def _pooled(study: Comparison) -> Table:
@@ -162,8 +177,8 @@ def _pairs(study: Comparison) -> Table:
             "Ahead": pair.leader,
             "Behind": pair.other,
             "Lead": pair.difference.mean,
-            "95% from": verdict.lead_interval(study, pair)[0],
-            "to": verdict.lead_interval(study, pair)[1],
+            "95% from": study.lead_interval(pair)[0],
+            "to": study.lead_interval(pair)[1],
             "Won": f"{pair.difference.wins} of {pair.difference.seeds}",
             "Chance": "{:.2f} ({:.2f}\N{EN DASH}{:.2f})".format(*pair.difference.improvement),
             "p": pair.p,
@@ -174,7 +189,8 @@ def _pairs(study: Comparison) -> Table:
     caption = (
         f"Each planned pair. The lead is the mean difference in final {study.measure.label}. The "
         "chance, with its 95% interval, is the probability of improvement: that the arm which is "
-        "ahead wins on one more seed."
+        "ahead wins on one more seed. A diverged run counts as trailing the worst other run by the "
+        "range of them all."
     )
     return Table("comparisons", pd.DataFrame(rows), caption)
 

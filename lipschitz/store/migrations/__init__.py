@@ -64,6 +64,13 @@ def _format_of(text: str) -> int | None:
     return int(mark[1]) if mark else None
 
 
+def baseline_file(path: Path) -> Path:
+    """Returns the file of a baseline's scores on one seed, which is `path` if that exists."""
+    if path.exists():
+        return path
+    return format_2.baseline_file(path.parent, path.stem.partition("-seed")[0])
+
+
 def checkpoint(arrays: Arrays) -> Arrays:
     """Returns the arrays of a checkpoint in the present format."""
     return format_1.checkpoint(arrays)

@@ -29,8 +29,13 @@ def manifest(content: Json) -> Json:
 
 
 def gin_text(text: str) -> str:
-    """Adds the mark at the end, so that each line keeps its number."""
-    return text.rstrip("\n") + "\n" + _MARK
+    """Spells out the settings whose defaults have changed, below the lines that it has."""
+    lines = [text.rstrip("\n")]
+    if "Study.split_by_seed" not in text:
+        lines.append("Study.split_by_seed = False")
+    if "@FileData()" in text and "FileData.rules" not in text:
+        lines.append("FileData.rules = False")
+    return "\n".join([*lines, _MARK])
 
 
 def record(content: Json, path: Path) -> Json:
@@ -67,6 +72,11 @@ def _inputs(content: Json, run: OldRun) -> dict[str, list[str]]:
             if run.identity(training, varied, content["data"]["digest"]) == content["identity"]:
                 return run.inputs(training, unchanged=True)
     return inputs
+
+
+def baseline_file(folder: Path, stem: str) -> Path:
+    """A baseline was fitted once, so one file stands for every seed."""
+    return folder / f"{stem}.json"
 
 
 def snapshot(arrays: dict[str, np.ndarray], space: Space) -> dict[str, np.ndarray]:
