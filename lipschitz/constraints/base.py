@@ -96,6 +96,8 @@ class Constraint:
 
     Attributes:
         dtype: That of the weights, examples and scores. It is set before `build` is called.
+        lipschitz_constant: The constant that it aims at, against which reports and warnings judge
+            the critic's slopes. Set it to None if it aims at none, as a pull towards 0 does.
 
     Example:
         >>> class SlopeAtReal(Constraint):
@@ -109,6 +111,7 @@ class Constraint:
     """
 
     dtype: str = "float32"
+    lipschitz_constant: float | None = 1.0
 
     def build(self) -> None:
         """Creates variables, once, in the strategy's scope. They are checkpointed."""

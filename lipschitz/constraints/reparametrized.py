@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras import layers
 
 from lipschitz.constraints.base import Constraint, Update
+from lipschitz.constraints.normalization import LayerwiseNormalization, Scale
 from lipschitz.effects import Neutral
 from lipschitz.errors import InputError, require_at_least
 from lipschitz.keras_adapter import PLAIN_CONVOLUTIONS
@@ -93,11 +94,15 @@ class _Spectral(_Reparametrized):
         self.direction.assign(tf.math.l2_normalize(direction, epsilon=_TINY))
 
 
-class SpectralNormalization(Constraint):
+class SpectralNormalization(LayerwiseNormalization, Constraint):
     """W / sigma(W), with one power iteration an update (Miyato et al. 2018).
 
     The gradient passes through sigma. As in the paper, a convolution's sigma is that of its
     reshaped kernel, which can be well below the convolution's own norm.
+
+    Args:
+        scale: Multiplies the score, and so is the Lipschitz constant that it aims at. At 1, the
+            scores of nearby examples may never come as far apart as a hinge loss's margin.
     """
 
     def build(self) -> None:
@@ -178,7 +183,7 @@ class _SortedPairs(keras.Layer):
         return self.call
 
 
-class BjorckGroupSort(Constraint):
+class BjorckGroupSort(LayerwiseNormalization, Constraint):
     """Orthonormal kernels by Björck's iteration, and GroupSort for every activation (Anil, Lucas
     and Grosse 2019). It is for dense critics.
 
@@ -187,12 +192,18 @@ class BjorckGroupSort(Constraint):
         warm_start: Keeps the stored kernels orthonormal instead, with two iterations after each
             update. That is several times as fast, and is another optimisation: the optimizer moves
             the orthonormal kernel itself.
+        scale: Multiplies the score, and so is the Lipschitz constant that it aims at.
     """
 
     def __init__(
-        self, iterations: int = 15, warm_start: Annotated[bool, Neutral(False)] = False
+        self,
+        iterations: int = 15,
+        warm_start: Annotated[bool, Neutral(False)] = False,
+        scale: Scale = 1.0,
     ) -> None:
-        self.iterations, self.warm_start = iterations, warm_start
+        super().__init__(scale)
+        self.iterations = iterations
+        self.warm_start = warm_start
         require_at_least(1, self, "iterations")
 
     def build(self) -> None:

@@ -13,6 +13,8 @@ class R1(Constraint):
     the weight multiplied to match.
     """
 
+    lipschitz_constant = None
+
     def __init__(self, weight: float = 10.0, every: int = 1) -> None:
         self.weight, self.every = self.hyperparameter(weight), every
         require_at_least(0, self, "weight")
@@ -40,6 +42,8 @@ class R2(R1):
 
 class R1R2(Constraint):
     """weight / 2 * (|grad f(real)|^2 + |grad f(fake)|^2), as in R3GAN (Huang et al. 2024)."""
+
+    lipschitz_constant = None
 
     def __init__(self, weight: float = 1.0) -> None:
         self.weight = self.hyperparameter(weight)

@@ -120,10 +120,10 @@ def _parts(model: keras.Model) -> Iterator[Any]:
         ):
             if label or len(node.input_tensors[0].shape) != 2:
                 raise _NotDenseError
-            yield from _of_layer(layer)
+            yield from _of_layer(layer, node.input_tensors[0].shape[1])
 
 
-def _of_layer(layer: Any) -> Iterator[Any]:
+def _of_layer(layer: Any, width: int) -> Iterator[Any]:
     def values(variable: Any, default: float) -> Any:
         return default if variable is None else np.asarray(variable, np.float64)
 
@@ -135,6 +135,8 @@ def _of_layer(layer: Any) -> Iterator[Any]:
     elif kind is layers.BatchNormalization:
         scale = values(layer.gamma, 1) / np.sqrt(values(layer.moving_variance, 1) + layer.epsilon)
         yield np.diag(scale), values(layer.beta, 0) - scale * values(layer.moving_mean, 0)
+    elif kind is layers.Rescaling:
+        yield np.diag(np.ones(width) * layer.scale), np.zeros(width) + layer.offset
     elif kind is layers.LeakyReLU and layer.negative_slope <= 1:
         yield float(layer.negative_slope)
     elif kind is layers.ReLU and layer.negative_slope <= 1 and not layer.threshold:
