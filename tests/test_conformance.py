@@ -11,6 +11,9 @@ from helpers import TINY, cli, noise, settings, write
 from lipschitz import Constraint, InputError, check_constraint, shipped_files
 from lipschitz.checks import conformance
 from lipschitz.constraints.chain import Chain
+from lipschitz.constraints.gradient_normalization import GradientNormalization
+from lipschitz.constraints.penalties import GradientPenalty, OneSidedGradientPenalty
+from lipschitz.constraints.reparametrized import BjorckGroupSort, SpectralNormalization
 from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
@@ -116,9 +119,39 @@ def test_each_check_catches_its_fault(check, penalty, message, monkeypatch):
     assert message in problems(settings(with_penalty(penalty), critic=SMALL))[check]
 
 
+DECLARED = "the constant that it declares"
+
+
+def declaring(constant, kind, *arguments):
+    return type("Mine", (kind,), {"lipschitz_constant": constant})(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "message"),
+    [
+        (declaring(1, GradientPenalty), ""),
+        (declaring(1, OneSidedGradientPenalty), ""),
+        (declaring(None, GradientPenalty), ""),
+        (Chain([SpectralNormalization(4), R1()]), ""),
+        (GradientNormalization(0.5), ""),
+        (BjorckGroupSort(scale=3), ""),
+        (declaring(4, OneSidedGradientPenalty), "is 4, but its penalty pulls a critic of that"),
+        (Chain([R1(), declaring(1, R1)]), "towards a lower one"),
+        (declaring(0.25, GradientPenalty), "towards a higher one"),
+        (declaring(2, SpectralNormalization, 5), "gives a linear critic the slope 5"),
+        (declaring(-1, GradientPenalty), "Use a number above 0, or None"),
+    ],
+)
+def test_a_declared_constant_is_held_to_what_the_constraint_does(constraint, message, monkeypatch):
+    monkeypatch.setattr(conformance, "CHECKS", {DECLARED: conformance.CHECKS[DECLARED]})
+    problem = problems(settings(constraint, generator=SMALL)).get(DECLARED, "")
+    assert message in problem
+    assert bool(problem) == bool(message)
+
+
 def test_state_outside_build_is_caught_and_every_check_has_a_fault(monkeypatch):
     check = "state survives a checkpoint"
-    assert {check, *(fault[0] for fault in FAULTS)} == set(conformance.CHECKS)
+    assert {check, DECLARED, *(fault[0] for fault in FAULTS)} == set(conformance.CHECKS)
     monkeypatch.setattr(conformance, "CHECKS", {check: conformance.CHECKS[check]})
     assert "in build()" in problems(settings(Counting()))[check]
 

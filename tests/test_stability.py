@@ -51,11 +51,13 @@ def test_an_arms_measures_count_a_diverged_run_as_the_worst():
     assert stability.threshold(study, Baselines(study), "") == 4
 
 
-def test_the_threshold_comes_from_the_baselines_and_a_failed_arm_is_never_fastest():
-    models = {"one Gaussian": 3, "independent columns": 4, "Gaussian mixture": 1}
+def test_the_threshold_lies_near_the_best_arm_and_a_failed_arm_is_never_fastest():
+    models = {"one Gaussian": 7, "independent columns": 4, "Gaussian mixture": 1}
+    halfway = {"quick": 2.4, "slow": 3, "bad": 5}
+    finals = {"quick": [2, 2], "slow": [2, 2], "bad": [3, 3], "relapsed": [6, 6]}
     results = fake_study(
-        {"sound": [2, 2], "bad": [5, 5], "relapsed": [6, 6], "collapsed": [2, 2], "dead": [2, 2]},
-        curve=lambda arm, *_: {0: 9, 5: 8 if arm in ("sound", "bad") else 1},
+        finals | {"collapsed": [2, 2], "dead": [2, 2]},
+        curve=lambda arm, *_: {0: 9, 5: halfway.get(arm, 1)},
         logged=lambda arm, _: {
             "generator_reach": 0.5 if arm == "collapsed" else 1,
             "dead_critic_share": float(arm == "dead"),
@@ -63,9 +65,24 @@ def test_the_threshold_comes_from_the_baselines_and_a_failed_arm_is_never_fastes
         baselines={name: {"w1": [x] * 3} for name, x in models.items()},
     )
     study = Comparison(results)
-    assert stability.threshold(study, Baselines(study), "") == 3
-    steps = [stability.measures(study, "", arm, 3)["steps"] for arm in study.arms]
-    assert steps == [10, *[math.inf] * 4]
+    limit = stability.threshold(study, Baselines(study), "")
+    assert limit == pytest.approx(2.5)  # All arms are past one Gaussian by step 5.
+    steps = [stability.measures(study, "", arm, limit)["steps"] for arm in study.arms]
+    assert steps == [5, 10, *[math.inf] * 4]
+
+
+@pytest.mark.parametrize(
+    ("finals", "gaussian", "expected"),
+    [
+        ([4, 4, 4], 3, 4.5),  # No arm beats one Gaussian, so the way starts at the untrained 9.
+        ([1.8, 2, 2.4], 3, 2.4),  # The best arm's seeds scatter by more than a tenth of the way.
+        ([10, 10, 10], 3, math.nan),
+    ],
+)
+def test_the_threshold_where_the_usual_rule_would_not_separate(finals, gaussian, expected):
+    baselines = {"one Gaussian": {"w1": [gaussian] * 3}}
+    study = Comparison(fake_study({"a": finals}, baselines=baselines))
+    assert stability.threshold(study, Baselines(study), "") == pytest.approx(expected, nan_ok=True)
 
 
 def test_reach_sees_lost_modes_and_forgives_blur():
@@ -86,8 +103,8 @@ def test_reach_sees_lost_modes_and_forgives_blur():
     ("change", "warning"),
     [
         ({"penalty": 3, "critic_loss": 2}, "The penalty dominates"),
-        ({"input_gradient_norm": 0.02}, "sit far from 1 in 2 of 2 runs of a (0.020)"),
-        ({"input_gradient_norm": 40}, "sit far from 1"),
+        ({"input_gradient_norm": 0.02}, "given) in 2 of 2 runs of a (0.020)"),
+        ({"input_gradient_norm": 40}, "sit far from the constant"),
         ({"critic_weights_at_limit": 0.8}, "piles up at the limit"),
         ({"generator_reach": 0.6}, "Modes are lost"),
         ({"modes_covered": 6, "modes_covered_floor": 8}, "runs of a (0.75)"),
@@ -140,8 +157,9 @@ def test_a_sweeps_report_has_warnings_maps_and_the_share_that_works():
     assert "Warning: Modes are lost" in done.stdout
     for part in ("Modes are lost", "over two swept values", "expected best", "seconds of training"):
         assert part in text
-    shares = pd.read_csv("study/tables/time.csv", index_col="Arm")["Settings that work"]
-    assert shares.to_dict() == {"a": "2 of 6", "b": "1 of 5"}
+    shares = pd.read_csv("study/tables/settings_that_work.csv", index_col="Arm")
+    assert shares[["Work", "Tried"]].T.to_dict("list") == {"a": [2, 6], "b": [1, 5]}
+    assert "The settings that work are 2 of 6 for a (95% interval 4% to 78%) and 1 of 5" in text
 
 
 def test_an_arm_need_only_beat_those_of_its_own_condition():

@@ -6,9 +6,11 @@ import pandas as pd
 
 from lipschitz.analysis import statistics
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.store.records import DEAD_SLOPE
 
 COLLAPSED_SHARE = 0.5  # of the data, or of its modes, that the samples reach at most
-DEAD_SHARE = 0.5  # of the points, beyond which the critic's gradient is zero
+COLLAPSED_SPAN = 0.75  # a line spans about half of the plane's data
+DEAD_SHARE = 0.5  # of the points, beyond which the critic's gradient has vanished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,22 +29,32 @@ class FailurePair:
 
 def outcomes(study: Comparison, runs: pd.DataFrame) -> pd.DataFrame:
     """Returns whether each run has "diverged", "collapsed", a "dead" critic, or "failed" at all."""
-    values = runs.reindex(columns=["modes_covered", "modes_covered_floor"])
     found = pd.DataFrame(
         {
             "diverged": runs["status"] == "diverged",
-            "collapsed": (study.diagnostic(runs, "generator_reach") <= COLLAPSED_SHARE)
-            | (values["modes_covered"] <= COLLAPSED_SHARE * values["modes_covered_floor"]),
+            "collapsed": _has_collapsed(study, runs),
             "dead": dead_share(study, runs) > DEAD_SHARE,
         }
     )
     return found.assign(failed=found.any(axis=1))
 
 
+def _has_collapsed(study: Comparison, runs: pd.DataFrame) -> pd.Series:
+    def falls_short(name: str, share: float) -> pd.Series:
+        return study.diagnostic(runs, name) <= share * study.diagnostic(runs, f"{name}_floor")
+
+    return (
+        (study.diagnostic(runs, "generator_reach") <= COLLAPSED_SHARE)
+        | falls_short("modes_covered", COLLAPSED_SHARE)
+        | falls_short("generator_nearness", COLLAPSED_SHARE)
+        | falls_short("generator_span", COLLAPSED_SPAN)
+    )
+
+
 def dead_share(study: Comparison, runs: pd.DataFrame) -> pd.Series:
-    """Returns `dead_critic_share`. Where a run lacks it, a largest slope of 0 says as much."""
-    flat = study.diagnostic(runs, "input_gradient_norm_max") == 0
-    return study.diagnostic(runs, "dead_critic_share").fillna(flat.astype(float))
+    """Returns `dead_critic_share`, or 1 where even the largest logged slope has vanished."""
+    is_flat = study.diagnostic(runs, "input_gradient_norm_max") <= DEAD_SLOPE
+    return study.diagnostic(runs, "dead_critic_share").fillna(0).mask(is_flat, 1)
 
 
 def counts(study: Comparison, runs: pd.DataFrame) -> pd.DataFrame:

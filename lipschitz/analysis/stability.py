@@ -9,7 +9,8 @@ import pandas as pd
 from lipschitz.analysis import failures, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.store.baselines import COLUMNS, GAUSSIAN
+from lipschitz.store.baselines import GAUSSIAN
+from lipschitz.store.records import RAW_CURVE
 
 _SHARE_OF_THE_WAY = 0.9
 _FEWEST_EVALUATIONS = 3
@@ -23,7 +24,7 @@ def relapse(costs: np.ndarray) -> float:
 
 
 def oscillation(costs: np.ndarray) -> float:
-    """Returns the mean move between the later half's evaluations, less what the trend explains."""
+    """Returns the mean move between the later half's points, less what the trend explains."""
     moves = np.diff(costs[len(costs) // 2 :])
     if len(moves) < _FEWEST_EVALUATIONS - 1:
         return math.nan
@@ -41,20 +42,50 @@ def spike(log: pd.DataFrame) -> float:
 
 
 def threshold(study: Comparison, baselines: Baselines, condition: str) -> float:
-    """Returns the cost that is good enough.
+    """Returns the cost that is good enough for a compared run, or NaN if there is none.
 
-    It is the user's, or else the better of two baselines that learn next to nothing. Without
-    baselines, it is most of the way from the untrained networks to the best arm.
+    Unless the user gave one, it lies near the best arm, since every arm soon passes a simple model.
     """
-    sign, arms = study.measure.sign, study.ranking(condition)
+    runs = study.cell(condition, study.ranking(condition)[0])
+    return _good_enough(study, baselines, condition, runs)
+
+
+def trial_threshold(study: Comparison, baselines: Baselines, condition: str) -> float:
+    """Returns the same for a trial. It is scored on other examples, so the best trial leads."""
+    trials = study.trials[study.trials["condition"] == condition]
+    if trials.empty:
+        return math.nan
+    return _good_enough(study, baselines, condition, trials.nsmallest(1, "cost"))
+
+
+def _good_enough(
+    study: Comparison, baselines: Baselines, condition: str, best_runs: pd.DataFrame
+) -> float:
+    """Goes most of the way to some runs' median cost, from a model that has learnt little."""
+    sign = study.measure.sign
     if study.manifest.threshold is not None:
         return sign * study.manifest.threshold
-    if name := baselines.best(condition, (GAUSSIAN, COLUMNS)):
-        return sign * baselines.value(condition, name)
-    starts = [study.history(run, study.key).get(0) for run in study.cell(condition, arms[0])["run"]]
-    untrained = sign * pd.Series(starts, dtype=float).median()
-    best = sign * study.median(condition, arms[0])
-    return untrained + _SHARE_OF_THE_WAY * (best - untrained) if best < untrained else math.nan
+    costs = best_runs["cost"].to_numpy()
+    best = float(np.median(costs))
+    start = sign * baselines.value(condition, GAUSSIAN)
+    if not best < start:
+        untrained = [study.history(run, study.key).get(0) for run in best_runs["run"]]
+        start = sign * pd.Series(untrained, dtype=float).median()
+    if not best < start:
+        return math.nan
+    limit = start + _SHARE_OF_THE_WAY * (best - start)
+    # A threshold within the noise of the best arm's seeds would separate arms by luck.
+    usual = statistics.middle_half(costs)[-1]
+    return max(limit, usual) if usual < start else limit
+
+
+def has_raw_curves(study: Comparison) -> bool:
+    """Whether every compared run that is done has the raw generator's curve from its start.
+
+    If one has not, all are judged by their evaluations, since the two kinds cannot be compared.
+    """
+    done = study.runs.loc[study.runs["status"] == "done", "run"]
+    return len(done) > 0 and all(0 in study.history(run, RAW_CURVE) for run in done)
 
 
 def seconds_a_step(runs: pd.DataFrame) -> float:
@@ -63,14 +94,20 @@ def seconds_a_step(runs: pd.DataFrame) -> float:
     return float((runs["train_seconds"] / runs["steps"]).median())
 
 
-def measures(study: Comparison, condition: str, arm: str, limit: float) -> dict[str, float]:
-    """Returns an arm's counts of runs and its medians over seeds. `limit` is the threshold."""
+def measures(
+    study: Comparison, condition: str, arm: str, limit: float, *, raw: bool = False
+) -> dict[str, float]:
+    """Returns an arm's counts of runs and its medians over seeds.
+
+    `limit` is the threshold. With `raw`, relapse and oscillation are those of the raw generator.
+    """
     runs = study.cell(condition, arm)
     ended = failures.outcomes(study, runs)
-    each = pd.DataFrame([_of_run(study, run, limit) for run in runs.itertuples()], dtype=float)
+    each = pd.DataFrame([_of_run(study, x, limit, raw) for x in runs.itertuples()], dtype=float)
     if not math.isnan(limit):  # passing the threshold counts only for a run that stays good
         each.loc[(ended["failed"] | (runs["cost"] > limit)).to_numpy(), "steps"] = math.inf
-    middle, medians = statistics.middle_half(runs["cost"].to_numpy()), each.apply(np.median)
+    middle = statistics.middle_half(runs["cost"].to_numpy())
+    medians = each.apply(np.median)
     spread = middle[-1] - middle[0] if math.isfinite(middle[-1]) else math.inf
     never = math.isinf(medians["steps"])
     return {
@@ -84,16 +121,18 @@ def measures(study: Comparison, condition: str, arm: str, limit: float) -> dict[
     }
 
 
-def _of_run(study: Comparison, run: Any, limit: float) -> dict[str, float]:
+def _of_run(study: Comparison, run: Any, limit: float, raw: bool) -> dict[str, float]:
     if run.status == "diverged":
         return dict.fromkeys(["relapse", "oscillation", "spike", "steps"], math.inf)
     costs = study.measure.sign * study.history(run.run, study.key)
     if 0 not in costs:  # a curve that begins late would flatter the run
-        costs, limit = costs.iloc[:0], math.nan
+        costs = costs.iloc[:0]
+        limit = math.nan
+    curve = study.history(run.run, RAW_CURVE) if raw else costs
     reached = min(costs.index[costs <= limit], default=math.inf)
     return {
-        "relapse": relapse(costs.to_numpy()),
-        "oscillation": oscillation(costs.to_numpy()),
+        "relapse": relapse(curve.to_numpy()),
+        "oscillation": oscillation(curve.to_numpy()),
         "spike": spike(study.log(run.run)),
         "steps": math.nan if math.isnan(limit) else reached,
     }

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 
 _LATE_SHARE = 4  # the last quarter of a log is looked at
@@ -21,16 +22,20 @@ class Symptom(enum.Enum):
     """What may be wrong with a run."""
 
     PENALTY_DOMINATES = enum.auto()
-    SLOPE_FAR_FROM_ONE = enum.auto()
+    SLOPE_FAR_FROM_AIM = enum.auto()
     WEIGHTS_AT_LIMIT = enum.auto()
     MODES_LOST = enum.auto()
 
 
 class Case(NamedTuple):
-    """The runs of one arm that show a symptom, out of `total`, with their condition and value."""
+    """The runs of one arm that show a symptom, out of `total`, with their condition and value.
+
+    `kind` is that of the arm's constraint, as a run's record has it.
+    """
 
     symptom: Symptom
     arm: str
+    kind: str
     phase: str
     total: int
     runs: pd.DataFrame
@@ -38,6 +43,10 @@ class Case(NamedTuple):
 
 def _penalty_share(means: dict[str, float]) -> float:
     return means["penalty"] / max(abs(means["critic_loss"] - means["penalty"]), 1e-30)
+
+
+def _relative_slope(means: dict[str, float]) -> float:
+    return means["input_gradient_norm"] / means["aim"]
 
 
 def _share_reached(means: dict[str, float]) -> float:
@@ -49,7 +58,7 @@ def _share_reached(means: dict[str, float]) -> float:
 # For each symptom: a function of the means of a log's late rows, and its healthy range.
 _TESTS: dict[Symptom, tuple[Callable[[dict[str, float]], float], float, float]] = {
     Symptom.PENALTY_DOMINATES: (_penalty_share, -math.inf, 1),
-    Symptom.SLOPE_FAR_FROM_ONE: (lambda means: means["input_gradient_norm"], 1 / 3, 3),
+    Symptom.SLOPE_FAR_FROM_AIM: (_relative_slope, 1 / 3, 3),
     Symptom.WEIGHTS_AT_LIMIT: (lambda means: means["critic_weights_at_limit"], 0, 0.25),
     Symptom.MODES_LOST: (_share_reached, 0.9, math.inf),
 }
@@ -66,14 +75,15 @@ def cases(study: Comparison) -> Iterator[Case]:
     for symptom, (value, low, high) in _TESTS.items():
         rows = []
         for run, means in late:
-            if symptom is Symptom.WEIGHTS_AT_LIMIT and not study.record(run.run).limits_weights:
+            record = study.record(run.run)
+            if symptom is Symptom.WEIGHTS_AT_LIMIT and not record.limits_weights:
                 continue
-            with contextlib.suppress(KeyError):  # this run does not log that, or not yet
-                rows.append((run.arm, run.condition, value(means)))
-        values = pd.DataFrame(rows, columns=["arm", "condition", "value"])
-        for arm, own in values.groupby("arm", sort=False):
+            with contextlib.suppress(KeyError):  # this run does not have that, or not yet
+                rows.append((run.arm, record.constraint_kind, run.condition, value(means)))
+        values = pd.DataFrame(rows, columns=["arm", "kind", "condition", "value"])
+        for (arm, kind), own in values.groupby(["arm", "kind"], sort=False):
             if len(ill := own[~own["value"].between(low, high)]):
-                yield Case(symptom, arm, phase, len(own), ill)
+                yield Case(symptom, arm, kind, phase, len(own), ill)
 
 
 def _late_means(study: Comparison, run: str) -> dict[str, float]:
@@ -81,10 +91,12 @@ def _late_means(study: Comparison, run: str) -> dict[str, float]:
     stored = study.results.runs[run]
     if not (rows := [row for row in stored.rows() if row["step"]]):
         return {}
-    start, means = rows[-1]["step"] * (1 - 1 / _LATE_SHARE), {}
+    start = rows[-1]["step"] * (1 - 1 / _LATE_SHARE)
+    means = {}
     for column in _COLUMNS:
         known = [row for row in rows if not math.isnan(row.get(column, math.nan))]
         late = [row[column] for row in known if row["step"] > start]
         if values := late or [row[column] for row in known[-1:]]:
             means[column] = sum(values) / len(values)
-    return {k: x for k, x in stored.values.items() if not math.isnan(x)} | means
+    final = stored.values | {"aim": aims.of_run(study, run)}
+    return {k: x for k, x in final.items() if not math.isnan(x)} | means

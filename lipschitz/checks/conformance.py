@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from lipschitz.checks.audit import Audit, flat
+from lipschitz.checks.declared_constant import require_declared_constant
 from lipschitz.checks.patching import replaced
 from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError, from_user_code
@@ -191,12 +192,17 @@ def _checkpoints(trainers: _Trainers) -> None:
         )
 
 
+def _constant(trainers: _Trainers) -> None:
+    require_declared_constant(trainers.training, trainers.dataset.space)
+
+
 CHECKS: dict[str, Callable[[_Trainers], None]] = {
     "shape and dtype": _shapes,
     "finite values": _finite,
     "no randomness of its own": _randomness,
     "no coupling between examples": _coupling,
     "finite differences": _finite_differences,
+    "the constant that it declares": _constant,
     "state survives a checkpoint": _checkpoints,
     f"one and {REPLICAS} replicas": _replicas,
     "XLA compilation": _xla,

@@ -10,12 +10,11 @@ _WORDS = {
     Symptom.PENALTY_DOMINATES: (
         "The penalty dominates the critic's loss (by the factor given) in {}. The critic then "
         "serves the constraint more than it tells real from fake. Unless the samples are already "
-        "good, lower the weight or try the one-sided penalty."
+        "good, lower the penalty's weight."
     ),
-    Symptom.SLOPE_FAR_FROM_ONE: (
-        "The critic's gradient norms sit far from 1 in {}. The critic gap is then no estimate of "
-        "W1. If you need one, raise a penalty's weight, or move a clipping limit up for a flat "
-        "critic and down for a steep one."
+    Symptom.SLOPE_FAR_FROM_AIM: (
+        "The critic's gradient norms sit far from the constant that its constraint aims at (as the "
+        "multiple given) in {}. The critic gap is then no estimate of W1 times that constant."
     ),
     Symptom.WEIGHTS_AT_LIMIT: (
         "A large share of the critic's weights piles up at the limit in {}. Such a critic can only "
@@ -26,17 +25,37 @@ _WORDS = {
         "the critic more updates, or tune the constraint's strength."
     ),
 }
+# What moves a critic's slope, by the kind of its constraint.
+_SLOPE_REMEDIES = {
+    "clipping": (
+        "Clipping bounds the weights, and the slope only through them. If you need the estimate, "
+        "move the limit up for a flat critic and down for a steep one."
+    ),
+    "penalty": "If you need the estimate, raise the penalty's weight.",
+    "normalization": (
+        "A normalisation only caps the slope, and each layer may lose some of it. If the critic is "
+        "flat and the samples are poor, tune the scale or use fewer layers. If it is steep, it has "
+        "layers that the normalisation does not bound, such as convolutions."
+    ),
+    "": "If you need the estimate, change the constraint's strength.",
+}
 
 
 def symptoms(study: Comparison) -> list[str]:
-    """Returns a warning for each symptom that some runs show."""
-    found: dict[Symptom, list[str]] = {}
+    """Returns a warning for each symptom that some runs show, and for each remedy that it has."""
+    found: dict[str, list[str]] = {}
     for case in cases(study):
-        found.setdefault(case.symptom, []).append(_where(study, case))
+        found.setdefault(_template(case), []).append(_where(study, case))
     for places in found.values():
         if len(places) > _MOST_ARMS:
             places[_MOST_ARMS - 1 :] = [f"runs of {len(places) - _MOST_ARMS + 1} more arms"]
-    return [_WORDS[symptom].format(listing(places)) for symptom, places in found.items()]
+    return [template.format(listing(places)) for template, places in found.items()]
+
+
+def _template(case: Case) -> str:
+    if case.symptom is Symptom.SLOPE_FAR_FROM_AIM:
+        return f"{_WORDS[case.symptom]} {_SLOPE_REMEDIES[case.kind]}"
+    return _WORDS[case.symptom]
 
 
 def _where(study: Comparison, case: Case) -> str:

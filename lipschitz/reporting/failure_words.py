@@ -4,24 +4,60 @@ import pandas as pd
 
 from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.robustness import WorkingShare, working_shares
 from lipschitz.text import count, listing
 
 _MOST_PAIRS = 3
+_MOST_SHARES = 3
 
 
 def outcomes(study: Comparison) -> str:
+    """Says how often runs failed, and how many of the settings that were tried work."""
+    return " ".join(filter(None, [_failed_runs(study), settings_that_work(study)]))
+
+
+def settings_that_work(study: Comparison) -> str:
+    """Gives each arm's share of settings that work; of many, the lowest and the highest."""
+    shares = working_shares(study)
+    if not shares:
+        return ""
+    if len(shares) <= _MOST_SHARES:
+        found = f"are {listing(_share(study, share) for share in shares)}"
+    else:
+        lowest, *_, highest = sorted(shares, key=lambda share: share.working / share.tried)
+        found = f"run from {_share(study, lowest)} to {_share(study, highest)}"
+    if not (unknown := sum(share.unknown for share in shares)):
+        return f"The settings that work {found}."
+    tried = sum(share.tried for share in shares)
+    return (
+        f"The settings known to work {found}. Halving stopped {unknown} of all {tried} too early "
+        "to tell."
+    )
+
+
+def _share(study: Comparison, share: WorkingShare) -> str:
+    low, high = share.interval
+    amount = f"{share.working} of {share.tried} for {share.arm}"
+    if len(study.conditions) > 1:
+        amount += f" in {study.title(share.condition)!r}"
+    return f"{amount} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _failed_runs(study: Comparison) -> str:
     """Counts each kind of failure by arm, and compares the arms' rates."""
-    table, tuning = failures.counts(study, study.runs), _in_tuning(study)
+    table = failures.counts(study, study.runs)
+    tuning = _in_tuning(study)
+    run = "compared run" if tuning else "run"
     if not table["failed"].any():
         collapse = ", collapsed" if "generator_reach" in study.runs else ""
         return (
-            f"No {'compared ' * bool(tuning)}run diverged{collapse} or ended with a dead critic, "
+            f"No {run} diverged{collapse} or ended with a dead critic, "
             f"out of {len(study.runs)}.{tuning}"
         )
     sentences = [
         f"Diverged runs rank last: {shares}."
         if (shares := shares_of(table, "diverged"))
-        else f"No {'compared ' * bool(tuning)}run diverged."
+        else f"No {run} diverged."
     ]
     if shares := shares_of(table, "collapsed"):
         sentences.append(f"Runs that collapsed: {shares}.")

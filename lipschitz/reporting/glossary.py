@@ -39,8 +39,15 @@ _TERMS = {
         f"{', '.join(baselines.FITTED[:-1])} or {baselines.FITTED[-1]}.",
     ),
     "diverged": ("diverged?", "A loss, a weight or a sample stopped being finite."),
-    "collapsed": ("collapsed", "The samples reach at most half of the data, or of its modes."),
-    "dead critic": ("dead", "Its gradient is exactly zero at most points, so it teaches nothing."),
+    "collapsed": (
+        "collapsed",
+        "The samples reach at most half of the data or its modes, or lie flat.",
+    ),
+    "dead critic": ("dead", "Its gradient has vanished at most points, so it teaches nothing."),
+    "settings that work": (
+        "settings (that|known to) work",
+        "Those of an arm's first trials that end near the best trial, or pass Study.threshold.",
+    ),
     "Lipschitz constant": (
         "Lipschitz constant",
         "The critic's steepest slope anywhere: from one that was found, to a certified bound.",

@@ -9,6 +9,10 @@ from lipschitz.measures import Scoring
 from lipschitz.store.manifest import FORMAT
 
 WRAPPED = "the constraint wraps the critic"  # a value of Record.no_bound
+RAW_CURVE = "generator_raw_w1"  # the column of metrics.csv with the raw generator's curve
+# A slope up to this has vanished. Clipped critics that learn have slopes of 1e-3, and with one of
+# 1e-16 the generator does not move, since the optimizers' epsilon swamps its gradient.
+DEAD_SLOPE = 1e-10
 
 Status = Literal["done", "diverged", "failed", "interrupted"]
 
@@ -62,6 +66,8 @@ class Record:
         damaged: The file for which an ended run is "interrupted" again.
         no_bound: Why the critic has no upper Lipschitz bound, or "".
         limits_weights: Whether the constraint holds the critic's weights within a limit.
+        lipschitz_constant: The one that the constraint aims at, if any.
+        constraint_kind: By which means: "clipping", "normalization", "penalty", or "" if not known.
         notes: What the user should know of how the run was trained or measured.
         data: None until the run has begun.
         packages: The versions of the installed packages that the user's code imports.
@@ -87,6 +93,8 @@ class Record:
     damaged: str = ""
     no_bound: str = ""
     limits_weights: bool = True
+    lipschitz_constant: float | None = 1.0
+    constraint_kind: str = ""
     notes: tuple[str, ...] = ()
     data: DataFacts | None = None
     packages: dict[str, str] = dataclasses.field(default_factory=dict)

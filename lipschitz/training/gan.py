@@ -12,8 +12,10 @@ import numpy as np
 import tensorflow as tf
 
 from lipschitz import keras_adapter
+from lipschitz.constraints import aims
 from lipschitz.constraints.base import Constraint, Score
 from lipschitz.constraints.hyperparameters import held_by, move_into_variables
+from lipschitz.constraints.normalization import with_scales
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError, defined_at
 from lipschitz.training import branch_logs, categories, state
@@ -41,6 +43,7 @@ class Gan:
     def __init__(self, training: Training, space: Space, seed: int = 0) -> None:
         self.training, self.space, self.shape = training, space, space.network_shape
         self.latent_width = training.latent_size + categories.noise_width(space.one_hot_spans)
+        aims.constant_of(training.constraint)  # which refuses a bad one before anything trains
         self.constraint = copy.deepcopy(training.constraint)
         with _recording_variables() as constraint_variables, _seeded(seed, "constraint"):
             move_into_variables(self.constraint, training.dtype)
@@ -160,7 +163,7 @@ class Gan:
                 "so the constraint would do nothing. Use a critic with layers that it knows.",
                 "Training.critic",
             )
-        return adapted
+        return with_scales(adapted, self.constraint)
 
 
 def _bad_return(constraint: Constraint, hook: str, value: object, wanted: str) -> InputError:

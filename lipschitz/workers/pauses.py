@@ -14,6 +14,7 @@ from lipschitz.training.state import State
 from lipschitz.training.trainer import Divergence, Trainer
 from lipschitz.workers import hosts
 
+_CURVE_POINTS = 20
 _MOST_AHEAD = 16
 _MOST_BYTES_AHEAD = 2**28
 
@@ -39,15 +40,30 @@ class Pause:
 Pauses = Generator[Pause, None, None]
 
 
+def curve_every(training: Training) -> int:
+    """Returns the steps between the points of the raw generator's curve.
+
+    They fall on rows that the log has anyway, unless those are too few and the run is long enough.
+    """
+    longest = training.steps // _CURVE_POINTS
+    if 0 < longest < training.log_every:
+        return longest
+    return training.log_every * max(longest // training.log_every, 1)
+
+
 def pauses(
     trainer: Trainer,
     training: Training,
     devices: Devices,
     seconds: float,
     should_stop: Callable[[], bool],
+    *,
+    with_curve: bool = False,
 ) -> Pauses:
     """Trains from the trainer's step, whose pause is the first, until the run ends or must stop."""
-    intervals = (training.log_every, training.evaluate_every, training.checkpoint_every)
+    intervals = [training.log_every, training.evaluate_every, training.checkpoint_every]
+    if with_curve:
+        intervals.append(curve_every(training))
     while True:
         step, state = trainer.step, trainer.read_state()
         pause = Pause(

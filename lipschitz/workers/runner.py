@@ -6,19 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 from lipschitz.config.syntax import portable
+from lipschitz.constraints import aims
 from lipschitz.effects import Affects
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.networks import NotFiniteError
+from lipschitz.evaluation.raw_curve import RawCurve
 from lipschitz.measures import Scoring, columns_of
 from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.metrics_log import METRICS, MetricsLog, whole_rows
-from lipschitz.store.records import DataFacts, Record, Scores, Status
+from lipschitz.store.records import RAW_CURVE, DataFacts, Record, Scores, Status
 from lipschitz.store.stored_gin import settings_in
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence
 from lipschitz.workers import hosts, inputs, machine
 from lipschitz.workers.job import Job
-from lipschitz.workers.pauses import Pause, Pauses, pauses, running_ahead
+from lipschitz.workers.pauses import Pause, Pauses, curve_every, pauses, running_ahead
 from lipschitz.workers.worker import Worker
 
 _FIRST_COLUMNS = ("critic_loss", "critic_gap", "penalty", "generator_loss")
@@ -80,13 +82,21 @@ class _Attempt:
         self._devices, self._step, self._seconds = job.variant.settings.devices, 0, 0.0
         self._sources = job.sources
         self._known = inputs.with_inputs(job.folder.record(), job)  # the record of what was read
+        self._curve = None
+        if job.planned.phase == "confirm" and not training.critic_only:
+            self._curve = RawCurve(evaluator.networks)
         self.notices: list[str] = []
 
     def train(self, should_stop: Callable[[], bool]) -> Checkpoint | None:
         """Leaves a record of how training ended, and returns the last step's checkpoint, if any."""
         with contextlib.closing(self._begin()) as log:
             coming = pauses(
-                self._trainer, self._training, self._devices, self._seconds, should_stop
+                self._trainer,
+                self._training,
+                self._devices,
+                self._seconds,
+                should_stop,
+                with_curve=self._curve is not None,
             )
             coming = running_ahead(coming) if self._devices.alone else coming
             with contextlib.closing(coming):
@@ -154,6 +164,8 @@ class _Attempt:
         # In this order, a kill at any point leaves a folder that the next command can recognise,
         # and never a record that vouches for columns which were scored otherwise.
         columns = list(dict.fromkeys([*_FIRST_COLUMNS, *trainer.logs(), *_SLOPES]))
+        if self._curve:
+            columns.append(RAW_CURVE)
         log = folder.open_log(columns, trainer.step, earlier, continued)
         folder.write_record(self._record("interrupted"))
         folder.prepare(job.config, job.sources)
@@ -175,6 +187,8 @@ class _Attempt:
         step = pause.step
         logging = step > 0 and (last or step % self._training.log_every == 0)
         evaluating = last or step % self._training.evaluate_every == 0
+        if self._curve and (last or step % curve_every(self._training) == 0):
+            row |= self._curve(pause.state, self._job.planned.seed)
         if logging or evaluating:
             self._evaluator.load(pause.state, self._job.planned.seed)
         if evaluating:
@@ -212,6 +226,8 @@ class _Attempt:
         job, dataset = self._job, self._trainer.task.dataset
         own = self._trainer.task.for_seed(job.planned.seed).dataset
         splits = {name: len(split) for name, split in own.splits.items()}
+        constraint = self._training.constraint
+        limits_weights = self._evaluator.networks.limits_weights
         record = Record(
             identity=job.identity,
             status=status,
@@ -223,7 +239,9 @@ class _Attempt:
             logged=tuple(_scoring(job, self._evaluator, name) for name in job.logged),
             due=tuple(scoring.stamp for scoring in job.scorings.values()),
             no_bound=self._evaluator.networks.no_bound,
-            limits_weights=self._evaluator.networks.limits_weights,
+            limits_weights=limits_weights,
+            lipschitz_constant=aims.constant_of(constraint),
+            constraint_kind=aims.kind_of(constraint, limits_weights=limits_weights),
             notes=(*self._trainer.notes, *self._evaluator.networks.notes()),
             data=DataFacts(
                 name=dataset.name,

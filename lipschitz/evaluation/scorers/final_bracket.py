@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from lipschitz.constraints import aims
 from lipschitz.evaluation.bracket import certificates, regions
 from lipschitz.evaluation.bracket.dense import as_dense
 from lipschitz.evaluation.bracket.interface import bound, steepest
@@ -21,7 +22,7 @@ class FinalBracket(Scorer):
 
     measures = (
         Measure("lipschitz_exact", "exact Lipschitz constant", ranks=False, costly=True),
-        share("lipschitz_steep_share", "share steeper than 1", ranks=False, costly=True),
+        share("lipschitz_steep_share", "share steeper than its aim", ranks=False, costly=True),
         Measure("lipschitz_lower", "steepest slope found", ranks=False, costly=True),
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False, costly=True),
     )
@@ -33,12 +34,11 @@ class FinalBracket(Scorer):
         scores = {"lipschitz_upper": bound(critic, certificates.lipsdp_bound)[0]}
         is_plane = math.prod(networks.gan.shape) == 2 and not self.dataset.space.classes
         if is_plane and (found := regions.linear_regions(dense, *self._box(networks))):
-            exact, steep = found.slopes.max(), np.average(found.slopes > 1, weights=found.areas)
-            return scores | {
-                "lipschitz_exact": exact,
-                "lipschitz_steep_share": steep,
-                "lipschitz_lower": exact,
-            }
+            if constant := aims.constant_of(networks.gan.constraint):
+                is_steep = found.slopes > constant
+                scores["lipschitz_steep_share"] = np.average(is_steep, weights=found.areas)
+            exact = found.slopes.max()
+            return scores | {"lipschitz_exact": exact, "lipschitz_lower": exact}
         real, fake, _, labels = (x[:_STARTS] for x in networks.probes())
         starts, labels = np.concatenate([real, fake]), np.concatenate([labels, labels])
         lower = max(quick_search(networks), steepest(critic, starts, labels, _STEPS))

@@ -1,4 +1,4 @@
-"""How much of the data a generator reaches at all, which shows a collapse on any data."""
+"""How much of the data a generator reaches at all, which shows lost regions on any data."""
 
 import functools
 import warnings

@@ -7,29 +7,34 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 
+from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
 from lipschitz.reporting.chapters import critic, real_data
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table, number
+from lipschitz.text import listing
 
 _COLUMNS = {
+    "aim": "Aims at",
     "input_gradient_norm": "Slope near the data",
     "lipschitz_lower": "Constant from",
     "lipschitz_upper": "to",
     "ratio": "Upper / lower",
     "lipschitz_exact": "Exact in the box",
-    "lipschitz_steep_share": "Share steeper than 1",
+    "lipschitz_steep_share": "Share too steep",
 }
 _MOST_ROWS = 24
-_EXTREME = 4  # slopes beyond this factor from 1 share the darkest colours
+_EXTREME = 4  # slopes beyond this factor from the aim share the darkest colours
 
 
 def final_medians(study: Comparison, condition: str, arm: str) -> pd.Series:
     """Returns the medians of an arm's final bracket and slopes, over the seeds that are done."""
     runs = study.cell(condition, arm).reindex(columns=list(_COLUMNS)).astype(float)
     ratio = runs["lipschitz_upper"] / runs["lipschitz_lower"].where(runs["lipschitz_lower"] > 0)
-    return runs.assign(ratio=ratio).dropna(axis=1, how="all").median().reindex(list(_COLUMNS))
+    runs = runs.assign(ratio=ratio, aim=aims.of_arm(study, condition, arm))
+    runs["lipschitz_steep_share"] = runs["lipschitz_steep_share"].where(runs["aim"].notna())
+    return runs.dropna(axis=1, how="all").median().reindex(list(_COLUMNS))
 
 
 def in_words(study: Comparison, condition: str, arm: str) -> str:
@@ -54,9 +59,10 @@ def chapter(study: Comparison) -> Iterator[Block]:
         return
     yield Heading("How Lipschitz is each critic really?")
     yield Paragraph(
-        "The Wasserstein loss asks for a critic whose slope is at most 1 everywhere. Its Lipschitz "
-        "constant, the steepest slope anywhere, is no less than the steepest one that a search "
-        "found, and no more than a certified bound."
+        "The Wasserstein loss asks for a critic whose slope is at most some constant everywhere, "
+        "and most constraints aim at one. A critic's Lipschitz constant, its steepest slope "
+        "anywhere, is no less than the steepest that a search found, and no more than a certified "
+        "bound."
     )
     caption = (
         "The final critics, as medians over seeds. The slope near the data is the mean between "
@@ -65,33 +71,51 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if _COLUMNS["lipschitz_exact"] in table:
         caption += (
             " The box is the smallest that holds the data. In it the constant is exact, and is "
-            "the lower end; the share is of its area."
+            "the lower end."
         )
+    if _COLUMNS["lipschitz_steep_share"] in table:
+        caption += " The share is that of its area where the slope exceeds the aim."
+    if _COLUMNS["aim"] in table and table[_COLUMNS["aim"]].isna().any():
+        caption += " A dash for the aim marks a constraint that has none."
     yield Table("lipschitz", study.without_lone_condition(table), caption, _MOST_ROWS)
     for shown, medians in median_runs(study)[:1]:
         if all("surface_slopes" in median.arrays for median in medians):
-            yield _slope_map(shown, medians)
+            yield _slope_map(study, shown, medians)
 
 
-def _slope_map(shown: Shown, medians: list[MedianRun]) -> Figure:
+def _slope_map(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
     axes = style.square_panels(len(medians), margin=0.2, sharex=True, sharey=True)
     scale = colors.LogNorm(1 / _EXTREME, _EXTREME)
+    without_aim = []
     for panel, median in zip(axes, medians, strict=True):
-        slopes, (low, high) = median.arrays["surface_slopes"], median.arrays["surface_corners"]
+        slopes = median.arrays["surface_slopes"]
+        low, high = median.arrays["surface_corners"]
+        unit = aims.of_arm(study, shown.condition, median.arm)
+        if math.isnan(unit):
+            without_aim.append(median.arm)
+            unit = float(np.median(slopes)) or 1.0
         extent = (low[0], high[0], low[1], high[1])
-        shades = np.clip(slopes, 1 / _EXTREME, _EXTREME)
+        shades = np.clip(slopes / unit, 1 / _EXTREME, _EXTREME)
         image = panel.imshow(shades, "RdBu_r", scale, aspect="auto", origin="lower", extent=extent)
         real_data.draw(panel, median, "black", 400, ms=1.5)
         panel.set_title(median.title)
     style.label(axes, *map(style.wrapped, medians[0].space.column_names))
     ticks = [1 / _EXTREME, 0.5, 1, 2, _EXTREME]
-    bar = style.figure_of(axes).colorbar(image, ax=axes, label="slope", extend="both", shrink=0.8)
+    label = "relative slope"
+    bar = style.figure_of(axes).colorbar(image, ax=axes, label=label, extend="both", shrink=0.8)
     bar.set_ticks(ticks, labels=list(map(style.plain_tick, ticks)))
     bar.minorticks_off()
-    caption = (
-        "The slope of each arm's median critic over the plane, with real data in black. Where "
-        "it is red, the slope exceeds 1, and the critic breaks the constraint."
-    )
+    caption = "The slope of each arm's median critic over the plane, with real data in black."
+    if len(without_aim) < len(medians):
+        caption += (
+            " It is a multiple of the constant that the arm aims at, so where it is red, the "
+            "critic breaks its constraint."
+        )
+    if without_aim:
+        caption += (
+            f" There is no aim for {listing(without_aim)}: there it is a multiple of the map's "
+            "median slope, and red breaks nothing."
+        )
     caption += real_data.caption(medians)
     data = critic.grids(medians, "surface_slopes")
     return Figure(f"slope_map{shown.suffix}", style.figure_of(axes), caption + shown.where, data)

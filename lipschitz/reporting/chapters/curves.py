@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
+from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import Shown, selection_note, shown_conditions
@@ -65,8 +66,9 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield from _by_arm(study, shown, "losses", _LOSSES, caption)
         caption = (
             "Gradient norms, one line a seed. Top: the mean slope of the critic between real and "
-            "generated examples; a 1-Lipschitz critic stays at or below the dashed line. Below: "
-            "the norm of each network's whole weight gradient, where spikes mark unsteady training."
+            "generated examples, with a dashed line at the constant that the arm aims at, if any. "
+            "Below: the norm of each network's whole weight gradient, where spikes mark unsteady "
+            "training."
         )
         yield from _by_arm(study, shown, "gradient_norms", _NORMS, caption)
         logged = study.logged_columns(shown.condition)
@@ -104,7 +106,7 @@ def _by_arm(
                 if column in study.measures:
                     plots.floor_line(panel, study.floor(shown.condition, column))
                 elif column == "input_gradient_norm":
-                    plots.floor_line(panel, 1)
+                    plots.floor_line(panel, aims.of_arm(study, shown.condition, arm))
             row[0].set_ylabel(style.wrapped(label, 16))
             if column in (*_NORMS, "w1", "frechet_distance"):
                 style.logarithmic(*row)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
@@ -49,8 +50,8 @@ def _known_pairs(study: Comparison) -> Table:
     caption = (
         "The final critic against the truth, as medians over the seeds that did not diverge. The "
         "gap is a mean over the last steps, and its ratio is the final critic's on fresh points. A "
-        "1-Lipschitz critic cannot have a gap above W1. The cosine, between its gradient and the "
-        "true one at real points, says whether it would lead a generator the right way."
+        "K-Lipschitz critic cannot have a gap above K times W1. The cosine, between its gradient "
+        "and the true one at real points, says whether it would lead a generator the right way."
     )
     return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
 
@@ -62,7 +63,7 @@ def brackets(study: Comparison, shown: Shown) -> Figure:
     for panel, arm in zip(axes, study.arms, strict=True):
         plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_lower")
         plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_upper", dotted=True)
-        plots.floor_line(panel, 1)
+        plots.floor_line(panel, aims.of_arm(study, shown.condition, arm))
         panel.set_title(style.wrapped(arm))
         runs = study.cell(shown.condition, arm)["run"]
         reasons += {f"{arm} ({why})" for run in runs if (why := study.record(run).no_bound)}
@@ -71,7 +72,8 @@ def brackets(study: Comparison, shown: Shown) -> Figure:
     caption = (
         "The critic's Lipschitz constant lies between the solid line, the steepest slope that a "
         "search found, and the dotted one, a certified bound. There is one pair a seed, and the "
-        "dashed line is 1. These are the quick methods; final values take stronger ones."
+        "dashed line is the constant that the arm aims at, if any. These are the quick methods; "
+        "final values take stronger ones."
     )
     caption += f" No upper bound is valid for {listing(reasons)}." if reasons else ""
     return Figure(f"bracket{shown.suffix}", style.figure_of(axes), caption + shown.where)

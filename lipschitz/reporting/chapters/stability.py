@@ -10,14 +10,16 @@ from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.advice import symptoms
+from lipschitz.reporting.chapters import robustness
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
+from lipschitz.store.records import RAW_CURVE
 
 _MOST_ROWS = 60
 _MOST_PANELS = 9
 
 
 def chapter(study: Comparison) -> Iterator[Block]:
-    """Yields the chapter, if there is a result or a warning."""
+    """Yields the chapter, if there is a result or a warning, and that on settings that work."""
     warnings = symptoms(study)
     if warnings or len(study.runs):
         yield Heading("Stability and time")
@@ -25,18 +27,23 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if conditions := [condition for condition in study.conditions if study.ranking(condition)]:
         baselines = Baselines(study)
         limits = {c: stability.threshold(study, baselines, c) for c in conditions}
-        yield from _tables(study, limits)
+        raw = stability.has_raw_curves(study)
+        drawn = [c for c in conditions if plots.has_curve(study, c, RAW_CURVE)]
+        if raw and drawn:
+            yield _raw_curves(study, drawn[:_MOST_PANELS])
+        yield from _tables(study, limits, raw)
         curved = [(c, x) for c, x in limits.items() if plots.has_curve(study, c, study.key)]
         if curved and not study.without_curve(study.key):
             yield _against_time(study, dict(curved[:_MOST_PANELS]))
+    yield from robustness.chapter(study)
 
 
-def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
-    steadiness, speed = [], []
-    trials = {} if study.stopped else dict(list(study.trials.groupby(["condition", "arm"])["cost"]))
+def _tables(study: Comparison, limits: dict[str, float], raw: bool) -> Iterator[Table]:
+    steadiness = []
+    speed = []
     for condition, limit in limits.items():
         for arm in study.ranking(condition):
-            found = stability.measures(study, condition, arm, limit)
+            found = stability.measures(study, condition, arm, limit, raw=raw)
             place = {"Condition": study.title(condition), "Arm": arm}
             shares = {
                 name.title(): f"{found[name]} of {found['runs']}"
@@ -48,23 +55,28 @@ def _tables(study: Comparison, limits: dict[str, float]) -> Iterator[Table]:
             row: dict[str, object] = {"Threshold": study.measure.sign * limit}
             row |= {"Steps": found["steps"], "Seconds": found["seconds"]}
             row["Milliseconds a step"] = 1e3 * stability.seconds_a_step(study.cell(condition, arm))
-            if (costs := trials.get((condition, arm))) is not None and math.isfinite(limit):
-                row["Settings that work"] = f"{(costs <= limit).sum()} of {len(costs)}"
             speed.append(place | row)
 
-    yield _table(study, "stability", steadiness, _stability_caption(study))
+    yield _table(study, "stability", steadiness, _stability_caption(study, raw))
     yield _table(study, "time", speed, _time_caption(study))
 
 
-def _stability_caption(study: Comparison) -> str:
+def _stability_caption(study: Comparison, raw: bool) -> str:
     label = study.measure.label
+    curve = "the raw generator's curve" if raw else f"the {label} at the evaluations"
     caption = (
-        f"The spread is the range of the final {label} in the middle half of the seeds. Then come "
-        f"medians over seeds: how much worse the final {label} is than the run's best; its mean "
-        "move between late evaluations, beyond the trend; and the largest critic gradient, as a "
-        "multiple of those around it. Less is steadier, and a diverged run counts as infinite."
+        "First the runs that failed, in each way; dead means a dead critic. The spread is the "
+        f"range of the final {label} in the middle half of the seeds. Then come medians over "
+        f"seeds: by how much {curve} ends worse than its best; its mean move in the later half, "
+        "beyond the trend; and the largest critic gradient, as a multiple of those around it. "
+        "Less is steadier, and a diverged run counts as infinite."
     )
-    return f"First the runs that failed, in each way; dead means a dead critic. {caption}"
+    if not raw and any(facts.splits for facts in study.data):
+        caption += (
+            " Not every run has a curve of its raw generator. Evaluations are few, and an average "
+            "of the generator's weights hides its swings."
+        )
+    return caption
 
 
 def _time_caption(study: Comparison) -> str:
@@ -72,15 +84,41 @@ def _time_caption(study: Comparison) -> str:
     if study.manifest.threshold is not None:
         rule = "Study.threshold"
     elif Baselines(study):
-        rule = "the better score of one Gaussian and of independent columns"
-    caption = (
+        rule = (
+            "nine tenths of the way to the best arm's median, from one Gaussian or, if no arm "
+            "beats that, from the untrained networks"
+        )
+    if study.manifest.threshold is None:
+        rule += ", and wide enough for the middle half of that arm's seeds"
+    return (
         f"The median steps and training seconds until the {study.measure.label} first passes the "
         f"threshold, which is {rule}. A run that failed, or that ended short of it, counts as "
         "\N{INFINITY}."
     )
-    if len(study.trials) and not study.stopped:
-        caption += " A setting of the sweep works if its validation median passes it too."
-    return caption
+
+
+def _raw_curves(study: Comparison, conditions: list[str]) -> Figure:
+    """Draws a panel for each arm of a lone condition, or else a panel for each condition."""
+    if len(study.conditions) == 1:
+        views = [(arm, conditions[0], [arm]) for arm in study.ranking(conditions[0])]
+        axes = style.panels(len(views), 1.6, sharey=True)
+    else:
+        views = [(study.title(c), c, study.ranking(c)) for c in conditions]
+        axes = style.panels(len(views), 1.8, 3)
+        style.legend(style.figure_of(axes), study.arms)
+    for panel, (title, condition, arms) in zip(axes, views, strict=True):
+        for arm in arms:
+            plots.seed_curves(panel, study, condition, arm, RAW_CURVE)
+        panel.set_title(style.wrapped(title, 38), size=7)
+    style.label(axes, "step", "raw debiased W1")
+    caption = (
+        "The generator as it trains, without any average of its weights, one line a seed. This is "
+        "a quick debiased W1 to a few validation examples: read its moves, and rank arms by the "
+        "final scores. A line that zigzags is an oscillation."
+    )
+    if len(conditions) < len(study.conditions):
+        caption += f" These are {len(conditions)} of the {len(study.conditions)} conditions."
+    return Figure("raw_generator", style.figure_of(axes), caption)
 
 
 def _table(study: Comparison, name: str, rows: list[dict], caption: str) -> Table:
