@@ -65,6 +65,7 @@ def test_a_tuning_run_that_diverged_is_counted_and_named():
     said = (
         "No compared run diverged or ended with a dead critic, out of 1. In tuning, 1 run diverged."
     )
+    said += " The settings that work are 1 of 2 for a (95% interval 1% to 99%)."
     assert said in write_report(results, results.path)
     assert pd.read_csv(results.path / "tables/mishaps.csv")["Phase"].tolist() == ["tune: x 3, y 4"]
 
