@@ -201,3 +201,37 @@ def test_public_data_shows_its_examples(no_report):
     lipschitz.run(write("e.gin", STUDY), ["Evaluation.features = None"], "out")
     kept = np.load(next(Path("out").glob("runs/*/real.npz")))
     assert (kept["real"].shape, kept["nearest"].shape) == ((36, 8, 8), (12, 8, 8))
+
+
+PEOPLE = """
+from pathlib import Path
+
+import gin
+import numpy as np
+
+import lipschitz
+
+
+@gin.configurable
+class People(lipschitz.DataSource):
+    def load(self):
+        files = sorted((Path(__file__).parent / "people").glob("*/rows.npy"))
+        return np.concatenate([np.load(file) for file in files])
+"""
+
+
+def test_files_that_are_named_after_people_are_protected_but_not_named():
+    for index in range(12):
+        folder = Path(f"people/Patient{index}")
+        folder.mkdir(parents=True)
+        np.save(folder / "rows.npy", np.random.RandomState(index).normal(size=(10, 2)))
+    write("own_people.py", PEOPLE)
+    write("e.gin", f"import own_people\n{STUDY}\nTraining.data = @People()")
+    assert cli("run", "e.gin", "--out", "out").returncode == 0
+    texts = [part for parts in written().values() for part in parts if isinstance(part, str)]
+    assert not any("Patient" in text for text in texts)
+
+    (run,) = Path("out/runs").iterdir()
+    refused = cli("sample", run, "--out", "people/Patient3/rows.npy")
+    assert refused.returncode != 0
+    assert f"the study reads {Path('people').resolve()}." in refused.stderr

@@ -1,6 +1,9 @@
 """The files and the modules that a run has read, for its record."""
 
 import dataclasses
+import os
+from collections.abc import Collection
+from pathlib import Path
 
 from lipschitz.config import plugins
 from lipschitz.config.dependencies import dependencies
@@ -10,6 +13,8 @@ from lipschitz.errors import ChangedFileError
 from lipschitz.store import files
 from lipschitz.store.records import Record
 from lipschitz.workers.job import Job
+
+_MOST_NAMED = 10  # files of data
 
 
 def sources_of(job: Job) -> dict[str, str]:
@@ -35,8 +40,7 @@ def with_inputs(record: Record, job: Job) -> Record:
         if source.path not in job.sources:
             late[source.file] = files.digests(source.file)
 
-    # A folder stands for a great many files of data, unless the study itself lies in it.
-    loaded = sorted(path for path in used.data if not job.folder.path.is_relative_to(path))
+    loaded = _named(used.data, job.folder.path)
     found = {path: list[str]() for path in [*settings.data_files, *loaded]}
     found |= used.files | job.files | late
     inputs = {relative_path(path, job.folder.path).as_posix(): found[path] for path in found}
@@ -47,3 +51,20 @@ def with_inputs(record: Record, job: Job) -> Record:
         unplanned_inputs=tuple(sorted({*record.unplanned_inputs, *unplanned})),
         packages=used.packages,
     )
+
+
+def _named(data: Collection[Path], run: Path) -> list[Path]:
+    """Returns the paths that stand for the files of data in a record.
+
+    Many files are often one for each person, and named after them, so their folder stands for them.
+    A folder that holds the run cannot, since nothing may be written into a folder of data.
+    """
+    paths = [path for path in data if not run.is_relative_to(path)]
+    if len(paths) <= _MOST_NAMED:
+        return sorted(paths)
+    common = os.path.commonpath(paths)
+    named = set()
+    for path in paths:
+        around = [x for x in path.parents if x.is_relative_to(common) and not run.is_relative_to(x)]
+        named.add(around[-1] if around else path)
+    return sorted(named)
