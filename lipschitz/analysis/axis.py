@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import brief
 
 
 @dataclasses.dataclass(frozen=True)

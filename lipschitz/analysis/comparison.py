@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import statistics
-from lipschitz.analysis.labels import arm_names, labelled
+from lipschitz.analysis.labels import arm_names, briefs, labelled
 from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts, planned_pairs
 from lipschitz.data.splitting import Splitting
 from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, Measure, is_copying
 from lipschitz.store.records import Record
 from lipschitz.store.results import Results
-from lipschitz.text import assignments, short
 
 
 class Comparison:
@@ -329,27 +328,3 @@ class Comparison:
         pairs = self.verdicts.within(condition)
         wins = [pair.leader for pair in pairs if pair.decided and pair.other in rivals]
         return next((arm for arm in wins if wins.count(arm) == len(rivals) - 1), None)
-
-
-def briefs(points: dict[str, dict[str, Any]]) -> dict[str, str]:
-    """Names sets of values in the fewest words that tell them apart."""
-    shared = {
-        key: {k: v for k, v in point.items() if "/" not in k} for key, point in points.items()
-    }
-    for names in (
-        {key: brief(values) for key, values in shared.items()},
-        {key: assignments(values) for key, values in points.items()},
-    ):
-        if len(set(names.values())) == len(names):
-            return names
-    return {key: key for key in points}
-
-
-def brief(values: dict[str, Any]) -> str:
-    """Returns "GradientPenalty, weight 10": a class by its name, and a value after its own."""
-    return ", ".join(
-        value
-        if isinstance(value, str) and value[:1].isupper() and value != "None"
-        else f"{key.rpartition('.')[2].replace('_', ' ')} {short(value)}"
-        for key, value in values.items()
-    )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import failures, statistics
-from lipschitz.analysis.comparison import Comparison, briefs
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import briefs
 from lipschitz.measures import Measure
 
 _KEY = "Training.aggregation"

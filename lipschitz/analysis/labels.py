@@ -1,8 +1,10 @@
-"""Calls a study's arms by their labels, so that all that is found and drawn does too."""
+"""What a study's arms and conditions are called, in all that is found and drawn."""
 
 import dataclasses
+from typing import Any
 
 from lipschitz.store.results import Results
+from lipschitz.text import assignments, short
 
 
 class ArmName(str):
@@ -37,3 +39,27 @@ def labelled(results: Results) -> Results:
         focus=manifest.focus and names[manifest.focus],
     )
     return Results(results.path, renamed, results.dropped)
+
+
+def briefs(points: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """Names sets of values in the fewest words that tell them apart."""
+    shared = {
+        key: {k: v for k, v in point.items() if "/" not in k} for key, point in points.items()
+    }
+    for names in (
+        {key: brief(values) for key, values in shared.items()},
+        {key: assignments(values) for key, values in points.items()},
+    ):
+        if len(set(names.values())) == len(names):
+            return names
+    return {key: key for key in points}
+
+
+def brief(values: dict[str, Any]) -> str:
+    """Returns "GradientPenalty, weight 10": a class by its name, and a value after its own."""
+    return ", ".join(
+        value
+        if isinstance(value, str) and value[:1].isupper() and value != "None"
+        else f"{key.rpartition('.')[2].replace('_', ' ')} {short(value)}"
+        for key, value in values.items()
+    )

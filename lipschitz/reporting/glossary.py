@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import brief
 from lipschitz.measures import Measure
 from lipschitz.reporting.document import Block, Figure, Glossary, Paragraph, Points, Table
 from lipschitz.store import baselines

@@ -7,7 +7,8 @@ import pandas as pd
 
 from lipschitz.analysis import failures
 from lipschitz.analysis.baselines import Baselines
-from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import brief
 from lipschitz.analysis.league import is_league
 from lipschitz.data.splitting import Splitting
 from lipschitz.measures import CLOSENESS

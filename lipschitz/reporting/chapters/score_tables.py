@@ -7,7 +7,8 @@ import pandas as pd
 
 from lipschitz.analysis import failures
 from lipschitz.analysis.baselines import Baselines
-from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import brief
 from lipschitz.measures import Measure
 from lipschitz.reporting import verdict
 from lipschitz.reporting.chapters import constants

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from lipschitz.analysis.comparison import Comparison, brief
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.labels import brief
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters import search
 from lipschitz.reporting.chapters.selection import Shown, shown_conditions
