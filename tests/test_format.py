@@ -18,6 +18,7 @@ from helpers import cli, pdf_pages, write
 import lipschitz
 from lipschitz.store import files
 from lipschitz.store.manifest import FORMAT
+from lipschitz.store.migrations import format_2
 from lipschitz.store.study_folder import StudyFolder
 
 pytestmark = pytest.mark.slow
@@ -94,6 +95,27 @@ def test_a_study_of_its_own_metric_keeps_its_curves_when_it_is_scored_again(own,
     again = lipschitz.run("plug1/replay/experiment.gin", "Evaluation.samples = 20", "plug1")
     pd.testing.assert_frame_equal(again.metrics, before)
     assert checkpoints.items() <= contents("plug1").items()
+
+
+def test_an_older_plan_shows_by_its_order_which_trials_widening_added():
+    order = [("a", 1), ("a", 2), ("b", 1), ("b", 2), ("a", 1), ("b", 2), ("a", 3), ("b", 0)]
+    runs = [{"condition": "", "arm": arm, "phase": "tune", "swept": {"x": x}} for arm, x in order]
+    upgraded = format_2.manifest({"runs": runs, "settings": ""})["runs"]
+    assert [run["is_widened"] for run in upgraded] == [False] * 6 + [True] * 2
+
+
+@pytest.mark.parametrize(
+    ("constraint", "aim"),
+    [("@R1()", (None, "")), ("@SpectralNormalization()", (1, "normalization"))],
+)
+def test_an_older_run_is_judged_by_what_its_constraint_aims_at(constraint, aim):
+    shutil.copytree(FORMATS / "2", "study")
+    path = next(Path("study").glob("runs/*/run.json"))
+    content = json.loads(path.read_text())
+    content["settings"]["Training.constraint"] = constraint
+    path.write_text(json.dumps(content))
+    record = lipschitz.load("study").runs[f"runs/{path.parent.name}"].record
+    assert (record.lipschitz_constant, record.constraint_kind) == aim
 
 
 class Killed(BaseException):

@@ -68,8 +68,8 @@ def test_a_trial_that_halving_stopped_short_is_unknown_unless_it_was_ruined():
 
 def test_trials_that_widening_added_do_not_count_also_in_a_joined_report():
     results = sweep({"a": [1, 5, 1, 1], "b": [5, 5, 1, 1]})
-    by_round = sorted(results.manifest.runs, key=lambda x: (x.phase != "tune", x.swept["A.x"] > 1))
-    results = replanned(results, by_round)
+    runs = [dataclasses.replace(x, is_widened=x.swept["A.x"] > 1) for x in results.manifest.runs]
+    results = replanned(results, runs)
     expected = {"a": (1, 0, 2), "b": (0, 0, 2)}
     assert counts(results) == expected
     assert counts(combine([results, fake_study({"c": [2]}, path="c")], Path("both"))) == expected

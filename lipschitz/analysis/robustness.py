@@ -1,10 +1,7 @@
 """The share of an arm's settings that work, which says how much it depends on being tuned."""
 
 import dataclasses
-import functools
-import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +10,6 @@ from scipy import stats
 from lipschitz.analysis import failures, stability, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.store.study_folder import StudyFolder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,24 +93,5 @@ def _first_points(study: Comparison) -> dict[str, str]:
 
     Those lie near the best setting, so they would flatter the arm.
     """
-    first_round = functools.cache(_first_round)
-    points = {}
-    for name, run in study.results.runs.items():
-        # In a report that joins studies, only a run's own study has kept the order of its plan.
-        path = run.folder.path
-        if run.planned.phase == "tune" and path.name in first_round(path.parents[1]):
-            points[name] = repr(run.planned.swept)
-    return points
-
-
-def _first_round(study: Path) -> set[str]:
-    """Returns the folder names of the tuning runs with which a study began.
-
-    A plan lists its trials round by round, and within a round arm by arm. So the points of an arm's
-    first unbroken stretch are those of its first round.
-    """
-    runs = [run for run in StudyFolder(study).manifest().runs if run.phase == "tune"]
-    first: dict[tuple[str, str], list[dict]] = {}
-    for cell, stretch in itertools.groupby(runs, lambda run: (run.condition, run.arm)):
-        first.setdefault(cell, [run.swept for run in stretch])
-    return {Path(run.run).name for run in runs if run.swept in first[run.condition, run.arm]}
+    trials = (run for run in study.manifest.runs if run.phase == "tune")
+    return {run.run: repr(run.swept) for run in trials if not run.is_widened}

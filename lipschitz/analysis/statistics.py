@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 LEVEL = 0.05
-# The smaller of two p-values is multiplied by this. The two tests mostly agree: in simulation, the
+# The smallest of a few p-values is multiplied by this. The tests mostly agree: on normal gains, the
 # choice raises the rate of false findings by a quarter at most.
 _CHOICE = 1.5
 _POWER = 0.8
@@ -116,7 +116,7 @@ class Difference:
 def lead_p(gains: np.ndarray, overlap: float = 0.0) -> np.ndarray:
     """Returns the two-sided p-value that the mean gain is above 0; 1 if it is not.
 
-    It is the better of the two tests of `_estimates`, with a factor that pays for the choice. The
+    It is the best of the tests of `_estimates`, with a factor that pays for the choice. The
     last axis of `gains` is the seeds.
     """
     seeds = gains.shape[-1]
@@ -148,15 +148,16 @@ def _lowest_mean(gains: np.ndarray, overlap: float, level: float) -> float:
 
 
 def _estimates(gains: np.ndarray, overlap: float) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    """Yields two estimates that are at most the mean gain, with their errors and freedoms.
+    """Yields estimates that are at most the mean gain, with their errors and freedoms.
 
     The first is Student's. One very bad run of the other arm blunts it, although that run only adds
-    to the lead. So the second cuts the largest fifth of the gains down to the next one, and pays
-    for them in its error and its freedom, as Tukey and McLaughlin's test does.
+    to the lead. So the others cut the largest gain, or the largest fifth of them, down to the next
+    one. They pay for that in their error and their freedom, as Tukey and McLaughlin's test does.
     """
     seeds = gains.shape[-1]
     ordered = np.sort(gains, axis=-1)
-    for cut in (0, seeds // 5):
+    fifth = seeds // 5
+    for cut in {0, min(1, fifth), fifth}:
         freedom = seeds - 1 - cut
         capped = np.minimum(ordered, ordered[..., freedom, np.newaxis])
         deviation = np.where(np.ptp(capped, axis=-1) > 0, capped.std(axis=-1, ddof=1), 0)

@@ -18,6 +18,7 @@ class PlannedRun:
         seed: The seed.
         steps: The planned length.
         is_cut_short: Whether that is a lower rung of successive halving.
+        is_widened: Whether the search added its point, beyond those that it began with.
         swept: The sweep point's values, by binding.
         stamps: The scorings that the plan asks for.
     """
@@ -29,6 +30,7 @@ class PlannedRun:
     seed: int
     steps: int
     is_cut_short: bool = False
+    is_widened: bool = False
     swept: dict[str, Any]
     stamps: list[str]
 

@@ -68,6 +68,7 @@ class Jobs:
                 seed=seed,
                 steps=settings.values["Training.steps"],
                 is_cut_short=0 < steps < full_steps,
+                is_widened=variant.point != experiment.variants[variant.number].point,
                 swept=plain_values(variant.point),
                 stamps=[scoring.stamp for scoring in scorings.values()],
             )

@@ -1,7 +1,9 @@
 """From format 2 to 3. Format 2 stored real examples, and the values of single rows in a scaling."""
 
 import contextlib
+import itertools
 import math
+import operator
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -18,14 +20,42 @@ _PUBLIC = {
     *("@Digits()", "@FashionMnist()", "@EightGaussians()", "@TwentyFiveGaussians()"),
     *("@SwissRoll()", "@Dirac()", "@PointMasses()", "@Funnels()"),
 }
+_AIMLESS = {"@R1()", "@R2()", "@R1R2()", "@Constraint()"}
+_KINDS = {
+    "@WeightClipping()": "clipping",
+    "@GradientPenalty()": "penalty",
+    "@OneSidedGradientPenalty()": "penalty",
+    "@Dragan()": "penalty",
+    "@AdaptiveGradientPenalty()": "penalty",
+    "@SpectralNormalization()": "normalization",
+    "@GradientNormalization()": "normalization",
+    "@BjorckGroupSort()": "normalization",
+}
 _REAL = ("real", "nearest", "fake")  # the last is a known pair's, and may be a blurred copy
 _WHOLE_RANGES = ((0, 255), (0, 65535))
 _MARK = "# Written by lipschitz, in format 3.\n"
 
 
 def manifest(content: Json) -> Json:
-    """Only the gin text in the plan changes."""
-    return content | {"format": 3, "settings": gin_text(content["settings"])}
+    """Marks the trials that widening added, and completes the gin text."""
+    runs = _with_widening(content["runs"])
+    return content | {"format": 3, "runs": runs, "settings": gin_text(content["settings"])}
+
+
+def _with_widening(runs: list[Json]) -> list[Json]:
+    """A plan lists its trials round by round, and within a round arm by arm.
+
+    So the points of an arm's first unbroken stretch are those of its first round. With one arm, one
+    condition and one seed the stretch never breaks, and all its trials count as first ones.
+    """
+    cell = operator.itemgetter("condition", "arm")
+    first: dict[tuple[str, str], list[Json]] = {}
+    for key, stretch in itertools.groupby((x for x in runs if x["phase"] == "tune"), cell):
+        first.setdefault(key, [run["swept"] for run in stretch])
+    return [
+        run | {"is_widened": cell(run) in first and run["swept"] not in first[cell(run)]}
+        for run in runs
+    ]
 
 
 def gin_text(text: str) -> str:
@@ -39,14 +69,17 @@ def gin_text(text: str) -> str:
 
 
 def record(content: Json, path: Path) -> Json:
-    """Adds the files that the run read, and says what its data gives away."""
+    """Adds the files that the run read, its constraint's aim, and what its data gives away."""
     if not (data := content.get("data")):
         return content | {"format": 3}
     settings = content.get("settings", {})
     is_public = settings.get("Blurred.data", settings.get("Training.data")) in _PUBLIC
     space = data["space"] | {"is_pooled": is_public or _is_pooled(data["space"])}
+    constraint = settings.get("Training.constraint")
     return content | {
         "format": 3,
+        "lipschitz_constant": None if constraint in _AIMLESS else 1.0,
+        "constraint_kind": _KINDS.get(constraint, ""),
         "data": data | {"is_public": is_public, "space": space},
         "inputs": _inputs(content, OldRun(path)),
     }
