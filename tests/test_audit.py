@@ -134,7 +134,7 @@ def test_the_command_passes_the_trainer_and_fails_a_fault():
 
 
 def test_replicas_that_cannot_share_the_batch_are_refused():
-    with pytest.raises(lipschitz.InputError, match=r"e.gin:7: .* multiple of 3, such as 9"):
+    with pytest.raises(lipschitz.InputError, match=r"tiny.gin:5: .* multiple of 3, such as 9"):
         auditing.audit(write("e.gin", TINY), [], [1, 3], None)
 
 

@@ -35,7 +35,7 @@ def test_bad_input_exits_2_with_one_line_and_writes_nothing():
     done = cli("run", "e.gin", "--out", "out")
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr == (
-        "Error: e.gin:14: Training has no parameter stepz. Did you mean Training.steps?\n"
+        "Error: e.gin:5: Training has no parameter stepz. Did you mean Training.steps?\n"
     )
     assert not Path("out").exists()
 

@@ -91,7 +91,8 @@ def test_an_arm_that_copies_is_not_named_the_best(copier, winner):
     finals = {"best": GOOD, "second": BAD, "third": [2 * x for x in BAD]}
     study = Comparison(fake_study(finals, logged=closeness(copier)))
     assert (study.winner(""), study.contenders("")) == (winner, [winner])
-    assert verdict.answer(study)[0].startswith(f"The arm {winner} leads.")
+    among = " those that do not copy" if copier else ""
+    assert verdict.answer(study)[0].startswith(f"The arm {winner} leads{among}.")
     assert ("best" in set(comparisons(study)["winner"])) == (copier is None)
     assert any("samples of best (0.70) lie nearer" in x for x in caveats(study)) == bool(copier)
 
@@ -143,9 +144,10 @@ def test_a_noisy_copier_is_flagged_in_a_report_and_is_not_chosen(page_one_only):
         "{'replay.split': ['test'], 'replay.noise': [1]}]",
     ]
     study = run("out", *bindings)
-    trials = study.results.query("phase == 'tune'").set_index("replay.split")
+    trials = study.results.query("phase == 'tune'").set_index("replays.replay.split")
     assert trials["w1_debiased"]["train"] < trials["w1_debiased"]["test"] < math.inf
-    assert (
-        study.results.query("phase == 'confirm' and arm == 'gp'")["replay.split"].item() == "test"
-    )
-    assert "The samples of clipping (0.6" in pdf_pages(study.report)[0]
+    chosen = study.results.query("phase == 'confirm' and arm == 'gp'")
+    assert chosen["replays.replay.split"].item() == "test"
+    page = pdf_pages(study.report)[0]
+    assert "The arm gp leads those that do not copy." in page
+    assert "The samples of clipping (0.6" in page

@@ -185,9 +185,9 @@ def test_runs_on_a_tpu_stay_in_this_process_which_starts_it_once(no_report, monk
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("Training.devices = 'tpu'", "e.gin:14: .* has none"),
-        ("Training.devices = 'multi_worker'", "e.gin:14: TF_CONFIG is not set"),
-        ("Training.devices = 'cpu:3'", "e.gin:7: .* such as 9"),
+        ("Training.devices = 'tpu'", "e.gin:5: .* has none"),
+        ("Training.devices = 'multi_worker'", "e.gin:5: TF_CONFIG is not set"),
+        ("Training.devices = 'cpu:3'", "tiny.gin:5: .* such as 9"),
         ("Mlp.critic_normalization = 'batch'", "GradientPenalty would not measure"),
     ],
 )

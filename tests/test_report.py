@@ -30,11 +30,12 @@ def answer(finals):
 
 @pytest.mark.parametrize(("good", "bad"), ["ab", "ba"])
 def test_the_answer_follows_the_data(good, bad):
-    # The differences are 1, 1.1, 0.9, 1.1 and 0.9: their mean is 1 +- 2.776 * 0.1 / sqrt(5).
+    # The differences are 1, 1.1, 0.9, 1.1 and 0.9: their mean is 1 +- 3.186 * 0.1 / sqrt(5),
+    # where 3.186 is Student's quantile for 4 degrees of freedom and a level of 5% / 1.5.
     assert answer(dict(sorted({good: GOOD, bad: BAD}.items()))) == [
         f"The arm {good} leads. The median final W1 is 1.10 for {good} and 2.00 for {bad} "
         "(lower is better), where real data scores 0.500.",
-        f"The arm {good} beats {bad} by 1.0 (95% interval 0.88 to 1.1), "
+        f"The arm {good} beats {bad} by 1.0 (95% interval 0.86 to 1.1), "
         "and is ahead on 5 of 5 seeds.",
         "No run diverged or ended with a dead critic, out of 10.",
     ]
@@ -239,7 +240,7 @@ def test_a_score_that_is_not_a_number_ranks_last_with_a_warning():
 def test_unfair_comparisons_are_flagged():
     results = fake_study({"a": GOOD, "b": BAD})
     assert caveats(Comparison(results)) == []
-    base = {"arm": "a", "condition": "", "phase": "tune", "seed": 9, "steps": 10}
+    base = {"arm": "a", "condition": "", "phase": "tune", "seed": 9, "steps": 10, "stamps": []}
     tuning = [PlannedRun(run=f"runs/t{x}", swept={"X.weight": x}, **base) for x in (1, 2, 3)]
     chosen = [dataclasses.replace(r, swept={"X.weight": 3}) for r in results.manifest.runs[:5]]
     arms = [Arm(name=name, constraint={}, differences={"Mlp.width": name}) for name in "ab"]

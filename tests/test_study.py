@@ -168,7 +168,7 @@ def test_one_trace_an_arm_serves_the_preflight_the_tuning_and_all_seeds(no_repor
     sweep = "Sweep.grid = {'GradientPenalty.weight': [1, 2]}"
     results = run("out", "Study.arms = ['gp']", "Study.tuning_seeds = 1", sweep).results
     assert (results["status"].tolist(), len(traced)) == (["done"] * 4, 1)
-    assert results["w1_floor"].nunique() == 2  # each phase is still scored on its own split
+    assert results["w1_floor"].nunique() == 3  # the validation split, and each seed's test split
 
 
 @pytest.mark.processes

@@ -14,6 +14,7 @@ import lipschitz
 from lipschitz.data.storage import IN_MEMORY_BYTES
 from lipschitz.errors import StudyError
 from lipschitz.study import execution
+from lipschitz.workers import pool
 
 pytestmark = pytest.mark.slow
 
@@ -124,7 +125,8 @@ def test_a_time_limit_gives_up_on_a_stuck_run(monkeypatch):
     with pytest.raises(StudyError, match="perhaps stuck: runs/gp-seed0-"):
         run("out", "import mine", "Evaluation.metrics = [@Stuck()]", text=ONE_RUN, time_limit=3600)
     Path("stuck").unlink()
-    wait_until(lambda: any(Path().glob("out/runs/*/checkpoint-0.npz")))
+    pool._own_thread().submit(lambda: None).result()  # which waits for the run to come loose
+    assert lipschitz.load("out").results["status"].tolist() == ["interrupted"]
 
 
 def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monkeypatch):

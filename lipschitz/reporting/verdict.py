@@ -127,7 +127,10 @@ def _medians(study: Comparison, condition: str) -> str:
         return f"{'that of a diverged run' if diverged else 'not a number'} for {arm}"
 
     arms, leader = study.ranking(condition), _sole_leader(study, condition)
-    sentence = f"The arm {leader} leads. " if leader and len(arms) > 1 else ""
+    sentence = ""
+    if leader and len(arms) > 1:
+        among = " those that do not copy" if study.copies(condition, arms[-1]) else ""
+        sentence = f"The arm {leader} leads{among}. "
     sentence += f"The median final {study.measure.label} is {listing(map(result, arms))}"
     sentence += f" ({'lower' if study.measure.lower_is_better else 'higher'} is better)"
     if math.isfinite(floor := study.floor(condition)):

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from lipschitz.config import plugins
 from lipschitz.config.syntax import portable
 from lipschitz.constraints import aims
 from lipschitz.effects import Affects
@@ -81,6 +82,7 @@ class _Attempt:
         self._stamps = tuple(job.scorings[name].stamp for name in job.logged)
         self._devices, self._step, self._seconds = job.variant.settings.devices, 0, 0.0
         self._sources = job.sources
+        self._imports = plugins.installed().imports
         self._known = inputs.with_inputs(job.folder.record(), job)  # the record of what was read
         self._curve = None
         if job.planned.phase == "confirm" and not training.critic_only:
@@ -113,6 +115,9 @@ class _Attempt:
                 row = {} if divergence else self._observe(pause, last)
             except NotFiniteError:
                 divergence = Divergence(step, "samples")
+            if plugins.installed().imports != self._imports:
+                # The study gave up on this thread as stuck, and no longer watches what it reads.
+                return None
             self._worker.files.require(self._job.files)
             self._note_late_reads()
             if divergence:
