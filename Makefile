@@ -25,7 +25,7 @@ report-%: .venv/.package
 	$(BIN)/lipschitz run $* --out out/$*
 	mkdir -p reports/$*
 	cp out/$*/report.pdf out/$*/results.csv reports/$*/
-	for extra in audit.csv baselines.csv; do \
+	for extra in audit.csv baselines.csv comparisons.csv; do \
 		if [ -f out/$*/$$extra ]; then cp out/$*/$$extra reports/$*/; fi; \
 	done
 
@@ -36,7 +36,7 @@ report-league: .venv/.package
 	$(BIN)/lipschitz run league_gaussians --out out/league_gaussians
 	$(BIN)/lipschitz report out/league_digits out/league_gaussians out/league_adult --out out/league
 	mkdir -p reports/league
-	cp $(addprefix out/league/,report.pdf results.csv baselines.csv figures/summary.svg) reports/league/
+	cp $(addprefix out/league/,report.pdf results.csv baselines.csv comparisons.csv figures/summary.svg) reports/league/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -199,7 +199,7 @@ def test_a_search_widens_with_equal_budgets_and_resumes(page_one_only, made_up_c
     wide = run("out", *sweep, "Sweep.widen = 9")
     assert tried(wide, "gp")[3:] == [0.1, 1, 10]
     added = [x.swept[RATE] for x in wide.manifest.runs if x.is_widened and x.arm == "gp"]
-    assert added == [0.1, 1, 10]
+    assert added == [0.1, 1, 10, 1]  # the last is the confirming run's
     assert (tried(wide, "gp", "confirm"), tried(wide, "clipping", "confirm")) == ([1], [1e-3])
     assert len(set(tried(wide, "clipping"))) == 6
     assert max(tried(wide, "clipping")) == 1e-2
