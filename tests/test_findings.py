@@ -63,7 +63,7 @@ def readme():
     usual = medians("penalty_weight", "w1_debiased", "=10$")
     yield f"W1 is {usual['one_sided_gp']:.3f}, against {usual['gp']:.3f} for"
     clipping, gp, _, mixture, _ = (f"{x:.2f}" for x in quickstart())
-    yield f"penalty scores {gp}, clipping {clipping} and a Gaussian mixture {mixture}"
+    yield f"penalty scores {gp}, clipping {clipping} and the mixture {mixture}"
     bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
     yield "lies between {:.1f} and {:.1f}".format(*bracket)
     yield diverged_under_sgd()
@@ -96,7 +96,7 @@ def league():
     yield " | ".join(rows)  # as one claim, so that their order is held too
     table = pd.read_csv(ROOT / "reports/league/baselines.csv")
     baselines = table.pivot(index="baseline", columns="condition", values="w1_debiased")[DATA_SETS]
-    yield f"best fitted baseline | | {cells(baselines.drop('real data').min(), '.3f')}"
+    yield f"best untuned baseline | | {cells(baselines.drop('real data').min(), '.3f')}"
     yield f"real data | | {cells(baselines.loc['real data'], '.3f')}"
     trials = pd.read_csv(ROOT / "reports/league/results.csv").query("phase == 'tune'")
     counts = trials.groupby(["condition", "arm"]).size()
@@ -181,6 +181,13 @@ def test_the_quickstart_was_a_fair_trial():
         assert tried.shape == (64, 3)
         assert (tried.min() < chosen).all() and (chosen < tried.max()).all()
     assert (runs("quickstart")["dead_critic_share"] <= 0.5).all()
+
+
+def test_the_quickstart_has_the_verdicts_that_the_manual_gives():
+    table = pd.read_csv(ROOT / "reports/quickstart/comparisons.csv", keep_default_na=False)
+    winners = table.set_index(["arm", "other"])["winner"]
+    assert [winners["clipping", arm] for arm in ARMS[1:]] == ARMS[1:]
+    assert [winners[arm, "Gaussian mixture"] for arm in ARMS] == ["Gaussian mixture", "", ""]
 
 
 def test_the_league_was_a_fair_trial():
