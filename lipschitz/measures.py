@@ -8,6 +8,10 @@ from typing import Any
 DEFAULT_MEASURE = "w1_debiased"
 CLOSENESS = "train_closeness"
 CLOSENESS_LIMIT = "train_closeness_limit"
+COPY_SHARE = "copy_share"
+COPY_CHANCE = "copy_share_floor"
+COPYING_SCORES = (CLOSENESS, CLOSENESS_LIMIT, COPY_SHARE, COPY_CHANCE)
+_MOST_COPIES = 0.5  # as a share of the samples, beyond what chance gives
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,10 +63,11 @@ class Measure:
 
 
 def is_copying(values: Mapping[str, Any]) -> bool:
-    """Whether some scores show that their samples replay the training set."""
-    closeness = values.get(CLOSENESS)
-    limit = values.get(CLOSENESS_LIMIT)
-    return closeness is not None and limit is not None and bool(closeness > limit)
+    """Whether some scores show that their samples replay the training set, with noise or not."""
+    closeness, limit, copies, chance = (
+        math.nan if values.get(name) is None else values[name] for name in COPYING_SCORES
+    )
+    return bool(closeness > limit or copies - chance > _MOST_COPIES)
 
 
 def share(name: str, label: str, **fields: Any) -> Measure:

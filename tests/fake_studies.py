@@ -115,7 +115,7 @@ def fake_study(
         "faults": {},
         "runs": runs,
         "complete": True,
-        "baselines": {text: "baselines/x" for text, _ in finals if baselines},
+        "baselines": {text: ["baselines/x"] for text, _ in finals if baselines},
     }
     folder.write_manifest(Manifest(**fields | changes), {})
     return load(path)

@@ -94,7 +94,25 @@ def test_an_arm_that_copies_is_not_named_the_best(copier, winner):
     among = " those that do not copy" if copier else ""
     assert verdict.answer(study)[0].startswith(f"The arm {winner} leads{among}.")
     assert ("best" in set(comparisons(study)["winner"])) == (copier is None)
-    assert any("samples of best (0.70) lie nearer" in x for x in caveats(study)) == bool(copier)
+    assert any("samples of best (a train closeness of 0.70, " in x for x in caveats(study)) == bool(
+        copier
+    )
+
+
+@pytest.mark.parametrize(("copies", "winner"), [(0.7, "second"), (0.3, "best")])
+def test_an_arm_that_mostly_makes_exact_copies_is_not_named_the_best(copies, winner):
+    def logged(arm, _):
+        return {"copy_share": copies if arm == "best" else 0.1, "copy_share_floor": 0.1}
+
+    study = Comparison(fake_study({"best": GOOD, "second": BAD, "z": [9, 9.1] * 2}, logged=logged))
+    assert study.ranking("")[0] == winner
+    assert any("best (70% copies) replay" in x for x in caveats(study)) == (winner == "second")
+
+
+def test_a_verbatim_copier_of_too_few_examples_for_the_closeness_is_caught():
+    train, real, fresh = np.random.RandomState(0).normal(size=(3, 40, 8))
+    assert is_copying(lipschitz.score(real[:12], train[:12], train=train))
+    assert not is_copying(lipschitz.score(real[:12], fresh[:12], train=train))
 
 
 @pytest.mark.parametrize(("value", "best"), [(0.7, "one Gaussian"), (0.5, MIXTURE)])
@@ -150,4 +168,4 @@ def test_a_noisy_copier_is_flagged_in_a_report_and_is_not_chosen(page_one_only):
     assert chosen["replays.replay.split"].item() == "test"
     page = pdf_pages(study.report)[0]
     assert "The arm gp leads those that do not copy." in page
-    assert "The samples of clipping (0.6" in page
+    assert "The samples of clipping (a train closeness of 0.6" in page

@@ -144,7 +144,7 @@ def test_nothing_is_chosen_when_every_trial_diverges(page_one_only):
         ["clipping", "confirm"],
     ]
     page = pdf_pages(results.report)[0]
-    assert "Every trial of gp diverged, copies or has no score, so nothing was chosen" in page
+    assert "Every whole trial of gp diverged, copies or has no score, so nothing was chosen" in page
     assert "unfinished" not in page
     assert "is finished" in cli("status", "out").stdout
 

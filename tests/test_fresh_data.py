@@ -1,5 +1,6 @@
 """Each seed has its own examples, and a verdict allows for their luck."""
 
+import dataclasses
 import importlib.util
 import itertools
 from pathlib import Path
@@ -11,6 +12,7 @@ from helpers import TINY, cli, pdf_pages, run, write
 
 import lipschitz
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparisons_table import comparisons
 from lipschitz.data import seeds
 from lipschitz.data.digits import Digits
 from lipschitz.data.files.source import FileData
@@ -21,6 +23,7 @@ from lipschitz.evaluation import baselines
 from lipschitz.evaluation.scorers.debiased import Debiased
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.store.baselines import CENTROIDS, Mixture
+from lipschitz.store.combined import combine
 
 ROOT = Path(__file__).parents[1]
 
@@ -150,7 +153,7 @@ def test_a_study_pairs_its_arms_and_baselines_on_each_seeds_examples(page_one_on
     scores = study.results.pivot(index="seed", columns="arm", values="w1_debiased")
     assert table.iloc[0][["arm", "other"]].tolist() == ["clipping", "gp"]
     assert table["lead"][0] == pytest.approx((scores["gp"] - scores["clipping"]).mean())
-    folder = study.folder.baselines(study.manifest.baselines[""])
+    folder = study.folder.baselines(study.manifest.baselines[""][0])
     mixture = [folder.read("Gaussian mixture", seed).values["w1_debiased"] for seed in (0, 1)]
     row = table.query("arm == 'gp' and other == 'Gaussian mixture'").iloc[0]
     assert row["lead"] == pytest.approx((mixture - scores["gp"]).mean())
@@ -169,3 +172,39 @@ def test_one_split_is_said_on_page_one_and_run_says_how_to_keep_it(page_one_only
     assert "4 runs on 1 worker" in lines[first + 2]
     kept = lipschitz.run("e.gin", "Study.split_by_seed = False", "out")
     pd.testing.assert_frame_equal(kept.results, study.results)
+
+
+def grouped_table():
+    """Returns the bindings for forty people, who have from one to eight rows each."""
+    random = np.random.RandomState(0)
+    people = np.repeat(range(40), random.randint(1, 9, 40))
+    table = pd.DataFrame(random.normal(size=(len(people), 2)), columns=["x", "y"])
+    table.assign(person=people).to_csv("t.csv", index=False)
+    return ["FileData.path = 't.csv'", "FileData.group = 'person'", "Study.arms = ['gp']"]
+
+
+@pytest.mark.slow
+def test_studies_on_other_seeds_are_joined_with_all_their_baselines(page_one_only):
+    bindings = [*grouped_table(), "Evaluation.samples = 1000", "Training.steps = 1"]
+    studies = [run(f"out{n}", *bindings, f"Study.seeds = [{n}]") for n in (0, 1)]
+    sizes = {x.record.data.splits["test"] for study in studies for x in study.runs.values()}
+    assert len(sizes) == 2
+    table = comparisons(Comparison(combine(studies, Path("both"))))
+    assert table["seeds"].tolist() == [2] * 4
+
+
+@pytest.mark.slow
+def test_a_scaling_that_is_learnt_otherwise_makes_no_run_stale(no_report, monkeypatch):
+    bindings = [*grouped_table(), "Study.seeds = 1", "Training.steps = 1"]
+    before = run("out", *bindings)
+    digest = FileData(path=Path("t.csv"), group="person").load().digest
+    load = FileData.load
+
+    def rounded_otherwise(source):
+        dataset = load(source)
+        offset = tuple(x + 1e-3 for x in dataset.space.offset)
+        return dataclasses.replace(dataset, space=dataclasses.replace(dataset.space, offset=offset))
+
+    monkeypatch.setattr(FileData, "load", rounded_otherwise)
+    assert FileData(path=Path("t.csv"), group="person").load().digest != digest
+    assert run("out", *bindings).results["run"].tolist() == before.results["run"].tolist()

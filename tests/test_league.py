@@ -32,6 +32,16 @@ def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it():
     assert "the order is b (1.4), a (2.1) and c (2.5)." in pdf_pages("both/report.pdf")[0]
 
 
+def test_an_arm_that_copies_on_one_data_set_comes_last(page_one_only):
+    def logged(arm, _):
+        return {"train_closeness": 0.7 if arm == "a" else 0.5, "train_closeness_limit": 0.63}
+
+    fake_study({"a": [1, 1], "b": [3, 3]}, path="one", data_name="small", logged=logged)
+    fake_study({"a": [5, 5], "b": [6, 6]}, path="two", data_name="large")
+    cli("report", "one", "two", "--out", "both")
+    assert "the order is b (2.0) and a (1.0, but it copies)." in pdf_pages("both/report.pdf")[0]
+
+
 def test_an_arm_that_skipped_a_data_set_is_not_ranked(page_one_only):
     fake_study({"a": [2, 2], "b": [3, 3], "c": [1, 1]}, path="one", data_name="small")
     fake_study({"a": [5, 5], "b": [6, 6]}, path="two", data_name="large")

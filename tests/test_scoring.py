@@ -100,7 +100,7 @@ def test_another_sample_size_is_never_mixed_with_the_first_and_loses_nothing(no_
     assert [x["step"] for x in scored if x["scoring"]["measures"][0]["name"] == "w1"] == [6]
 
 
-def test_a_new_select_by_trains_only_the_confirming_runs_that_it_chooses(no_report):
+def test_a_new_select_by_trains_only_the_confirming_runs_that_it_chooses(no_report, capsys):
     def chosen(results):
         return results.results["Training.learning_rate"].iloc[-1]
 
@@ -114,6 +114,7 @@ def test_a_new_select_by_trains_only_the_confirming_runs_that_it_chooses(no_repo
         assert untouched.items() <= files(after).items()
         choices.add(chosen(after))
     assert (len(choices), len(after.folder.stored_runs())) == (2, 4)
+    assert capsys.readouterr().out.count("add -b \"Study.select_by = 'w1_debiased'\"") == 1
 
 
 def test_a_costly_metric_is_taken_at_the_end_of_confirming_runs_unless_it_selects(no_report):

@@ -30,9 +30,14 @@ HEALTHY = {
 def test_relapse_oscillation_and_spikes_by_hand():
     costs = np.array([9, 5, 1, 4, 2, 3.0])
     assert stability.relapse(costs) == 2
-    assert stability.oscillation(costs) == 1  # the moves -2 and 1: a mean size of 1.5, less 0.5
-    assert stability.relapse(np.sort(costs)[::-1]) == stability.oscillation(np.sort(costs)) == 0
-    assert math.isnan(stability.oscillation(costs[:3]))
+    assert (
+        stability.oscillation(pd.Series(costs)) == 1
+    )  # the moves -2 and 1: a mean size of 1.5, less 0.5
+    assert stability.relapse(np.sort(costs)[::-1]) == 0
+    assert stability.oscillation(pd.Series(np.sort(costs))) == 0
+    lengthened = pd.Series([9, 1, 9, 1, 9, 3, 2, 1], index=[0, 1, 2, 3, 4, 20, 30, 40])
+    assert stability.oscillation(lengthened) == 0
+    assert math.isnan(stability.oscillation(pd.Series(costs[:3])))
     log = pd.DataFrame({"critic_gradient_norm": [1, 2, 4], "critic_gradient_norm_max": [50, 6, 8]})
     assert stability.spike(log) == 3
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from lipschitz.analysis import statistics
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts
-from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, is_copying
+from lipschitz.measures import COPY_CHANCE, COPY_SHARE, COPYING_SCORES, is_copying
 from lipschitz.store import baselines
 from lipschitz.store.baselines import BaselineScores, Mixture
 
@@ -50,13 +51,12 @@ class Baselines:
         self._scores: dict[tuple[str, str], dict[int, BaselineScores]] = {}
         self._mixtures: dict[str, Mixture | None] = {}
         seeds = sorted({run.seed for run in study.manifest.runs if run.phase == "confirm"})
-        for condition, name in study.manifest.baselines.items():
-            folder = study.results.folder.baselines(name)
-            self._mixtures[condition] = folder.mixture()
-            for baseline in baselines.ALL:
-                found = {seed: x for seed in seeds or [0] if (x := folder.read(baseline, seed))}
-                if found:
-                    self._scores[condition, baseline] = found
+        for condition, names in study.manifest.baselines.items():
+            folders = [study.results.folder.baselines(name) for name in names]
+            self._mixtures[condition] = folders[0].mixture()
+            for baseline, seed, folder in itertools.product(baselines.ALL, seeds or [0], folders):
+                if scores := folder.read(baseline, seed):
+                    self._scores.setdefault((condition, baseline), {}).setdefault(seed, scores)
 
     def __bool__(self) -> bool:
         return bool(self._scores)
@@ -78,7 +78,12 @@ class Baselines:
 
     def copies(self, condition: str, name: str) -> bool:
         """Whether a baseline's samples replay the training set."""
-        return is_copying({x: self.value(condition, name, x) for x in (CLOSENESS, CLOSENESS_LIMIT)})
+        return is_copying(self.copying_scores(condition, name))
+
+    def copying_scores(self, condition: str, name: str) -> dict[str, float]:
+        """Returns the medians by which that is judged."""
+        scores = {key: self.value(condition, name, key) for key in COPYING_SCORES}
+        return scores | {COPY_CHANCE: self.value(condition, baselines.REAL, COPY_SHARE)}
 
     def floor(self, condition: str, key: str | None = None) -> statistics.Estimate:
         """Returns what real data scores, in the interval of one more sample of it."""
@@ -170,7 +175,7 @@ class Baselines:
 def copying(study: Comparison) -> pd.DataFrame:
     """Returns the compared runs that copy more than chance, by a tenth and by three deviations."""
     runs = study.runs
-    share, chance = study.diagnostic(runs, "copy_share"), study.diagnostic(runs, "copy_share_floor")
+    share, chance = study.diagnostic(runs, COPY_SHARE), study.diagnostic(runs, COPY_CHANCE)
     examples = max([scoring.examples for scoring in study.scorings] + [1])
     noise = 3 * np.sqrt(2 * (pooled := (share + chance) / 2) * (1 - pooled) / examples)
     return runs[share - chance > np.maximum(_COPIED_SHARE * (1 - chance), noise)]

@@ -11,7 +11,7 @@ from lipschitz.analysis import statistics
 from lipschitz.analysis.labels import arm_names, briefs, labelled
 from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts, planned_pairs
 from lipschitz.data.splitting import Splitting
-from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, Measure, is_copying
+from lipschitz.measures import COPYING_SCORES, Measure, is_copying
 from lipschitz.store.records import Record
 from lipschitz.store.results import Results
 
@@ -55,7 +55,8 @@ class Comparison:
         table = results.results
         table = table.reindex(columns=table.columns.union([self.key], sort=False))
         costs = (self.measure.sign * table[self.key]).fillna(math.inf)
-        copies = self.diagnostic(table, CLOSENESS) > self.diagnostic(table, CLOSENESS_LIMIT)
+        rows = table.reindex(columns=list(COPYING_SCORES)).astype(float).to_dict("records")
+        copies = np.array([is_copying(row) for row in rows], bool)
         costs[copies & (table["phase"] == "tune")] = math.inf  # as it was for the search
         self.ended = table.assign(cost=costs)[table["status"].isin(["done", "diverged"])]
         self.runs = self.ended[self.ended["phase"] == "confirm"]
@@ -131,9 +132,12 @@ class Comparison:
 
     def copies(self, condition: str, arm: str) -> bool:
         """Whether an arm's samples replay the training set, on its median seed."""
+        return is_copying(self.copying_scores(condition, arm))
+
+    def copying_scores(self, condition: str, arm: str) -> dict[str, float]:
+        """Returns the medians by which that is judged."""
         runs = self.cell(condition, arm)
-        names = [name for name in (CLOSENESS, CLOSENESS_LIMIT) if name in runs]
-        return is_copying({name: runs[name].median() for name in names})
+        return {name: self.diagnostic(runs, name).median() for name in COPYING_SCORES}
 
     def splitting(self, condition: str) -> Splitting:
         """Returns whether each of a condition's seeds is tested on examples of its own."""

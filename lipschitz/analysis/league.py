@@ -19,13 +19,15 @@ def standings(study: Comparison) -> pd.DataFrame:
 
     The columns are its "rank" among those arms on one seed and data set, on average; its numbers of
     "runs" and of those that "failed"; and its "time" over the quickest arm's, likewise on average.
+    An arm that "copies" on any data set comes last.
     """
     ranks = _shared_costs(study).rank(axis=1).groupby("condition").mean().mean()
     done = study.runs[(study.runs["status"] == "done") & study.runs["arm"].isin(ranks.index)]
     seconds = done.groupby(["arm", "condition"])["train_seconds"].median().unstack()
     table = pd.DataFrame({"rank": ranks, "time": (seconds / seconds.min()).mean(axis=1)})
     counts = failures.counts(study, study.runs)[["failed", "runs"]]
-    return table.join(counts).sort_values("rank", kind="stable")
+    table["copies"] = [any(study.copies(c, arm) for c in study.conditions) for arm in table.index]
+    return table.join(counts).sort_values(["copies", "rank"], kind="stable")
 
 
 def _shared_costs(study: Comparison) -> pd.DataFrame:

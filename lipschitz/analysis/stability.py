@@ -23,9 +23,9 @@ def relapse(costs: np.ndarray) -> float:
     return float(costs[-1] - costs.min()) if len(costs) >= _FEWEST_EVALUATIONS else math.nan
 
 
-def oscillation(costs: np.ndarray) -> float:
-    """Returns the mean move between the later half's points, less what the trend explains."""
-    moves = np.diff(costs[len(costs) // 2 :])
+def oscillation(costs: pd.Series) -> float:
+    """Returns the mean move in the later half of the steps, less what the trend explains."""
+    moves = np.diff(costs[costs.index >= costs.index.max() / 2])
     if len(moves) < _FEWEST_EVALUATIONS - 1:
         return math.nan
     return float(np.abs(moves).mean() - abs(moves.mean()))
@@ -107,7 +107,7 @@ def measures(
     if not math.isnan(limit):  # passing the threshold counts only for a run that stays good
         each.loc[(ended["failed"] | (runs["cost"] > limit)).to_numpy(), "steps"] = math.inf
     middle = statistics.middle_half(runs["cost"].to_numpy())
-    medians = each.apply(np.median)
+    medians = each.median()
     spread = middle[-1] - middle[0] if math.isfinite(middle[-1]) else math.inf
     never = math.isinf(medians["steps"])
     return {
@@ -132,7 +132,7 @@ def _of_run(study: Comparison, run: Any, limit: float, raw: bool) -> dict[str, f
     reached = min(costs.index[costs <= limit], default=math.inf)
     return {
         "relapse": relapse(curve.to_numpy()),
-        "oscillation": oscillation(curve.to_numpy()),
+        "oscillation": oscillation(curve),
         "spike": spike(study.log(run.run)),
         "steps": math.nan if math.isnan(limit) else reached,
     }

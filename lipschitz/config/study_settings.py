@@ -56,7 +56,8 @@ class Study:
         diagnostic: What the report's first page leads with, if the study is not about the scores:
             "layer_gradients", "weights", "surfaces", "bracket" or "phase_portrait".
         threshold: The value of the measure which counts as good enough, for the report's chapter
-            on stability. By default it follows from the baselines.
+            on stability and for the share of settings that work. By default it lies near the best
+            arm's.
         devices_per_run: 1 gives each chip, GPU or logical CPU device runs of its own, and "all"
             spreads each run over all of them. None is "all", but for small networks on devices that
             "auto" chose.

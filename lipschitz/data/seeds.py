@@ -42,7 +42,7 @@ def for_seed(dataset: Dataset, seed: int) -> Dataset:
 
 
 def _scaling(dataset: Dataset) -> Space:
-    """Learns a table's scaling again, so that none of it comes from this seed's test rows."""
+    """Learns the scaling of a table's numbers again, without this seed's test rows."""
     space = dataset.space
     train = dataset.splits["train"].rows
     if space.encodings:

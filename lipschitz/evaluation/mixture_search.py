@@ -6,7 +6,7 @@ from lipschitz.data.base import Split
 from lipschitz.errors import ends_the_study
 from lipschitz.evaluation import baselines
 from lipschitz.evaluation.scorer import SampleScorer
-from lipschitz.measures import CLOSENESS, is_copying
+from lipschitz.measures import is_copying
 from lipschitz.store.baselines import MIXTURE, Mixture
 
 COMPONENTS = (1, 2, 5, 10, 20, 40, 80)
@@ -44,8 +44,10 @@ def _cost(mixture: Mixture, scorers: list[SampleScorer], key: str) -> float:
     sample = baselines.fitted(MIXTURE, scorers[0].dataset.splits["train"], mixture, seed=0)
     cost = math.inf
     for scorer in scorers:
-        if CLOSENESS in scorer.names and is_copying(baselines.scored(scorer, sample, seed=0)):
-            return math.inf
+        if scorer.vetoes_trials:
+            floors = {measure.floor: value for measure, value in scorer.floors.items()}
+            if is_copying(baselines.scored(scorer, sample, seed=0) | floors):
+                return math.inf
         for measure in (x for x in scorer.measures if x.name == key):
             try:
                 value = baselines.scored(scorer, sample, seed=0).get(key, math.nan)

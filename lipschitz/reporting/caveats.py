@@ -6,7 +6,7 @@ from lipschitz.analysis import baselines, failures, stability
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
 from lipschitz.data.splitting import Splitting
-from lipschitz.measures import CLOSENESS, DEFAULT_MEASURE
+from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, COPY_SHARE, DEFAULT_MEASURE
 from lipschitz.reporting.failure_words import shares_of
 from lipschitz.store.baselines import FITTED
 from lipschitz.text import count, listing
@@ -20,7 +20,7 @@ def caveats(study: Comparison) -> list[str]:
         _faults,
         dead_critics,
         _copying,
-        _near_copies,
+        _disqualified,
         _one_split,
         _unequal_arms,
         _unequal_budgets,
@@ -76,24 +76,30 @@ def _copying(study: Comparison) -> str:
     )
 
 
-def _near_copies(study: Comparison) -> str:
+def _disqualified(study: Comparison) -> str:
     found = []
     fitted = baselines.Baselines(study)
     for condition in study.conditions:
         where = f" in {study.title(condition)}" if len(study.conditions) > 1 else ""
         for arm in study.ranking(condition):
             if study.copies(condition, arm):
-                found.append(f"{arm}{where} ({study.median(condition, arm, CLOSENESS):.2f})")
+                found.append(f"{arm}{where} ({_evidence(study.copying_scores(condition, arm))})")
         for name in FITTED:
             if fitted.copies(condition, name):
-                closeness = fitted.value(condition, name, CLOSENESS)
-                found.append(f"the baseline {name}{where} ({closeness:.2f})")
+                evidence = _evidence(fitted.copying_scores(condition, name))
+                found.append(f"the baseline {name}{where} ({evidence})")
     if not found:
         return ""
     return (
-        f"The samples of {listing(found)} lie nearer to the training set than to held-out data, by "
-        "the train closeness given, where 0.5 is no copying. What copies is never named the best."
+        f"The samples of {listing(found)} replay the training set. "
+        "What copies is never named the best."
     )
+
+
+def _evidence(scores: dict[str, float]) -> str:
+    if scores[CLOSENESS] > scores[CLOSENESS_LIMIT]:
+        return f"a train closeness of {scores[CLOSENESS]:.2f}, where 0.5 is no copying"
+    return f"{scores[COPY_SHARE]:.0%} copies"
 
 
 def _one_split(study: Comparison) -> str:

@@ -12,8 +12,10 @@ from lipschitz.text import listing
 
 def ranking(study: Comparison) -> Iterator[str]:
     """Gives the pooled order, and then how the best arm stands, overall and on each data set."""
-    ranks = league.standings(study)["rank"]
-    arms = listing(f"{arm} ({number(rank, 2)})" for arm, rank in ranks.items())
+    standings = league.standings(study)
+    ranks = standings["rank"]
+    notes = standings["copies"].map({True: ", but it copies", False: ""})
+    arms = listing(f"{arm} ({number(rank, 2)}{notes[arm]})" for arm, rank in ranks.items())
     yield f"By their mean rank over all data sets and seeds, the order is {arms}."
     focus = study.manifest.focus
     if overall := _against_rivals(focus or ranks.index[0], study.verdicts.pooled):

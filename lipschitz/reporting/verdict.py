@@ -95,7 +95,7 @@ def _nothing_chosen(study: Comparison) -> str:
     lone = len(study.conditions) == 1
     cells = listing(arm if lone else f"{arm} ({study.title(c)})" for c, arm in study.unchosen)
     return (
-        f"Every trial of {cells} diverged, copies or has no score, so nothing was chosen and "
+        f"Every whole trial of {cells} diverged, copies or has no score, so nothing was chosen and "
         "nothing confirmed. Search gentler settings."
     )
 

@@ -58,16 +58,21 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
     conditions: dict[str, dict[str, Any]] = {}
     arms: dict[str, Arm] = {}
     runs: dict[tuple, PlannedRun] = {}
-    baselines: dict[str, str] = {}
+    baselines: dict[str, list[str]] = {}
     for (label, _), group in groups.items():
         values = dict(group[0].study.manifest.conditions[label])
         if sum(label == other[0] for other in groups) > 1:
             values["study"] = listing(dict.fromkeys(cell.name for cell in group))
             label = ", ".join(filter(None, [label, f"study={values['study']}"]))
         conditions[label] = values
+        folders = [
+            _relative(cell.study.path / folder, out)
+            for cell in group
+            for folder in cell.study.manifest.baselines.get(cell.label, [])
+        ]
+        if folders:
+            baselines[label] = list(dict.fromkeys(folders))
         for cell in group:
-            if folder := cell.study.manifest.baselines.get(cell.label):
-                baselines.setdefault(label, _relative(cell.study.path / folder, out))
             arm = _arm(cell, group)
             arms.setdefault(arm.name, arm)
             for stored in cell.runs:

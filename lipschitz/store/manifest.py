@@ -75,7 +75,8 @@ class Manifest:
         margin: A difference in the measure that is too small to matter.
         diagnostic: The figure with which page one leads, in place of the scores.
         show_real: Whether the report may show real examples of data that is not public.
-        baselines: For each condition with a generator, the folder of its baselines' scores.
+        baselines: For each condition with a generator, the folder of its baselines' scores. A
+            report that joins studies has a folder from each.
     """
 
     format: int = FORMAT
@@ -94,4 +95,4 @@ class Manifest:
     margin: float | None = None
     diagnostic: str | None = None
     show_real: bool = False
-    baselines: dict[str, str] = dataclasses.field(default_factory=dict)
+    baselines: dict[str, list[str]] = dataclasses.field(default_factory=dict)

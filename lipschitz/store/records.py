@@ -28,6 +28,7 @@ class DataFacts:
         skipped: Notes on what was left out of the files.
         warnings: What may be wrong with the data.
         space: The shape and the scaling.
+        first_space: The one that `digest` covers, if this seed has learnt a scaling of its own.
         splitting: Whether each seed has its own training and test examples.
         is_public: Whether it is a published data set, whose examples may be kept and shown.
     """
@@ -38,6 +39,7 @@ class DataFacts:
     skipped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     space: Space
+    first_space: Space | None = None
     splitting: Splitting = Splitting.FIXED
     is_public: bool = False
 

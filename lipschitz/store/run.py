@@ -102,7 +102,12 @@ class Run:
         settings = self.record.settings
         source = settings.get("Training.data", "").strip("@()")
         pair = [] if data.splits else [x for x in settings.items() if x[0].startswith(f"{source}.")]
-        held_out = {(x.split, x.examples) for x in self.scorings if x.examples}
+        # Seeds' splits differ a little in size if examples are grouped, so a whole one counts as 0.
+        held_out = {
+            (x.split, 0 if x.examples == data.splits.get(x.split) else x.examples)
+            for x in self.scorings
+            if x.examples
+        }
         features = {x.features for x in self.scorings if x.features}
         return repr([data.digest, pair, sorted(held_out), features])
 

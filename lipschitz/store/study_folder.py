@@ -144,7 +144,7 @@ class StudyFolder:
         return RunFolder(self.path / run)
 
     def baselines(self, folder: str) -> BaselineFolder:
-        """Returns the baselines' folder, from a value of `Manifest.baselines`."""
+        """Returns the baselines' folder, from a name in `Manifest.baselines`."""
         return BaselineFolder(self.path / folder)
 
     def stored_runs(self) -> set[str]:

@@ -115,7 +115,8 @@ class Jobs:
         ]
         digest = self._experiment.datasets.of(variant.settings).digest
         content = {"revision": baselines.REVISION, "data": digest, "stamps": stamps}
-        content["select_by"] = self._experiment.study.select_by  # which tunes the mixture
+        study = self._experiment.study
+        content["tuned_by"] = [study.select_by, study.seeds_for("tune")[0]]  # for the mixture
         return f"baselines/{short_hash(content)}" if stamps else None
 
     def _scorers(

@@ -100,7 +100,7 @@ class Plan:
             margin=study.margin,
             diagnostic=study.diagnostic,
             show_real=study.show_real,
-            baselines={variant.label: folder for variant, folder in self._baselines},
+            baselines={variant.label: [folder] for variant, folder in self._baselines},
         )
 
 

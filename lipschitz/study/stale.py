@@ -40,6 +40,12 @@ def stale_runs(plan: Plan, jobs: list[Job]) -> Iterator[str]:
 def replaced_runs(plan: Plan) -> Iterator[str]:
     """Yields lines on the runs of the folder's last plan that this one has to train again."""
     last = plan.folder.stored_manifest()
+    measure = plan.experiment.study.select_by
+    if last and last.select_by != measure and any(run.phase == "tune" for run in last.runs):
+        yield (
+            f"Tuning chose by {last.select_by} and now chooses by {measure}, so it may train other "
+            f"settings (to keep its choice, add -b \"Study.select_by = '{last.select_by}'\")."
+        )
     jobs = plan.tuning.jobs + plan.confirming()
     begun = plan.folder.stored_runs() & {run.run for run in (last.runs if last else ())}
     if not (left_out := begun - {job.planned.run for job in jobs}):

@@ -39,9 +39,10 @@ def restore(experiment: Experiment, folder: StudyFolder) -> None:
 def as_stored(dataset: Dataset, stored: DataFacts) -> Dataset | None:
     """Returns the data under a stored run's scaling, if it is then just that run's data."""
     space = dataset.space
-    if (space.shape, len(space.encodings)) != (stored.space.shape, len(stored.space.encodings)):
+    old = stored.first_space or stored.space
+    if (space.shape, len(space.encodings)) != (old.shape, len(old.encodings)):
         return None
-    scaled = dataclasses.replace(dataset, space=_with_numbers_of(stored.space, space))
+    scaled = dataclasses.replace(dataset, space=_with_numbers_of(old, space))
     return scaled if scaled.digest == stored.digest else None
 
 

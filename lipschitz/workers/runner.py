@@ -255,6 +255,7 @@ class _Attempt:
                 skipped=dataset.skipped,
                 warnings=dataset.warnings,
                 space=own.space,
+                first_space=None if own.space is dataset.space else dataset.space,
                 splitting=dataset.splitting,
                 is_public=dataset.is_public,
             ),

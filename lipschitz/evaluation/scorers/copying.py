@@ -4,7 +4,7 @@ import numpy as np
 
 from lipschitz.evaluation.neighbours import copy_share
 from lipschitz.evaluation.scorer import SampleScorer
-from lipschitz.measures import share
+from lipschitz.measures import COPY_SHARE, share
 
 _MOST_SEARCHED = 500
 
@@ -14,7 +14,7 @@ class Copying(SampleScorer):
 
     measures = (
         share(
-            "copy_share",
+            COPY_SHARE,
             "copies",
             ranks=False,
             costly=True,
@@ -24,9 +24,10 @@ class Copying(SampleScorer):
         ),
     )
     revision = 2
+    vetoes_trials = True
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
-        return {"copy_share": copy_share(samples[:_MOST_SEARCHED], self.dataset.splits["train"])}
+        return {COPY_SHARE: copy_share(samples[:_MOST_SEARCHED], self.dataset.splits["train"])}
 
     def perfect_sample(self, draw: int) -> np.ndarray:
         """Training examples are all copies, so held-out ones stand in, resampled for more draws."""

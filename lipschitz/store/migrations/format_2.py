@@ -38,8 +38,12 @@ _MARK = "# Written by lipschitz, in format 3.\n"
 
 def manifest(content: Json) -> Json:
     """Marks the trials that widening added, and completes the gin text."""
-    runs = _with_widening(content["runs"])
-    return content | {"format": 3, "runs": runs, "settings": gin_text(content["settings"])}
+    return content | {
+        "format": 3,
+        "runs": _with_widening(content["runs"]),
+        "baselines": {label: [folder] for label, folder in content.get("baselines", {}).items()},
+        "settings": gin_text(content["settings"]),
+    }
 
 
 def _with_widening(runs: list[Json]) -> list[Json]:
