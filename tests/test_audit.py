@@ -138,6 +138,7 @@ def test_replicas_that_cannot_share_the_batch_are_refused():
         auditing.audit(write("e.gin", TINY), [], [1, 3], None)
 
 
+@pytest.mark.thorough
 def test_a_study_with_a_fault_says_so_on_page_one_and_has_the_chapter(monkeypatch):
     audited = (Aggregation, c.ScaledMeanMetric, c.ScaledSum, c.LocalMean)
     monkeypatch.setattr(auditing, "CONVENTIONS", audited)

@@ -99,6 +99,7 @@ def audit(**options):
     return judge(UserStep(build=build, real=REAL, reduce="mean"), [1, R])
 
 
+@pytest.mark.thorough
 def test_a_right_model_with_labels_passes_through_the_public_function():
     build = functools.partial(Wgan, dropout=True, synchronized=True)
     result = lipschitz.audit_model(build, (REAL, np.arange(B)), replicas=[2])

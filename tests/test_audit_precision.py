@@ -62,6 +62,7 @@ def test_a_healthy_device_passes(constraint, bfloat16_products):
 
 
 @pytest.mark.parametrize("fault", [LocalMean, PenaltyLocalMean])
+@pytest.mark.thorough
 def test_a_fault_of_scale_is_still_named(fault, bfloat16_products):
     row = audit(GradientPenalty).compare(fault(), CHIPS)
     assert (row["passed"], row["convention"]) == (False, fault.__name__)

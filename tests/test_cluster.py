@@ -80,6 +80,7 @@ def kill_tree(process):
             member.kill()
 
 
+@pytest.mark.thorough
 def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(cluster, no_report):
     def kill_one_midway():
         """Both workers are busy once two runs are past step 100 and neither has ended."""

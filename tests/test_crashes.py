@@ -79,6 +79,7 @@ def live_through(stages, dice, jobs):
     assert process.returncode == 0, process.output.read_text()
 
 
+@pytest.mark.thorough
 def test_the_same_command_ends_with_the_undisturbed_results(request, monkeypatch):
     faults, dice = request.config.getoption("--faults"), random.Random(0)
     with monkeypatch.context() as patch:

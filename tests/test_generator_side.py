@@ -138,6 +138,7 @@ def test_a_decay_of_one_is_refused():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_dirac_gan_follows_its_closed_form_and_is_drawn():
     updates = {
         "clipping": lambda theta, psi: np.clip(psi - 0.125 * theta, -0.5, 0.5),

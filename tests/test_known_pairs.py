@@ -59,7 +59,7 @@ def test_a_critic_is_scored_by_hand():
 
 
 @pytest.mark.parametrize("kind", [GradientPenalty, OneSidedGradientPenalty])
-@pytest.mark.parametrize("distance", [0.5, 4])
+@pytest.mark.parametrize("distance", [pytest.param(0.5, marks=pytest.mark.thorough), 4])
 def test_the_point_mass_gap_is_w_plus_w_squared_over_two_lambda(kind, distance):
     pair = PointMasses(distance=distance)
     changes = {"data": pair, "critic": Mlp(width=32), "batch_size": 32, "learning_rate": 1e-3}
@@ -92,6 +92,7 @@ def test_a_study_of_a_known_pair_reports_the_truth_and_has_no_generator():
         sample(results.path / one["run"], 1, 0)
 
 
+@pytest.mark.thorough
 def test_a_point_against_its_blurred_copy_has_rayleighs_mean_distance():
     class Origin(lipschitz.DataSource):
         def load(self):

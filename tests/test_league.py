@@ -14,7 +14,7 @@ from lipschitz.reporting.document import Figure
 from lipschitz.store.combined import combine
 
 
-def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it():
+def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it(page_one_only):
     bracket = {"lipschitz_lower": 2, "lipschitz_upper": 6}
     small = {"a": [2, 2, 2, 2], "b": [1, 1, 1, 3], "c": [4, 4, 4, math.inf]}
     large = {"a": [300] * 4, "b": [200] * 4, "c": [100, 100, 400, 400]}

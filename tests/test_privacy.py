@@ -220,7 +220,7 @@ class People(lipschitz.DataSource):
 """
 
 
-def test_files_that_are_named_after_people_are_protected_but_not_named():
+def test_files_that_are_named_after_people_are_protected_but_not_named(page_one_only):
     for index in range(12):
         folder = Path(f"people/Patient{index}")
         folder.mkdir(parents=True)

@@ -45,6 +45,7 @@ def errors(constraint, replicas, **changes):
 @example(CONSTRAINTS[0], 8, 1, (2, 2, 3))
 @example(CONSTRAINTS[1], 7, 3, (3, 2))
 @example(CONSTRAINTS[2], 3, 5, (2, 2, 2, 2))
+@pytest.mark.thorough
 def test_float32_gradients_match_one_device(constraint, replicas, share, shape):
     changes = {"batch_size": replicas * share, "dataset": noise(shape), "optimizer": SGD()}
     assert errors(constraint, replicas, **changes)[0] < 1e-5

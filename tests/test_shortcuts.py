@@ -13,6 +13,7 @@ from lipschitz.training import gan, shortcuts, validation
 
 
 @pytest.mark.parametrize("leak", [0, 0.2])
+@pytest.mark.thorough
 def test_the_shortcuts_save_products_and_leave_the_weights_as_they_were(leak, monkeypatch):
     def trained():
         run = trainer(GradientPenalty(), critic=Mlp(width=8, leak=leak), precision="float64")

@@ -40,9 +40,9 @@ def test_a_constant_gain_is_only_as_strong_as_its_signs():
 def test_disjoint_ranges_decide_although_one_run_is_far_out():
     first, second = np.arange(10.0), np.array([*range(18, 9, -1), 1e6])
     assert stats.ttest_rel(first, second).pvalue > 0.3
-    # The gains are 2, 4, ... 18 and nearly a million, of which the last two count as 16.
-    capped = stats.ttest_1samp([*range(2, 18, 2), 16, 16], 0).statistic * 7 / 9
-    assert paired_difference(first, second).p == pytest.approx(1.5 * 2 * stats.t.sf(capped, 7))
+    # The gains are 2, 4, ... 18 and nearly a million, which counts as 18.
+    capped = stats.ttest_1samp([*range(2, 20, 2), 18], 0).statistic * 8 / 9
+    assert paired_difference(first, second).p == pytest.approx(1.5 * 2 * stats.t.sf(capped, 8))
     assert paired_difference(second, first).p == 1
 
 

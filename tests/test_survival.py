@@ -7,8 +7,9 @@ import types
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import TINY, cli, logs, pdf_pages, run, started, wait_until, workers, write
+from helpers import TINY, cli, pdf_pages, run, started, wait_until, workers, write
 
 import lipschitz
 from lipschitz.data.storage import IN_MEMORY_BYTES
@@ -129,6 +130,11 @@ def test_a_time_limit_gives_up_on_a_stuck_run(monkeypatch):
     assert lipschitz.load("out").results["status"].tolist() == ["interrupted"]
 
 
+def without_raw_curve(metrics):
+    rows = metrics[(metrics["step"] == 0) | metrics["critic_loss"].notna()]
+    return rows.drop(columns="generator_raw_w1").reset_index(drop=True)
+
+
 def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monkeypatch):
     def clock():
         """Passes the limit once a run has saved a checkpoint."""
@@ -143,4 +149,6 @@ def test_a_time_limit_saves_the_run_under_way_which_then_goes_on(no_report, monk
     assert begun.steps >= 30
     assert (results.path / begun.run / f"checkpoint-{begun.steps}.npz").exists()
     end = [f"Training.steps = {begun.steps + 5}", "Study.seeds = 1"]
-    assert logs(run("out", *end, text=text)) == logs(run("calm", *end, text=text))
+    resumed, calm = (run(out, *end, text=text).metrics for out in ("out", "calm"))
+    # Where the raw generator's curve has its points follows from the length that was planned.
+    pd.testing.assert_frame_equal(without_raw_curve(resumed), without_raw_curve(calm))

@@ -133,6 +133,7 @@ class Lazy(lipschitz.Constraint):
 
 
 @pytest.mark.parametrize(("replicas", "xla"), [(1, True), (4, False)])
+@pytest.mark.thorough
 def test_what_is_logged_in_a_branch_is_a_mean_over_the_updates_that_take_it(replicas, xla):
     one = trainer(Lazy(), replicas=replicas, xla=xla, precision="float64")
     batches = one.next_batches(8)["real"]
