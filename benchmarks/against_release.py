@@ -20,12 +20,13 @@ _WORKERS = 2
 # A plugin that turns off every measure which the release lacks, and the baselines.
 _OLD_MEASURES = """
 from lipschitz.evaluation.scorers import copying, dead_critic, debiased, final_bracket
-from lipschitz.evaluation.scorers import neighbourhoods, reach
+from lipschitz.evaluation.scorers import closeness, neighbourhoods, reach, thinness
 from lipschitz.study.plan import Plan
 
 for scorer in (
     *(copying.Copying, dead_critic.DeadCritic, debiased.Debiased),
     *(final_bracket.FinalBracket, neighbourhoods.Neighbourhoods, reach.Reach),
+    *(closeness.Closeness, thinness.Thinness),
 ):
     scorer.applies = lambda _: False
 Plan.baselines = lambda _: []

@@ -205,7 +205,7 @@ def test_real_values_stay_in_an_older_folder_until_its_owner_scrubs_it(own, page
     assert "1 run will be trained" in dry_run("mixed2").stdout
 
 
-def test_scrubbing_keeps_a_run_whose_scaling_gives_nothing_away(page_one_only, own):
+def test_scrubbing_keeps_a_run_whose_scaling_gives_nothing_away(own):
     assert "in snapshot.npz. To remove" in cli("report", "num1").stdout
     real = pd.read_csv("num1/figures/samples.csv").query("series == 'real data'")
     assert real["count"].sum() == len(np.load(last_run("num1") / "snapshot.npz")["real"])
