@@ -81,6 +81,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     bindings = [
         *("FileData.path = 'pictures'", "Study.arms = ['gp']", "Study.seeds = 1"),
         "Study.conditions = {'Training.devices': ['cpu', 'cpu:2']}",
+        "Study.show_real = True",
     ]
     results = lipschitz.run(write("e.gin", text), bindings, "out", jobs=1)
     one, two = (row for _, row in results.results.iterrows())
