@@ -82,17 +82,19 @@ def test_only_a_loss_that_asks_for_real_scores_pays_for_them():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("replicas", [1, 2])
-def test_the_average_follows_its_recurrence_and_changes_no_training(replicas):
-    options = {"replicas": replicas, "precision": "float64"}
-    one = trainer(lipschitz.WeightClipping(), generator_average=0.75, **options)
+@pytest.mark.parametrize(
+    ("replicas", "warmup", "decays"),
+    [(1, False, [0.2] * 4), (2, True, [0, 1 / 10, 2 / 11, 0.2])],
+)
+def test_the_average_follows_its_recurrence_and_changes_no_training(replicas, warmup, decays):
+    options = {"replicas": replicas, "precision": "float64", "average_warmup": warmup}
+    one = trainer(lipschitz.WeightClipping(), generator_average=0.2, **options)
     mean = one.gan.generator.get_weights()
     states = []
-    for step in range(1, 5):
+    for step, decay in enumerate(decays, 1):
         states.append(state := advanced(one, step))
-        mean = [
-            0.75 * x + 0.25 * y for x, y in zip(mean, one.gan.generator.get_weights(), strict=True)
-        ]
+        pairs = zip(mean, one.gan.generator.get_weights(), strict=True)
+        mean = [decay * x + (1 - decay) * y for x, y in pairs]
     for expected, found in zip(mean, one.gan.averaged.get_weights(), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-15)
     one.restore(states[1])
@@ -106,7 +108,7 @@ def test_the_average_follows_its_recurrence_and_changes_no_training(replicas):
 def test_batch_norms_statistics_belong_to_the_averaged_weights():
     network = Mlp(width=4, depth=1, generator_normalization="batch")
     options = {"generator_average": 0.9999, "learning_rate": 0.1, "batch_size": 256}
-    one = trainer(lipschitz.GradientPenalty(), generator=network, **options)
+    one = trainer(lipschitz.GradientPenalty(), generator=network, average_warmup=False, **options)
     advanced(one, 60)
     kernel, *_, variance = one.gan.averaged.get_weights()[:5]
     # Latents are standard normal, so a unit's variance is the squared length of its weights.
@@ -117,7 +119,8 @@ def test_batch_norms_statistics_belong_to_the_averaged_weights():
 @pytest.mark.slow
 def test_the_average_is_what_is_scored_sampled_and_exported(no_report):
     bindings = ["Study.arms = ['gp']", "Study.seeds = 1", "Training.learning_rate = 0.1"]
-    study = run("out", *bindings, "Training.generator_average = 0.9999999", text=TINY)
+    bindings += ["Training.generator_average = 0.9999999", "Training.average_warmup = False"]
+    study = run("out", *bindings, text=TINY)
     name, curve = study.results["run"][0], study.metrics["w1"].dropna()
     assert curve.iloc[-1] == pytest.approx(curve.iloc[0], rel=1e-4)  # the average has stood still
     samples = study.sample(name, 20)

@@ -39,6 +39,8 @@ class Training:
         latent_size: The number of standard normal values that the generator takes.
         generator_average: The decay of a moving average of the generator's weights, which is then
             what is scored, sampled and exported. None keeps no average.
+        average_warmup: Whether that decay grows from 0, so that the average forgets the first
+            weights at once, and covers about the last tenth of a short run.
         loss: The adversarial loss.
         optimizer: For both networks.
         learning_rate: A number, or a function of the step.
@@ -65,6 +67,7 @@ class Training:
     critic: Architecture | Callable = Mlp()
     latent_size: Annotated[int, Mark.NEEDS_GENERATOR] = 32
     generator_average: Annotated[float | None, Neutral(None), Mark.NEEDS_GENERATOR] = None
+    average_warmup: Annotated[bool, Neutral(False), Mark.NEEDS_GENERATOR] = True
     loss: Annotated[Loss, Neutral(Wasserstein())] = Wasserstein()
     optimizer: Optimizer = Adam()
     learning_rate: Annotated[float | Callable, Mark.IN_VARIABLE] = 1e-4

@@ -27,6 +27,7 @@ from lipschitz.training.tally import Tally
 
 _MOST_STEPS_A_CALL = 50
 _MOST_VALUES_A_CALL = 2**23  # of examples, which the host hands over for a whole call
+_AVERAGE_WARMUP = 9  # as in tf.train.ExponentialMovingAverage, counted from a decay of 0
 _GENERATOR_UPDATE = 2**31 - 1  # its number within a step, the same whatever `critic_steps` is
 
 
@@ -139,12 +140,26 @@ class Trainer:
 
     def _average(self, batch: Batch, draws: randomness.Draws) -> None:
         """Moves the averaged generator's weights towards those that were just trained."""
-        averaged, decay = self.gan.averaged, self.training.generator_average or 0.0
-        pairs = zip(averaged.trainable_weights, self.gan.generator.trainable_weights, strict=True)
-        once(lambda _: [mean.assign(decay * mean + (1 - decay) * now) for mean, now in pairs])
+        averaged = self.gan.averaged
+
+        def move(_: object) -> None:
+            decay = self._decay()
+            trained = self.gan.generator.trainable_weights
+            for mean, now in zip(averaged.trainable_weights, trained, strict=True):
+                mean.assign(decay * mean.value + (1 - decay) * now.value)
+
+        once(move)
         if averaged.non_trainable_weights:  # batch norm's statistics must be those of its weights
             latents = draws.normal("latents", [self.training.latent_size])
             self.gan.call(averaged, latents, batch.get("labels"), draws.within("generator"))
+
+    def _decay(self) -> tf.Tensor | float:
+        """Returns the average's decay in this step. It never depends on the run's length."""
+        decay = self.training.generator_average or 0.0
+        if not self.training.average_warmup:
+            return decay
+        done = tf.cast(self._step.read_value(), self.training.dtype)
+        return tf.minimum(done / (done + _AVERAGE_WARMUP), decay)
 
     def _after_critic_update(self, logs: dict[str, tf.Tensor]) -> None:
         update = Update(

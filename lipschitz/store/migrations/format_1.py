@@ -11,6 +11,7 @@ import numpy as np
 
 from lipschitz.measures import Measure, share
 from lipschitz.store import code, files
+from lipschitz.store.migrations.old_defaults import spelt_out
 from lipschitz.store.migrations.old_run import OldRun, Settings, distinctions, module_name, subsets
 
 Json = dict[str, Any]
@@ -89,12 +90,10 @@ def manifest(content: Json, study: Path) -> Json:
 
 def gin_text(text: str) -> str:
     """Spells out the two settings whose defaults have changed."""
-    lines = [text.rstrip("\n")]
-    if "Study.select_by" not in text:
-        lines.append("Study.select_by = 'w1'")
-    if "@FileData()" in text and "FileData.scaling" not in text:
-        lines.append("FileData.scaling = 'standard'")
-    return "\n".join(lines) + "\n"
+    defaults = {"Study.select_by": "'w1'"}
+    if "@FileData()" in text:
+        defaults["FileData.scaling"] = "'standard'"
+    return spelt_out(text, defaults)
 
 
 def checkpoint(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from lipschitz.data import pooling, summary
 from lipschitz.data.space import Space
+from lipschitz.store.migrations.old_defaults import spelt_out
 from lipschitz.store.migrations.old_run import OldRun
 
 Json = dict[str, Any]
@@ -64,12 +65,10 @@ def _with_widening(runs: list[Json]) -> list[Json]:
 
 def gin_text(text: str) -> str:
     """Spells out the settings whose defaults have changed, below the lines that it has."""
-    lines = [text.rstrip("\n")]
-    if "Study.split_by_seed" not in text:
-        lines.append("Study.split_by_seed = False")
-    if "@FileData()" in text and "FileData.rules" not in text:
-        lines.append("FileData.rules = False")
-    return "\n".join([*lines, _MARK])
+    defaults = {"Study.split_by_seed": "False", "Training.average_warmup": "False"}
+    if "@FileData()" in text:
+        defaults["FileData.rules"] = "False"
+    return spelt_out(text, defaults) + _MARK
 
 
 def record(content: Json, path: Path) -> Json:
