@@ -12,6 +12,7 @@ import lipschitz
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
+from lipschitz.analysis.outcomes import outcome
 from lipschitz.data import seeds
 from lipschitz.data.digits import Digits
 from lipschitz.data.tasks import task_for
@@ -90,7 +91,8 @@ def closeness(copier):
 def test_an_arm_that_copies_is_not_named_the_best(copier, winner):
     finals = {"best": GOOD, "second": BAD, "third": [2 * x for x in BAD]}
     study = Comparison(fake_study(finals, logged=closeness(copier)))
-    assert (study.winner(""), study.contenders("")) == (winner, [winner])
+    found = outcome(study, "")
+    assert (found.winner, found.standouts) == (winner, (winner,))
     among = " those that do not copy" if copier else ""
     assert verdict.answer(study)[0].startswith(f"The arm {winner} leads{among}.")
     assert ("best" in set(comparisons(study)["winner"])) == (copier is None)

@@ -13,6 +13,7 @@ from helpers import TINY, cli, pdf_pages, run, write
 import lipschitz
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
+from lipschitz.analysis.splits import overlap
 from lipschitz.data import seeds
 from lipschitz.data.digits import Digits
 from lipschitz.data.files.source import FileData
@@ -144,7 +145,7 @@ def test_a_study_pairs_its_arms_and_baselines_on_each_seeds_examples(page_one_on
     study = run("out", *ON_DIGITS)
     floors = study.results.pivot(index="seed", columns="arm", values="w1_floor")
     assert (floors["gp"] == floors["clipping"]).all() and floors["gp"].nunique() == 2
-    assert Comparison(study).overlap("") == pytest.approx(100 / (1079 + 359 - 100))
+    assert overlap(Comparison(study), "") == pytest.approx(100 / (1079 + 359 - 100))
     assert "same held-out examples" not in pdf_pages(study.report)[0]
 
     table = pd.read_csv("out/comparisons.csv", keep_default_na=False)

@@ -49,9 +49,9 @@ def test_an_arms_measures_count_a_diverged_run_as_the_worst():
     limit = stability.threshold(study, Baselines(study), "")
     assert limit == pytest.approx(1.8)
     a, b, c = (stability.measures(study, "", arm, limit) for arm in "abc")
-    assert [a[key] for key in ("diverged", "collapsed", "spread", "steps")] == [1, 0, 0.5, 10]
-    assert (a["seconds"], b["spread"], b["steps"], b["seconds"]) == (2, 3, math.inf, math.inf)
-    assert c["spread"] == c["steps"] == math.inf
+    assert [a.failures.diverged, a.failures.collapsed, a.spread, a.steps] == [1, 0, 0.5, 10]
+    assert (a.seconds, b.spread, b.steps, b.seconds) == (2, 3, math.inf, math.inf)
+    assert c.spread == c.steps == math.inf
     study = Comparison(fake_study(finals, threshold=4.0))
     assert stability.threshold(study, Baselines(study), "") == 4
 
@@ -72,7 +72,7 @@ def test_the_threshold_lies_near_the_best_arm_and_a_failed_arm_is_never_fastest(
     study = Comparison(results)
     limit = stability.threshold(study, Baselines(study), "")
     assert limit == pytest.approx(2.5)  # All arms are past one Gaussian by step 5.
-    steps = [stability.measures(study, "", arm, limit)["steps"] for arm in study.arms]
+    steps = [stability.measures(study, "", arm, limit).steps for arm in study.arms]
     assert steps == [5, 10, *[math.inf] * 4]
 
 

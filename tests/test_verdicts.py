@@ -11,6 +11,8 @@ from helpers import cli, pdf_pages
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
+from lipschitz.analysis.outcomes import outcome
+from lipschitz.analysis.pairs import verdicts
 from lipschitz.data.splitting import Splitting
 from lipschitz.reporting import style, verdict
 from lipschitz.reporting.caveats import caveats
@@ -43,7 +45,7 @@ def test_ten_wins_with_disjoint_ranges_are_decided_among_eight_arms():
     random = np.random.RandomState(0)
     finals = {f"other_{n}": [*(2 + random.uniform(size=9)), 900 + n] for n in range(7)}
     found = study({"best": 1 + random.uniform(size=10), **finals})
-    assert (len(found.verdicts.pairs), found.winner("")) == (28, "best")
+    assert (len(verdicts(found).pairs), outcome(found, "").winner) == (28, "best")
     assert "and is ahead on 10 of 10 seeds" in verdict.answer(found)[1]
 
 

@@ -1,17 +1,16 @@
 """How the arms stand to real data and to the simple models that were fitted to it."""
 
 import dataclasses
-import functools
 import itertools
 import math
 
 import numpy as np
 import pandas as pd
 
-from lipschitz.analysis import statistics
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis import pairs, statistics
+from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts
-from lipschitz.measures import COPY_CHANCE, COPY_SHARE, COPYING_SCORES, is_copying
+from lipschitz.measures import COPY_CHANCE, COPY_SHARE, COPYING_SCORES, Measure, is_copying
 from lipschitz.store import baselines
 from lipschitz.store.baselines import BaselineScores, Mixture
 
@@ -48,15 +47,7 @@ class Baselines:
 
     def __init__(self, study: Comparison) -> None:
         self._study = study
-        self._scores: dict[tuple[str, str], dict[int, BaselineScores]] = {}
-        self._mixtures: dict[str, Mixture | None] = {}
-        seeds = sorted({run.seed for run in study.manifest.runs if run.phase == "confirm"})
-        for condition, names in study.manifest.baselines.items():
-            folders = [study.results.folder.baselines(name) for name in names]
-            self._mixtures[condition] = folders[0].mixture()
-            for baseline, seed, folder in itertools.product(baselines.ALL, seeds or [0], folders):
-                if scores := folder.read(baseline, seed):
-                    self._scores.setdefault((condition, baseline), {}).setdefault(seed, scores)
+        self._scores, self._mixtures = _stored(study)
 
     def __bool__(self) -> bool:
         return bool(self._scores)
@@ -102,48 +93,6 @@ class Baselines:
         known = [x for x in among if math.isfinite(costs[x]) and not self.copies(condition, x)]
         return min(known, key=costs.__getitem__, default=None)
 
-    def verdicts(self) -> dict[str, Verdicts]:
-        """Returns, for each fitted baseline, its comparison with each arm, seed by seed."""
-        return {name: self._against(name) for name in baselines.FITTED}
-
-    def standings(self) -> list[Standing]:
-        """Returns how each arm stands to its condition's best fitted baseline."""
-        against = functools.cache(self._against)
-        found = []
-        for condition in self._study.conditions:
-            if not (name := self.best(condition)):
-                continue
-            pairs = against(name).within(condition)
-            for arm in self._study.ranking(condition):
-                own = [pair for pair in pairs if arm in (pair.leader, pair.other)]
-                found += [
-                    Standing(condition=condition, arm=arm, baseline=name, pair=x) for x in own
-                ]
-        return found
-
-    def _against(self, name: str) -> Verdicts:
-        study = self._study
-        entries = {}
-        for (condition, arm), entry in study.entries.items():
-            values = self.by_seed(condition, name)
-            if len(values) and self._is_scored_alike(condition, study.cell(condition, arm)):
-                entries[condition, arm] = dataclasses.replace(entry, data="")
-                costs = study.measure.sign * values
-                entries[condition, name] = Entry(costs, copies=self.copies(condition, name))
-        pairs = [(arm, name) for arm in study.arms]
-        return Verdicts(entries, pairs, study.experiments, study.manifest.margin)
-
-    def unlike_real(self, condition: str, arm: str) -> list[str]:
-        """Returns the measures of page one on which an arm is worse than real data's interval."""
-        found = []
-        for key, measure in self._study.scored.items():
-            median, floor = self._study.median(condition, arm, key), self.floor(condition, key)
-            above, below = median > floor.high, median < floor.low
-            worse = above if measure.lower_is_better else below
-            if measure.headline and (worse if measure.ideal is None else above or below):
-                found.append(key)
-        return found
-
     def table(self) -> pd.DataFrame:
         """Returns baselines.csv. Real data's row also has the ends of each interval."""
         rows = []
@@ -165,11 +114,81 @@ class Baselines:
         draws = (draw for scores in distinct for draw in scores.draws.get(key, []))
         return np.array([draw for draw in draws if draw is not None])
 
-    def _is_scored_alike(self, condition: str, runs: pd.DataFrame) -> bool:
-        """An arm with data or a sample size of its own has other floors than the baselines."""
-        own = self._study.diagnostic(runs.set_index("seed"), self._study.measure.floor).dropna()
-        own, theirs = own.align(self.by_seed(condition, baselines.REAL), join="inner")
-        return bool(np.allclose(own, theirs, rtol=1e-3, atol=1e-6))
+
+@remembered
+def _stored(
+    study: Comparison,
+) -> tuple[dict[tuple[str, str], dict[int, BaselineScores]], dict[str, Mixture | None]]:
+    """Reads the scores by condition, baseline and seed, and each condition's tuned mixture."""
+    found: dict[tuple[str, str], dict[int, BaselineScores]] = {}
+    mixtures = {}
+    seeds = sorted({run.seed for run in study.manifest.runs if run.phase == "confirm"})
+    for condition, names in study.manifest.baselines.items():
+        folders = [study.results.folder.baselines(name) for name in names]
+        mixtures[condition] = folders[0].mixture()
+        for baseline, seed, folder in itertools.product(baselines.ALL, seeds or [0], folders):
+            if scores := folder.read(baseline, seed):
+                found.setdefault((condition, baseline), {}).setdefault(seed, scores)
+    return found, mixtures
+
+
+@remembered
+def verdicts(study: Comparison) -> dict[str, Verdicts]:
+    """Returns, for each fitted baseline, its comparison with each arm, seed by seed."""
+    return {name: _against(study, name) for name in baselines.FITTED}
+
+
+def standings(study: Comparison) -> list[Standing]:
+    """Returns how each arm stands to its condition's best fitted baseline."""
+    found = []
+    for condition in study.conditions:
+        if not (name := Baselines(study).best(condition)):
+            continue
+        for arm in study.ranking(condition):
+            for pair in verdicts(study)[name].within(condition):
+                if arm in (pair.leader, pair.other):
+                    found.append(Standing(condition=condition, arm=arm, baseline=name, pair=pair))
+    return found
+
+
+def _against(study: Comparison, name: str) -> Verdicts:
+    stored = Baselines(study)
+    entries = {}
+    for (condition, arm), entry in pairs.entries(study).items():
+        values = stored.by_seed(condition, name)
+        if len(values) and _is_scored_alike(study, condition, arm):
+            entries[condition, arm] = dataclasses.replace(entry, data="")
+            costs = study.measure.sign * values
+            entries[condition, name] = Entry(costs, copies=stored.copies(condition, name))
+    planned = [(arm, name) for arm in study.arms]
+    return Verdicts(entries, planned, pairs.experiments(study), study.manifest.margin)
+
+
+def _is_scored_alike(study: Comparison, condition: str, arm: str) -> bool:
+    """An arm with data or a sample size of its own has other floors than the baselines."""
+    runs = study.cell(condition, arm).set_index("seed")
+    own = study.diagnostic(runs, study.measure.floor).dropna()
+    own, theirs = own.align(Baselines(study).by_seed(condition, baselines.REAL), join="inner")
+    return bool(np.allclose(own, theirs, rtol=1e-3, atol=1e-6))
+
+
+def unlike_real(study: Comparison, condition: str, arm: str) -> list[Measure]:
+    """Returns the headline measures on which an arm is worse than real data's interval."""
+    found = []
+    for measure in study.scored.values():
+        if not measure.headline:
+            continue
+        median = study.median(condition, arm, measure.name)
+        floor = Baselines(study).floor(condition, measure.name)
+        above = median > floor.high
+        below = median < floor.low
+        if measure.ideal is not None:
+            is_worse = above or below
+        else:
+            is_worse = above if measure.lower_is_better else below
+        if is_worse:
+            found.append(measure)
+    return found
 
 
 def copying(study: Comparison) -> pd.DataFrame:

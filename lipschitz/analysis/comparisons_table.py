@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from lipschitz.analysis.baselines import Baselines
+from lipschitz.analysis import baselines, pairs
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.verdicts import ArmPair
 
@@ -20,7 +20,7 @@ def comparisons(study: Comparison) -> pd.DataFrame:
 def _rows(study: Comparison) -> Iterator[list[object]]:
     # The arm under study comes first, then the others in their order, and then the baselines.
     order = sorted(study.arms, key=lambda arm: arm != study.manifest.focus)
-    for verdicts in (study.verdicts, *Baselines(study).verdicts().values()):
+    for verdicts in (pairs.verdicts(study), *baselines.verdicts(study).values()):
         for pair in (*verdicts.pairs, *verdicts.pooled):
             arm = next(x for x in order if x in (pair.leader, pair.other))
             yield _row(study, pair, arm)
@@ -28,7 +28,7 @@ def _rows(study: Comparison) -> Iterator[list[object]]:
 
 def _row(study: Comparison, pair: ArmPair, arm: str) -> list[object]:
     scopes = {str(name): getattr(name, "scope", name) for name in study.arms}
-    low, high = study.lead_interval(pair)
+    _, low, high = pairs.lead(study, pair)
     if arm == pair.leader:
         other = pair.other
         lead = [pair.difference.mean, low, high]
@@ -36,7 +36,7 @@ def _row(study: Comparison, pair: ArmPair, arm: str) -> list[object]:
         other = pair.leader
         lead = [-pair.difference.mean, -high, -low]
     return [
-        POOLED if len(pair.conditions) > 1 else pair.conditions[0],
+        POOLED if pair.is_pooled else pair.conditions[0],
         scopes[arm],
         scopes.get(other, other),
         *lead,

@@ -1,9 +1,19 @@
 """What the audit says of each aggregation convention: what it does to one update."""
 
-import numpy as np
+import enum
+
 import pandas as pd
 
 _CLEAR_FACTOR = 0.4  # from 1; two replicas make a factor of 2 or of a half
+
+
+class Mistake(enum.Enum):
+    """What a wrong convention gets wrong."""
+
+    LOG = enum.auto()
+    SCALE = enum.auto()
+    PENALTY_WEIGHT = enum.auto()
+    DIRECTION = enum.auto()
 
 
 def table(audit: pd.DataFrame) -> pd.DataFrame:
@@ -23,12 +33,17 @@ def table(audit: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def mistakes(audit: pd.DataFrame) -> pd.Series:
-    """Returns what each wrong convention gets wrong: "log", "scale", "lambda" or "direction"."""
+def mistakes(audit: pd.DataFrame) -> dict[str, Mistake]:
+    """Returns what each wrong convention gets wrong, by its name."""
     rows = table(audit).query("not passed")
-    tests = {
-        "log": ~rows["wrong_update"],
-        "scale": (rows["gradient_scale"] - 1).abs() > _CLEAR_FACTOR,
-        "lambda": (rows["lambda_factor"] - 1).abs() > _CLEAR_FACTOR,
-    }
-    return pd.Series(np.select(list(tests.values()), list(tests), "direction"), rows.index)
+    return {str(name): _mistake(row) for name, row in rows.iterrows()}
+
+
+def _mistake(row: pd.Series) -> Mistake:
+    if not row["wrong_update"]:
+        return Mistake.LOG
+    if abs(row["gradient_scale"] - 1) > _CLEAR_FACTOR:
+        return Mistake.SCALE
+    if abs(row["lambda_factor"] - 1) > _CLEAR_FACTOR:
+        return Mistake.PENALTY_WEIGHT
+    return Mistake.DIRECTION

@@ -4,13 +4,24 @@ import dataclasses
 
 import pandas as pd
 
-from lipschitz.analysis import statistics
+from lipschitz.analysis import pairs, statistics
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.store.records import DEAD_SLOPE
 
 COLLAPSED_SHARE = 0.5  # of the data, or of its modes, that the samples reach at most
 COLLAPSED_SPAN = 0.75  # a line spans about half of the plane's data
 DEAD_SHARE = 0.5  # of the points, beyond which the critic's gradient has vanished
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Failures:
+    """How many of some runs failed in each way, and in any."""
+
+    runs: int
+    diverged: int
+    collapsed: int
+    dead: int
+    failed: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,10 +68,16 @@ def dead_share(study: Comparison, runs: pd.DataFrame) -> pd.Series:
     return study.diagnostic(runs, "dead_critic_share").fillna(0).mask(is_flat, 1)
 
 
-def counts(study: Comparison, runs: pd.DataFrame) -> pd.DataFrame:
-    """Returns, for each arm among some runs, the number of "runs" and of each of `outcomes`."""
-    table = outcomes(study, runs).assign(runs=1).groupby(runs["arm"]).sum()
-    return table.reindex([arm for arm in study.arms if arm in table.index])
+def among(study: Comparison, runs: pd.DataFrame) -> Failures:
+    """Counts the failures among some runs."""
+    totals = outcomes(study, runs).sum()
+    return Failures(runs=len(runs), **{str(kind): int(total) for kind, total in totals.items()})
+
+
+def by_arm(study: Comparison, runs: pd.DataFrame) -> dict[str, Failures]:
+    """Counts them for each arm that has some of the runs."""
+    own = {arm: runs[runs["arm"] == arm] for arm in study.arms}
+    return {arm: among(study, rows) for arm, rows in own.items() if len(rows)}
 
 
 def compared(study: Comparison) -> list[FailurePair]:
@@ -69,12 +86,12 @@ def compared(study: Comparison) -> list[FailurePair]:
         failed=outcomes(study, study.runs)["failed"].astype(float)
     )
     table = failed.pivot(index=["seed", "condition"], columns="arm", values="failed")
-    pairs = []
-    for arms in study.planned:
+    found = []
+    for arms in pairs.comparable(study):
         shares = table.reindex(columns=list(arms)).dropna().groupby("seed").mean()
         if len(shares):
             steadier, other = sorted(arms, key=lambda arm: shares[arm].mean())
             p = statistics.fewer_p(shares[steadier].to_numpy(), shares[other].to_numpy())
-            pairs.append(FailurePair(steadier=steadier, other=other, p=p))
-    adjusted = statistics.holm([pair.p for pair in pairs])
-    return [dataclasses.replace(x, p=float(p)) for x, p in zip(pairs, adjusted, strict=True)]
+            found.append(FailurePair(steadier=steadier, other=other, p=p))
+    adjusted = statistics.holm([pair.p for pair in found])
+    return [dataclasses.replace(x, p=float(p)) for x, p in zip(found, adjusted, strict=True)]

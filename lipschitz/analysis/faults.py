@@ -1,17 +1,26 @@
 """What faulty aggregation does to training."""
 
 import dataclasses
+import enum
 import itertools
 
 import numpy as np
 import pandas as pd
 
-from lipschitz.analysis import failures, statistics
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis import failures, splits, statistics
+from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.labels import briefs
 from lipschitz.measures import Measure
 
 _KEY = "Training.aggregation"
+
+
+class Harm(enum.Enum):
+    """What a fault does to an arm's result, beyond noise. The values are those of faults.csv."""
+
+    WORSE = "worse"
+    BETTER = "better"
+    UNDECIDED = "cannot tell"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -69,11 +78,11 @@ class FaultEffect:
         return self.right.to_numpy(), self.faulty.to_numpy()
 
     @property
-    def verdict(self) -> str:
-        """Whether the fault makes the result "worse" or "better", or "cannot tell"."""
+    def verdict(self) -> Harm:
+        """Whether the fault makes the result worse or better."""
         if self.p > statistics.LEVEL:
-            return "cannot tell"
-        return "worse" if statistics.leads(*self.costs) else "better"
+            return Harm.UNDECIDED
+        return Harm.WORSE if statistics.leads(*self.costs) else Harm.BETTER
 
 
 def is_relative(measure: Measure) -> bool:
@@ -81,6 +90,7 @@ def is_relative(measure: Measure) -> bool:
     return measure.least is not None and measure.least >= 0
 
 
+@remembered
 def effects(study: Comparison) -> list[FaultEffect]:
     """Pairs each faulty condition with the one that differs from it only in being right."""
 
@@ -92,7 +102,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
 
     def dead(condition: str, arm: str, seeds: pd.Index) -> int:
         runs = study.cell(condition, arm)
-        return int(failures.outcomes(study, runs[runs["seed"].isin(seeds)])["dead"].sum())
+        return failures.among(study, runs[runs["seed"].isin(seeds)]).dead
 
     conditions = {c: values for c, values in study.manifest.conditions.items() if _KEY in values}
     faulty = {
@@ -114,10 +124,16 @@ def effects(study: Comparison) -> list[FaultEffect]:
                     measure=study.measure,
                     dead=dead(condition, arm, right.index),
                     right_dead=dead(sound[key], arm, right.index),
-                    overlap=study.overlap(condition),
+                    overlap=splits.overlap(study, condition),
                 )
                 found.append(effect)
     return [effect for group in by_setting(found).values() for effect in _tested(group)]
+
+
+def sound_conditions(study: Comparison) -> list[str]:
+    """Returns the conditions that do not set a faulty convention."""
+    conditions = study.manifest.conditions
+    return [c for c in conditions if conditions[c].get(_KEY) not in study.manifest.faults]
 
 
 def trained_replicas(study: Comparison) -> list[int]:

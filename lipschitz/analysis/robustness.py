@@ -10,6 +10,7 @@ from scipy import stats
 from lipschitz.analysis import failures, stability, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.trials import stopped_runs, tried
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class WorkingShare:
 
 def working_shares(study: Comparison) -> list[WorkingShare]:
     """Returns a share for each arm and condition that has been tuned, and has a threshold."""
-    if study.trials.empty:
+    if tried(study).empty:
         return []
     baselines = Baselines(study)
     trials = _first_trials(study)
@@ -75,7 +76,7 @@ def _first_trials(study: Comparison) -> pd.DataFrame:
     ended = failures.outcomes(study, runs)
     runs = runs.assign(
         point=runs["run"].map(points),
-        stopped=runs["run"].isin(study.stopped),
+        stopped=runs["run"].isin(stopped_runs(study)),
         failed=ended["failed"],
         ruined=ended["diverged"] | ended["dead"],
     )

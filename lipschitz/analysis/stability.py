@@ -1,5 +1,6 @@
 """How steadily each arm trains. docs/reports.md defines the measures; a diverged run is worst."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 from lipschitz.analysis import failures, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.failures import Failures
+from lipschitz.analysis.trials import tried
 from lipschitz.store.baselines import GAUSSIAN
 from lipschitz.store.records import RAW_CURVE
 
@@ -16,6 +19,25 @@ _SHARE_OF_THE_WAY = 0.9
 _FEWEST_EVALUATIONS = 3
 _LATE_SHARE = 1 / 3  # of the steps, in which a run may still be improving
 _NOTABLE_GAIN = 0.1  # as a share of what then separates it from real data
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Steadiness:
+    """An arm's failures in one condition, and its medians over seeds. NaN is not known.
+
+    Attributes:
+        spread: The range of the final costs in the middle half of the seeds.
+        steps: Until a run that stays good has passed the threshold.
+        seconds: The same in training time.
+    """
+
+    failures: Failures
+    spread: float
+    relapse: float
+    oscillation: float
+    spike: float
+    steps: float
+    seconds: float
 
 
 def relapse(costs: np.ndarray) -> float:
@@ -52,7 +74,8 @@ def threshold(study: Comparison, baselines: Baselines, condition: str) -> float:
 
 def trial_threshold(study: Comparison, baselines: Baselines, condition: str) -> float:
     """Returns the same for a trial. It is scored on other examples, so the best trial leads."""
-    trials = study.trials[study.trials["condition"] == condition]
+    trials = tried(study)
+    trials = trials[trials["condition"] == condition]
     if trials.empty:
         return math.nan
     return _good_enough(study, baselines, condition, trials.nsmallest(1, "cost"))
@@ -96,8 +119,8 @@ def seconds_a_step(runs: pd.DataFrame) -> float:
 
 def measures(
     study: Comparison, condition: str, arm: str, limit: float, *, raw: bool = False
-) -> dict[str, float]:
-    """Returns an arm's counts of runs and its medians over seeds.
+) -> Steadiness:
+    """Returns how steadily an arm trained.
 
     `limit` is the threshold. With `raw`, relapse and oscillation are those of the raw generator.
     """
@@ -110,15 +133,15 @@ def measures(
     medians = each.median()
     spread = middle[-1] - middle[0] if math.isfinite(middle[-1]) else math.inf
     never = math.isinf(medians["steps"])
-    return {
-        "runs": len(runs),
-        "diverged": ended["diverged"].sum(),
-        "collapsed": ended["collapsed"].sum() if "generator_reach" in runs else math.nan,
-        "dead": ended["dead"].sum(),
-        "spread": spread if len(runs) > 1 else math.nan,
-        **medians,
-        "seconds": math.inf if never else medians["steps"] * seconds_a_step(runs),
-    }
+    return Steadiness(
+        failures=failures.among(study, runs),
+        spread=spread if len(runs) > 1 else math.nan,
+        relapse=medians["relapse"],
+        oscillation=medians["oscillation"],
+        spike=medians["spike"],
+        steps=medians["steps"],
+        seconds=math.inf if never else medians["steps"] * seconds_a_step(runs),
+    )
 
 
 def _of_run(study: Comparison, run: Any, limit: float, raw: bool) -> dict[str, float]:

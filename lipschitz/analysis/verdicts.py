@@ -73,6 +73,11 @@ class ArmPair:
         return Verdict.COPIES if self.leader_copies else Verdict.BETTER
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether it is over several conditions."""
+        return len(self.conditions) > 1
+
+    @property
     def decided(self) -> bool:
         """Whether the leader is better."""
         return self.verdict is Verdict.BETTER
@@ -89,6 +94,7 @@ class Verdicts:
     Attributes:
         pooled: Each planned pair over all conditions; none if there is only one condition.
         pairs: Each planned pair in each condition.
+        level: The chance of any false finding in them.
         families: How many of those two families the study has.
     """
 
@@ -102,6 +108,7 @@ class Verdicts:
         """`experiments` groups the conditions: those in one group differ only by rounding."""
         self._entries = entries
         self._margin = margin
+        self.level = statistics.LEVEL
         within = []
         pooled = []
         for names in pairs:
@@ -121,7 +128,7 @@ class Verdicts:
 
     def seeds_needed(self, pair: ArmPair) -> int | None:
         """Returns the seeds that would show a lead of this size; None if no number would."""
-        family = self.pooled if len(pair.conditions) > 1 else self.pairs
+        family = self.pooled if pair.is_pooled else self.pairs
         comparisons = self.families * len(family)
         return statistics.seeds_needed(pair.difference.effect, comparisons, pair.difference.overlap)
 

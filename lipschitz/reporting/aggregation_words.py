@@ -7,7 +7,8 @@ import pandas as pd
 
 from lipschitz.analysis import conventions, faults
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.faults import FaultEffect
+from lipschitz.analysis.conventions import Mistake
+from lipschitz.analysis.faults import FaultEffect, Harm
 from lipschitz.measures import Measure
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
@@ -15,9 +16,12 @@ from lipschitz.text import count, listing
 _SOUND = ("Aggregation", "ScaledMeanMetric")
 # By what a convention gets wrong: how its sentence begins, and the audit's column with its size.
 _MISTAKES = {
-    "scale": ("A mean over one replica's examples makes the gradient", "gradient_scale"),
-    "lambda": ("Such a mean in the penalty alone makes the penalty's weight", "lambda_factor"),
-    "direction": ("Other mistakes turn the gradient in another direction", None),
+    Mistake.SCALE: ("A mean over one replica's examples makes the gradient", "gradient_scale"),
+    Mistake.PENALTY_WEIGHT: (
+        "Such a mean in the penalty alone makes the penalty's weight",
+        "lambda_factor",
+    ),
+    Mistake.DIRECTION: ("Other mistakes turn the gradient in another direction", None),
 }
 
 
@@ -43,7 +47,7 @@ def of_audit(audit: pd.DataFrame) -> list[str]:
         f"{rows.loc[rows['passed'], 'gradient_error'].max():.0e} of one device's."
     ]
     kinds = conventions.mistakes(audit)
-    if names := list(kinds.index[kinds == "log"]):
+    if names := [name for name, kind in kinds.items() if kind is Mistake.LOG]:
         sentences.append(
             f"A mistake in that last step logs {_factors(rows, names, 'logged_factor')}, and "
             "costs nothing in training."
@@ -56,7 +60,7 @@ def _of_mistakes(audit: pd.DataFrame, found: list[FaultEffect], measure: Measure
     rows, trained = conventions.table(audit), {effect.fault for effect in found}
     kinds, sentences = conventions.mistakes(audit), []
     for kind, (opening, column) in _MISTAKES.items():
-        if names := [name for name in kinds.index[kinds == kind] if name in trained]:
+        if names := [name for name in kinds if kinds[name] is kind and name in trained]:
             cause = _factors(rows, names, column) if column else f"({listing(names)})"
             own = [effect for effect in found if effect.fault in names]
             sentences.append(f"{opening} {cause}. {_costs(own, measure)}")
@@ -97,7 +101,7 @@ def _harm(by_arm: list[FaultEffect], measure: Measure) -> str:
     dead, anyway = sum(x.dead for x in by_arm), sum(x.right_dead for x in by_arm)
     if dead > anyway:
         harms.append(f"leaves {count(dead, 'critic')} of {runs} dead, against {anyway} without it")
-    worse = {x.arm: x.change.median() for x in by_arm if x.verdict == "worse"}
+    worse = {x.arm: x.change.median() for x in by_arm if x.verdict is Harm.WORSE}
     if sizes := [f"{_change(x, measure)} for {arm}" for arm, x in worse.items() if np.isfinite(x)]:
         harms.append(f"changes {measure.label} by {listing(sizes)}")
     return " and ".join(harms)
@@ -119,7 +123,7 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
             course += (
                 f", and {'otherwise ' * bool(losses)}change {measure.label} on average by {sizes}"
             )
-        worse = [effect.fault for effect in group if effect.verdict == "worse"]
+        worse = [effect.fault for effect in group if effect.verdict is Harm.WORSE]
         culprits = f" ({listing(dict.fromkeys(worse))})" if worse else ""
         opening = f"Under {setting}, the" if setting else "The"
         harm = f"The harm is beyond noise in {len(worse)} of {count(len(group), 'case')}{culprits}."

@@ -2,7 +2,7 @@
 
 import collections
 
-from lipschitz.analysis.baselines import Baselines, Standing
+from lipschitz.analysis.baselines import Baselines, Standing, standings, unlike_real
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.verdicts import Verdict
 from lipschitz.reporting.document import number
@@ -13,7 +13,7 @@ from lipschitz.text import count, listing
 def standing(study: Comparison) -> str:
     """Says which arms beat the best fitted baseline, or plainly that none does."""
     baselines = Baselines(study)
-    if not (found := baselines.standings()):
+    if not (found := standings(study)):
         return ""
     if len(study.conditions) > 1:
         return _across_conditions(found)
@@ -32,7 +32,7 @@ def standing(study: Comparison) -> str:
     if close:
         sentence += f" These runs cannot tell it from {listing(close)}."
     leader = found[0].arm
-    if unlike := [study.scored[key].label for key in baselines.unlike_real(condition, leader)]:
+    if unlike := [x.label for x in unlike_real(study, condition, leader)]:
         sentence += (
             f" The samples of {leader} lie outside real data's interval in {listing(unlike)}."
         )

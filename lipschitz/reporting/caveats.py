@@ -5,10 +5,14 @@ import collections
 from lipschitz.analysis import baselines, failures, stability
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
+from lipschitz.analysis.pairs import verdicts
+from lipschitz.analysis.splits import splitting
+from lipschitz.analysis.trials import stopped_runs
 from lipschitz.data.splitting import Splitting
 from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, COPY_SHARE, DEFAULT_MEASURE
 from lipschitz.reporting.failure_words import shares_of
 from lipschitz.store.baselines import FITTED
+from lipschitz.store.stored_gin import settings_in
 from lipschitz.text import count, listing
 
 
@@ -54,7 +58,7 @@ def notes(study: Comparison) -> list[str]:
 def dead_critics(study: Comparison) -> str:
     """Warns of compared runs that ended with a dead critic; until one has ended, of trials."""
     runs = study.runs if len(study.runs) else study.ended
-    if not (shares := shares_of(failures.counts(study, runs), "dead")):
+    if not (shares := shares_of(failures.by_arm(study, runs), "dead")):
         return ""
     kind = "runs" if len(study.runs) else "tuning runs"
     return (
@@ -103,14 +107,14 @@ def _evidence(scores: dict[str, float]) -> str:
 
 
 def _one_split(study: Comparison) -> str:
-    compared = [c for c in study.conditions if study.verdicts.within(c)]
-    if not any(study.splitting(condition) is Splitting.FIXED for condition in compared):
+    compared = [c for c in study.conditions if verdicts(study).within(c)]
+    if not any(splitting(study, condition) is Splitting.FIXED for condition in compared):
         return ""
     text = (
         "Every seed was scored on the same held-out examples. The intervals leave out the luck of "
         "that split, so a lead may not hold on fresh data."
     )
-    if "Study.split_by_seed = False" in study.manifest.settings:
+    if settings_in(study.manifest.settings).get("Study.split_by_seed") == repr(False):
         text += " Study.split_by_seed = True gives each seed its own."
     return text
 
@@ -215,7 +219,7 @@ def _unequal_arms(study: Comparison) -> str:
 def _unequal_budgets(study: Comparison) -> str:
     trials = collections.Counter(run.arm for run in study.manifest.runs if run.phase == "tune")
     arms = [arm.name for arm in study.manifest.arms if not arm.inherits]
-    if study.stopped:  # then a trial counts by its share of the full length
+    if stopped_runs(study):  # then a trial counts by its share of the full length
         tuning = [run for run in study.manifest.runs if run.phase == "tune"]
         for arm in trials:
             steps = [run.steps for run in tuning if run.arm == arm]

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from lipschitz.analysis import failures
+from lipschitz.analysis import failures, faults
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.robustness import WorkingShare, working_shares
+from lipschitz.analysis.trials import stopped_runs
 from lipschitz.text import count, listing
 
 _MOST_PAIRS = 3
@@ -45,10 +46,10 @@ def _share(study: Comparison, share: WorkingShare) -> str:
 
 def _failed_runs(study: Comparison) -> str:
     """Counts each kind of failure by arm, and compares the arms' rates."""
-    table = failures.counts(study, study.runs)
+    table = failures.by_arm(study, study.runs)
     tuning = _in_tuning(study)
     run = "compared run" if tuning else "run"
-    if not table["failed"].any():
+    if not any(x.failed for x in table.values()):
         collapse = ", collapsed" if "generator_reach" in study.runs else ""
         return (
             f"No {run} diverged{collapse} or ended with a dead critic, "
@@ -76,9 +77,7 @@ def without_faults(study: Comparison) -> str:
 
     It also says if no critic died at all, since a dead critic would hide a fault.
     """
-    conditions, faults = study.manifest.conditions, study.manifest.faults.keys()
-    sound = [c for c, values in conditions.items() if not faults & set(map(str, values.values()))]
-    runs = study.runs[study.runs["condition"].isin(sound)]
+    runs = study.runs[study.runs["condition"].isin(faults.sound_conditions(study))]
     kinds = _kinds(failures.outcomes(study, runs))
     sentences = [f"With the right aggregation, {kinds} too."] if kinds else []
     if "dead_critic_share" in study.runs and not failures.outcomes(study, study.runs)["dead"].any():
@@ -86,16 +85,16 @@ def without_faults(study: Comparison) -> str:
     return " ".join(sentences)
 
 
-def shares_of(table: pd.DataFrame, kind: str) -> str:
-    """Returns "2 of 5 for clipping", for each arm of `failures.counts` that has such runs."""
-    hit = table[table[kind] > 0]
-    return listing(f"{row[kind]} of {row['runs']} for {arm}" for arm, row in hit.iterrows())
+def shares_of(counts: dict[str, failures.Failures], kind: str) -> str:
+    """Returns "2 of 5 for clipping", for each arm that has failures of a kind."""
+    totals = {arm: getattr(x, kind) for arm, x in counts.items()}
+    return listing(f"{n} of {counts[arm].runs} for {arm}" for arm, n in totals.items() if n)
 
 
 def _in_tuning(study: Comparison) -> str:
     trials = study.ended[study.ended["phase"] == "tune"]
     found = failures.outcomes(study, trials)
-    found["collapsed"] &= ~trials["run"].isin(study.stopped)  # it may only be early
+    found["collapsed"] &= ~trials["run"].isin(stopped_runs(study))  # it may only be early
     kinds = _kinds(found)
     return f" In tuning, {kinds}." if kinds else ""
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from lipschitz.analysis import league
-from lipschitz.analysis.baselines import Baselines
+from lipschitz.analysis.baselines import standings
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.pairs import verdicts
 from lipschitz.analysis.verdicts import ArmPair, Verdict
 from lipschitz.reporting.document import number
 from lipschitz.text import listing
@@ -12,18 +13,17 @@ from lipschitz.text import listing
 
 def ranking(study: Comparison) -> Iterator[str]:
     """Gives the pooled order, and then how the best arm stands, overall and on each data set."""
-    standings = league.standings(study)
-    ranks = standings["rank"]
-    notes = standings["copies"].map({True: ", but it copies", False: ""})
-    arms = listing(f"{arm} ({number(rank, 2)}{notes[arm]})" for arm, rank in ranks.items())
+    places = league.standings(study)
+    notes = {True: ", but it copies", False: ""}
+    arms = listing(f"{x.arm} ({number(x.rank, 2)}{notes[x.copies]})" for x in places)
     yield f"By their mean rank over all data sets and seeds, the order is {arms}."
     focus = study.manifest.focus
-    if overall := _against_rivals(focus or ranks.index[0], study.verdicts.pooled):
+    if overall := _against_rivals(focus or places[0].arm, verdicts(study).pooled):
         yield f"Over all data sets together, {overall}."
-    baselines = Baselines(study).standings()
+    baselines = standings(study)
     for condition in study.conditions:
         arm = focus or study.ranking(condition)[0]
-        here = _against_rivals(arm, study.verdicts.within(condition)) or f"{arm} has no results"
+        here = _against_rivals(arm, verdicts(study).within(condition)) or f"{arm} has no results"
         text = f"On {study.title(condition)}, {here}."
         if own := [x for x in baselines if x.condition == condition]:
             winners = listing(x.arm for x in own if x.beats) or "no arm"

@@ -8,6 +8,7 @@ from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.caveats import dead_critics
+from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import number
 from lipschitz.store import privacy
 from lipschitz.store.results import Results
@@ -83,4 +84,4 @@ def _cells(study: Comparison, table: pd.DataFrame) -> pd.DataFrame:
             ["phase", "condition", "arm"], sort=False
         )
     ]
-    return study.without_lone_condition(pd.DataFrame(rows))
+    return without_lone_condition(study, pd.DataFrame(rows))

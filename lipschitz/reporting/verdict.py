@@ -4,8 +4,11 @@ import collections
 import math
 from collections.abc import Iterator
 
-from lipschitz.analysis import agreement, faults, league
+from lipschitz.analysis import agreement, faults, league, outcomes
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.outcomes import Decision
+from lipschitz.analysis.pairs import experiments, lead, verdicts
+from lipschitz.analysis.trials import unchosen
 from lipschitz.analysis.verdicts import ArmPair, Verdict
 from lipschitz.reporting import aggregation_words, baseline_words, failure_words, league_words
 from lipschitz.reporting.document import number
@@ -31,22 +34,21 @@ def answer(study: Comparison) -> list[str]:
 
 def outcome(study: Comparison, condition: str) -> str:
     """Returns a condition's winner, or in a word or two why it has none."""
-    pairs, focus = study.verdicts.within(condition), study.manifest.focus
-    if condition in study.mixed:
-        return "different data"
-    if winner := study.winner(condition):
-        return winner
-    if any(pair.decided and pair.other == focus for pair in pairs):
-        return f"not {focus}"
-    if pairs and all(pair.verdict is Verdict.EQUIVALENT for pair in pairs):
-        return Verdict.EQUIVALENT.value
-    return Verdict.UNDECIDED.value
+    found = outcomes.outcome(study, condition)
+    return {
+        Decision.WON: str(found.winner),
+        Decision.FOCUS_BEATEN: f"not {study.manifest.focus}",
+        Decision.EQUIVALENT: "equivalent",
+        Decision.UNDECIDED: "cannot tell",
+        Decision.DIFFERENT_DATA: "different data",
+    }[found.decision]
 
 
 def _ranking(study: Comparison) -> Iterator[str]:
     yield _nothing_chosen(study)
     if study.runs.empty:
-        if not (study.unchosen and study.manifest.complete and not any(study.rivals.values())):
+        has_rivals = any(outcomes.rivals(study, c) for c in study.conditions)
+        if not (unchosen(study) and study.manifest.complete and not has_rivals):
             yield "No run that is compared has ended yet, so there is no answer."
         return
     if study.mixed:
@@ -74,7 +76,7 @@ def _with_mixed_data(study: Comparison) -> Iterator[str]:
         "To try several data sets, give every arm each of them with Study.conditions."
     )
     if len(study.conditions) == 1:
-        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, study.verdicts.pairs))
+        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, verdicts(study).pairs))
     elif len(study.mixed) < len(study.conditions):
         yield from _across_conditions(study)
 
@@ -82,7 +84,7 @@ def _with_mixed_data(study: Comparison) -> Iterator[str]:
 def _order(study: Comparison) -> Iterator[str]:
     if len(study.conditions) == 1:
         yield _medians(study, study.conditions[0])
-        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, study.verdicts.pairs))
+        yield from dict.fromkeys(_pair(study, x) for x in _foremost(study, verdicts(study).pairs))
     elif len(study.arms) == 1:
         yield _lone_arm(study)
     else:
@@ -90,10 +92,10 @@ def _order(study: Comparison) -> Iterator[str]:
 
 
 def _nothing_chosen(study: Comparison) -> str:
-    if not study.unchosen:
+    if not unchosen(study):
         return ""
     lone = len(study.conditions) == 1
-    cells = listing(arm if lone else f"{arm} ({study.title(c)})" for c, arm in study.unchosen)
+    cells = listing(arm if lone else f"{arm} ({study.title(c)})" for c, arm in unchosen(study))
     return (
         f"Every whole trial of {cells} diverged, copies or has no score, so nothing was chosen and "
         "nothing confirmed. Search gentler settings."
@@ -114,7 +116,7 @@ def _sole_leader(study: Comparison, condition: str) -> str | None:
     medians = [study.median(condition, arm) for arm in arms]
     if not arms or not math.isfinite(medians[0]) or medians[0] in medians[1:]:
         return None
-    pairs = study.verdicts.within(condition)
+    pairs = verdicts(study).within(condition)
     return None if any(x.other == arms[0] and x.leader in arms for x in pairs) else arms[0]
 
 
@@ -165,7 +167,7 @@ def _outlook(study: Comparison, pair: ArmPair) -> str:
     """Says what would show a lead. One that rests on a diverged run has no size to go by."""
     if pair.difference.has_diverged:
         return ""
-    if needed := study.verdicts.seeds_needed(pair):
+    if needed := verdicts(study).seeds_needed(pair):
         seeds = max(needed, pair.difference.seeds + 1)
         return f"; about {seeds} seeds would show a lead of that size"
     if pair.difference.overlap:
@@ -177,11 +179,11 @@ def _size(study: Comparison, pair: ArmPair) -> str:
     """Returns the size of a lead. It has none over several conditions, or if a run diverged."""
     if len(pair.conditions) > 1 or pair.difference.has_diverged:
         return ""
-    lead = number(pair.difference.mean, 2)
+    size = number(pair.difference.mean, 2)
     if not all(map(math.isfinite, pair.interval)):
-        return f" by {lead}"
-    low, high = (number(end, 2) for end in study.lead_interval(pair))
-    return f" by {lead} (95% interval {low} to {high})"
+        return f" by {size}"
+    low, high = (number(end, 2) for end in lead(study, pair)[1:])
+    return f" by {size} (95% interval {low} to {high})"
 
 
 def _lone_arm(study: Comparison) -> str:
@@ -193,12 +195,14 @@ def _lone_arm(study: Comparison) -> str:
 
 
 def _across_conditions(study: Comparison) -> Iterator[str]:
-    conditions = [c for c in study.conditions if study.ranking(c) and len(study.rivals[c]) > 1]
+    conditions = [
+        c for c in study.conditions if study.ranking(c) and len(outcomes.rivals(study, c)) > 1
+    ]
     conditions = [condition for condition in conditions if condition not in study.mixed]
     if not conditions:
         yield "No condition has results of two arms, so there is nothing to compare."
         return
-    if pooled := _foremost(study, study.verdicts.pooled):
+    if pooled := _foremost(study, verdicts(study).pooled):
         text = " ".join(dict.fromkeys(_pair(study, pair) for pair in pooled))
         yield f"Over all conditions together, {text[0].lower()}{text[1:]}"
 
@@ -209,20 +213,20 @@ def _across_conditions(study: Comparison) -> Iterator[str]:
     holders = tally([_sole_leader(study, c) for c in conditions]) or "no one arm in any"
     total = count(len(conditions), "condition")
     sentences = [f"The best median final {study.measure.label} belongs to {holders} of {total}."]
-    if winners := tally([study.winner(condition) for condition in conditions]):
+    if winners := tally([outcomes.outcome(study, condition).winner for condition in conditions]):
         sentences.append(f"The lead over every other arm is more than noise for {winners}.")
-    outcomes = collections.Counter(outcome(study, condition) for condition in conditions)
-    if alike := outcomes[Verdict.EQUIVALENT]:
+    decisions = collections.Counter(outcomes.outcome(study, c).decision for c in conditions)
+    if alike := decisions[Decision.EQUIVALENT]:
         sentences.append(f"In {count(alike, 'condition')} the arms are equivalent.")
-    if undecided := outcomes[Verdict.UNDECIDED]:
+    if undecided := decisions[Decision.UNDECIDED]:
         sentences.append(
             f"In {count(undecided, 'condition')} these runs cannot tell which arm is best."
         )
-    decided = collections.Counter((x.leader, x.other) for x in study.verdicts.pairs if x.decided)
+    decided = collections.Counter((x.leader, x.other) for x in verdicts(study).pairs if x.decided)
     if decided and len(study.arms) > 2:
         wins = (f"{a} beats {b} in {n}" for (a, b), n in decided.most_common(_MOST_PAIRS))
         sentences.append(f"Pair by pair, {listing(wins)}.")
-    for twins in (group for group in study.experiments if len(group) > 1):
+    for twins in (group for group in experiments(study) if len(group) > 1):
         sentences.append(
             f"The conditions {listing(repr(study.title(c)) for c in twins)} are one experiment "
             "with other rounding, so a lead counts only if each shows it."

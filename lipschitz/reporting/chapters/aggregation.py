@@ -111,7 +111,7 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
             "Dead": effect.dead,
             "Right dead": effect.right_dead,
             "p": effect.p,
-            "Verdict": effect.verdict,
+            "Verdict": effect.verdict.value,
         }
         for effect in effects
     ]

@@ -7,39 +7,43 @@ import numpy as np
 import pandas as pd
 from matplotlib import colors
 
-from lipschitz.analysis import aims
+from lipschitz.analysis import aims, estimates
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import style
 from lipschitz.reporting.chapters import critic, real_data
-from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs
+from lipschitz.reporting.chapters.selection import (
+    MedianRun,
+    Shown,
+    median_runs,
+    without_lone_condition,
+)
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table, number
 from lipschitz.text import listing
 
 _COLUMNS = {
     "aim": "Aims at",
-    "input_gradient_norm": "Slope near the data",
-    "lipschitz_lower": "Constant from",
-    "lipschitz_upper": "to",
+    "near_data": "Slope near the data",
+    "lower": "Constant from",
+    "upper": "to",
     "ratio": "Upper / lower",
-    "lipschitz_exact": "Exact in the box",
-    "lipschitz_steep_share": "Share too steep",
+    "exact": "Exact in the box",
+    "steep_share": "Share too steep",
 }
 _MOST_ROWS = 24
 _EXTREME = 4  # slopes beyond this factor from the aim share the darkest colours
 
 
-def final_medians(study: Comparison, condition: str, arm: str) -> pd.Series:
-    """Returns the medians of an arm's final bracket and slopes, over the seeds that are done."""
-    runs = study.cell(condition, arm).reindex(columns=list(_COLUMNS)).astype(float)
-    ratio = runs["lipschitz_upper"] / runs["lipschitz_lower"].where(runs["lipschitz_lower"] > 0)
-    runs = runs.assign(ratio=ratio, aim=aims.of_arm(study, condition, arm))
-    runs["lipschitz_steep_share"] = runs["lipschitz_steep_share"].where(runs["aim"].notna())
-    return runs.dropna(axis=1, how="all").median().reindex(list(_COLUMNS))
+def _row(study: Comparison, condition: str, arm: str) -> dict[str, object]:
+    slopes = estimates.slopes(study, condition, arm)
+    values = {heading: getattr(slopes, field) for field, heading in _COLUMNS.items()}
+    return {"Condition": study.title(condition), "Arm": arm, **values}
 
 
 def in_words(study: Comparison, condition: str, arm: str) -> str:
     """Returns "3.1 to 8.6", or "3.1 or more" if no upper bound is valid; "" if nothing is known."""
-    lower, upper = final_medians(study, condition, arm)[["lipschitz_lower", "lipschitz_upper"]]
+    slopes = estimates.slopes(study, condition, arm)
+    lower = slopes.lower
+    upper = slopes.upper
     if math.isnan(lower):
         return ""
     if not math.isfinite(upper):
@@ -49,13 +53,9 @@ def in_words(study: Comparison, condition: str, arm: str) -> str:
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields a table of the final brackets and, for data in the plane, where critics are steep."""
-    rows = [
-        {"Condition": study.title(c), "Arm": arm, **final_medians(study, c, arm).rename(_COLUMNS)}
-        for c in study.conditions
-        for arm in study.ranking(c)
-    ]
+    rows = [_row(study, c, arm) for c in study.conditions for arm in study.ranking(c)]
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
-    if _COLUMNS["lipschitz_lower"] not in table:
+    if _COLUMNS["lower"] not in table:
         return
     yield Heading("How Lipschitz is each critic really?")
     yield Paragraph(
@@ -68,16 +68,16 @@ def chapter(study: Comparison) -> Iterator[Block]:
         "The final critics, as medians over seeds. The slope near the data is the mean between "
         "real and generated examples."
     )
-    if _COLUMNS["lipschitz_exact"] in table:
+    if _COLUMNS["exact"] in table:
         caption += (
             " The box is the smallest that holds the data. In it the constant is exact, and is "
             "the lower end."
         )
-    if _COLUMNS["lipschitz_steep_share"] in table:
+    if _COLUMNS["steep_share"] in table:
         caption += " The share is that of its area where the slope exceeds the aim."
     if _COLUMNS["aim"] in table and table[_COLUMNS["aim"]].isna().any():
         caption += " A dash for the aim marks a constraint that has none."
-    yield Table("lipschitz", study.without_lone_condition(table), caption, _MOST_ROWS)
+    yield Table("lipschitz", without_lone_condition(study, table), caption, _MOST_ROWS)
     for shown, medians in median_runs(study)[:1]:
         if all("surface_slopes" in median.arrays for median in medians):
             yield _slope_map(study, shown, medians)

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from lipschitz.analysis import failures
+from lipschitz.analysis import estimates, failures, pairs
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.labels import brief
 from lipschitz.analysis.league import is_league
+from lipschitz.analysis.pairs import verdicts
+from lipschitz.analysis.splits import splitting
 from lipschitz.data.splitting import Splitting
 from lipschitz.measures import CLOSENESS
 from lipschitz.reporting.chapters import paper, score_tables
+from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Heading, Paragraph, Table
 from lipschitz.text import count, short
 
@@ -25,7 +28,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if study.runs.empty:
         return
     yield Heading("The evidence", new_page=True)
-    if study.verdicts.pairs:
+    if verdicts(study).pairs:
         yield Paragraph(_method(study))
     if len(study.conditions) == 1:
         yield score_tables.by_arm(study)
@@ -44,7 +47,7 @@ def appendix(study: Comparison) -> Iterator[Block]:
 
 def _shown(study: Comparison, tables: Iterable[Table]) -> list[Table]:
     def rows(table: Table) -> pd.DataFrame:
-        return study.without_lone_condition(table.rows) if "Condition" in table.rows else table.rows
+        return without_lone_condition(study, table.rows)
 
     return [dataclasses.replace(x, rows=rows(x), most_rows=_LONGEST) for x in tables if len(x.rows)]
 
@@ -67,25 +70,24 @@ def _tables(study: Comparison) -> Iterator[Table]:
 
 
 def _method(study: Comparison) -> str:
-    verdicts, focus = study.verdicts, study.manifest.focus
+    found = verdicts(study)
+    focus = study.manifest.focus
     text = (
         "Arms are compared seed by seed, by Student's paired t-test. A diverged run enters as "
         f"worse than all others. {_splits(study)} The planned comparisons are "
         f"{f'{focus} with each other arm' if focus else 'all pairs of arms'}. "
     )
-    if verdicts.pooled:
+    if found.pooled:
         text += (
-            f"They make two families: {count(len(verdicts.pooled), 'comparison')} over all "
+            f"They make two families: {count(len(found.pooled), 'comparison')} over all "
             "conditions together, in which a seed counts once, and those within each condition. "
             "Holm's method corrects each family at half the level"
         )
     else:
-        text += (
-            f"Holm's method corrects for that family of {count(len(verdicts.pairs), 'comparison')}"
-        )
+        text += f"Holm's method corrects for that family of {count(len(found.pairs), 'comparison')}"
     text += (
         ". The intervals are corrected likewise, so a lead counts just if its interval lies above "
-        f"0, and then the p shown is at most {study.level}. "
+        f"0, and then the p shown is at most {found.level}. "
     )
     if study.manifest.margin:
         margin = short(study.manifest.margin)
@@ -98,7 +100,7 @@ def _method(study: Comparison) -> str:
 
 def _splits(study: Comparison) -> str:
     """Says what the intervals cover, for the condition in which that is least."""
-    kinds = {study.splitting(c) for c in study.conditions if study.ranking(c)}
+    kinds = {splitting(study, c) for c in study.conditions if study.ranking(c)}
     if Splitting.FIXED in kinds:
         return "The intervals cover the choice of seed, and not that of the held-out examples."
     if Splitting.BY_SEED in kinds:
@@ -119,7 +121,7 @@ def _pooled(study: Comparison) -> Table:
             "p": pair.p,
             "Verdict": pair.verdict.value,
         }
-        for pair in study.verdicts.pooled
+        for pair in verdicts(study).pooled
     ]
     caption = (
         "The planned pairs over all conditions together. Each condition weighs the same, and a "
@@ -129,8 +131,9 @@ def _pooled(study: Comparison) -> Table:
 
 
 def _failure_rates(study: Comparison) -> Table:
-    counts = failures.counts(study, study.runs)
-    failed = {arm: f"{row['failed']} of {row['runs']}" for arm, row in counts.iterrows()}
+    counts = failures.by_arm(study, study.runs)
+    failed = {arm: f"{x.failed} of {x.runs}" for arm, x in counts.items()}
+    has_failures = any(x.failed for x in counts.values())
     rows = [
         {
             "Steadier": pair.steadier,
@@ -140,7 +143,7 @@ def _failure_rates(study: Comparison) -> Table:
             "p": pair.p,
             "Verdict": "fails less" if pair.decided else "cannot tell",
         }
-        for pair in (failures.compared(study) if counts["failed"].any() else ())
+        for pair in (failures.compared(study) if has_failures else ())
     ]
     caption = (
         "Runs that diverged, collapsed or ended with a dead critic. The rank test compares each "
@@ -153,7 +156,7 @@ def _estimates(study: Comparison) -> Table:
     rows = []
     for condition in study.conditions:
         for arm in study.ranking(condition):
-            estimate = study.estimate(condition, arm)
+            estimate = estimates.score(study, condition, arm)
             rows.append(
                 {
                     "Condition": study.title(condition),
@@ -178,14 +181,14 @@ def _pairs(study: Comparison) -> Table:
             "Ahead": pair.leader,
             "Behind": pair.other,
             "Lead": pair.difference.mean,
-            "95% from": study.lead_interval(pair)[0],
-            "to": study.lead_interval(pair)[1],
+            "95% from": pairs.lead(study, pair).low,
+            "to": pairs.lead(study, pair).high,
             "Won": f"{pair.difference.wins} of {pair.difference.seeds}",
             "Chance": "{:.2f} ({:.2f}\N{EN DASH}{:.2f})".format(*pair.difference.improvement),
             "p": pair.p,
             "Verdict": pair.verdict.value,
         }
-        for pair in study.verdicts.pairs
+        for pair in verdicts(study).pairs
     ]
     caption = (
         f"Each planned pair. The lead is the mean difference in final {study.measure.label}. The "

@@ -16,7 +16,8 @@ from lipschitz.reporting.document import Figure, Table
 
 def figure(study: Comparison) -> Figure:
     """Draws each seed's final score, with a row for each arm and a panel for each data set."""
-    order, baselines = list(league.standings(study).index), Baselines(study)
+    order = [place.arm for place in league.standings(study)]
+    baselines = Baselines(study)
     axes = style.panels(len(study.conditions), 0.75 + 0.19 * len(order), sharey=True)
     for panel, condition in zip(axes, study.conditions, strict=True):
         for row, arm in enumerate(order):
@@ -46,10 +47,11 @@ def table(study: Comparison) -> Table:
     standings = league.standings(study)
     rows = pd.DataFrame(
         {
-            "Mean rank": standings["rank"],
-            "Failed runs": [f"{x.failed} of {x.runs}" for x in standings.itertuples()],
-            "Time": standings["time"],
-        }
+            "Mean rank": [x.rank for x in standings],
+            "Failed runs": [f"{x.failures.failed} of {x.failures.runs}" for x in standings],
+            "Time": [x.time for x in standings],
+        },
+        index=[x.arm for x in standings],
     )
     for condition in study.conditions:
         rows[f"Score: {study.title(condition)}"] = [study.median(condition, x) for x in rows.index]

@@ -4,8 +4,10 @@ import math
 
 import pandas as pd
 
+from lipschitz.analysis import estimates
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.outcomes import outcome
 from lipschitz.reporting.document import Table, number
 from lipschitz.store.baselines import FITTED
 
@@ -20,7 +22,10 @@ def main_table(study: Comparison) -> Table:
     cells: dict[str, dict[str, str]] = {}
     for condition in conditions:
         cells[condition] = {
-            **{arm: _text(*study.estimate(condition, arm)) for arm in study.ranking(condition)},
+            **{
+                arm: _text(*estimates.score(study, condition, arm))
+                for arm in study.ranking(condition)
+            },
             **{
                 f"({x})": number(y)
                 for x in FITTED
@@ -32,18 +37,20 @@ def main_table(study: Comparison) -> Table:
     names = list(dict.fromkeys([*arms, *(name for x in cells.values() for name in x)]))
     caption = (
         f"The final {study.measure.label}: the mean without the best and the worst quarter of the "
-        "seeds, with its 95% interval. Bold arms are not decidedly worse than the one with the "
-        "best median. Two arms can differ although their intervals overlap, as the tests pair them."
+        "seeds, with its 95% interval. A bold arm beats another, and is beaten by none. "
+        "Two arms can differ although their intervals overlap, as the tests pair them."
     )
     rows: list[tuple[str, ...]]
     if len(conditions) > _MOST_ACROSS:
         keys = [(condition, name) for condition in conditions for name in cells[condition]]
         rows = [(study.title(c), str(name), cells[c][name]) for c, name in keys]
-        bold = {(n, 2) for n, (c, name) in enumerate(keys) if name in study.contenders(c)}
+        bold = {(n, 2) for n, (c, name) in enumerate(keys) if name in outcome(study, c).standouts}
         columns = ["Condition", "Arm", study.measure.label]
     else:
         rows = [(str(x), *(cells[c].get(x, "") for c in conditions)) for x in names]
-        places = ((c, n, arm) for n, c in enumerate(conditions, 1) for arm in study.contenders(c))
+        places = (
+            (c, n, arm) for n, c in enumerate(conditions, 1) for arm in outcome(study, c).standouts
+        )
         bold = {(names.index(arm), column) for _, column, arm in places}
         columns = ["Arm", *([study.measure.label] if lone else map(study.title, conditions))]
     return Table("main", pd.DataFrame(rows, columns=columns), caption, bold=frozenset(bold))

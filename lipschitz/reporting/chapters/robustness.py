@@ -7,6 +7,7 @@ import pandas as pd
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.robustness import WorkingShare, working_shares
 from lipschitz.reporting import style
+from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Table
 
 _MOST_ROWS = 60
@@ -53,7 +54,7 @@ def _table(study: Comparison, shares: list[WorkingShare]) -> Table:
         )
     else:
         table = table.drop(columns="Unknown")
-    return Table("settings_that_work", study.without_lone_condition(table), caption, _MOST_ROWS)
+    return Table("settings_that_work", without_lone_condition(study, table), caption, _MOST_ROWS)
 
 
 def _figure(study: Comparison, shares: list[WorkingShare]) -> Figure:

@@ -34,8 +34,10 @@ def overview(study: Comparison) -> Table:
     if interval:
         rows.append({"Arm": "(99% from)"} | {label: x.low for label, x in floors.items()})
         rows.append({"Arm": "(to)"} | {label: x.high for label, x in floors.items()})
-    table, counts = pd.DataFrame(rows), failures.counts(study, study.runs)
-    failed = {arm: f"{row['failed']} of {row['runs']}" for arm, row in counts.iterrows()}
+    table = pd.DataFrame(rows)
+    failed = {
+        arm: f"{x.failed} of {x.runs}" for arm, x in failures.by_arm(study, study.runs).items()
+    }
     table["failed runs"] = table["Arm"].map(failed).fillna("")
     brackets = {arm: constants.in_words(study, condition, arm) for arm in study.ranking(condition)}
     if any(brackets.values()):

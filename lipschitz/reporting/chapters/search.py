@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.trials import expected_best
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters.selection import Shown
 from lipschitz.reporting.document import Figure
@@ -20,7 +21,7 @@ _COLOURS = "viridis_r"
 
 
 def figures(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Iterator[Figure]:
-    """Takes the rows of `Comparison.trials` in one condition."""
+    """Takes the rows of `trials.tried` in one condition."""
     groups = {arm: rows for arm in study.arms if len(rows := trials[trials["arm"] == arm])}
     if any(len(rows) > 1 for rows in groups.values()):
         yield _expected_best(study, shown, groups)
@@ -33,7 +34,7 @@ def _expected_best(study: Comparison, shown: Shown, groups: dict[str, pd.DataFra
     figure = style.canvas(2.2, 4.6)
     panel = figure.subplots()
     for arm, rows in groups.items():
-        best = study.expected_best(rows)
+        best = expected_best(study, rows)
         panel.plot(
             best[np.isfinite(best)],
             color=style.colour(study.arms, arm),

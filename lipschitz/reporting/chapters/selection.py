@@ -69,6 +69,13 @@ def median_runs(study: Comparison, *, every: bool = False) -> list[tuple[Shown, 
     return [(shown, [median(*item) for item in runs.items()]) for shown, runs in typical if runs]
 
 
+def without_lone_condition(study: Comparison, table: pd.DataFrame) -> pd.DataFrame:
+    """Drops a table's column Condition, if it has one and the study has a single condition."""
+    if len(study.conditions) > 1:
+        return table
+    return table.drop(columns="Condition", errors="ignore")
+
+
 def selection_note(study: Comparison) -> Iterator[Paragraph]:
     """Says so if a chapter draws only some of the conditions."""
     if (shown := len(shown_conditions(study))) < (total := len(study.conditions)):

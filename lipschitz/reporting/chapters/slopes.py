@@ -8,7 +8,13 @@ import pandas as pd
 from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
-from lipschitz.reporting.chapters.selection import MedianRun, Shown, median_runs, selection_note
+from lipschitz.reporting.chapters.selection import (
+    MedianRun,
+    Shown,
+    median_runs,
+    selection_note,
+    without_lone_condition,
+)
 from lipschitz.reporting.document import Block, Figure, Heading, Table
 from lipschitz.text import listing
 
@@ -53,7 +59,7 @@ def _known_pairs(study: Comparison) -> Table:
         "K-Lipschitz critic cannot have a gap above K times W1. The cosine, between its gradient "
         "and the true one at real points, says whether it would lead a generator the right way."
     )
-    return Table("known_pairs", study.without_lone_condition(pd.DataFrame(rows)), caption)
+    return Table("known_pairs", without_lone_condition(study, pd.DataFrame(rows)), caption)
 
 
 def brackets(study: Comparison, shown: Shown) -> Figure:

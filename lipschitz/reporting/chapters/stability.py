@@ -1,6 +1,5 @@
 """Stability, signs of trouble, and quality against time."""
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -11,6 +10,7 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.chapters import robustness
+from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.store.records import RAW_CURVE
 
@@ -45,15 +45,24 @@ def _tables(study: Comparison, limits: dict[str, float], raw: bool) -> Iterator[
         for arm in study.ranking(condition):
             found = stability.measures(study, condition, arm, limit, raw=raw)
             place = {"Condition": study.title(condition), "Arm": arm}
-            shares = {
-                name.title(): f"{found[name]} of {found['runs']}"
-                for name in ("diverged", "collapsed", "dead")
-                if not math.isnan(found[name])
+            failed = found.failures
+            counts = {
+                "Diverged": failed.diverged,
+                "Collapsed": failed.collapsed,
+                "Dead": failed.dead,
             }
-            names = ("spread", "relapse", "oscillation", "spike")
-            steadiness.append(place | shares | {name.title(): found[name] for name in names})
+            if "generator_reach" not in study.runs:
+                del counts["Collapsed"]
+            shares = {name: f"{total} of {failed.runs}" for name, total in counts.items()}
+            medians = {
+                "Spread": found.spread,
+                "Relapse": found.relapse,
+                "Oscillation": found.oscillation,
+                "Spike": found.spike,
+            }
+            steadiness.append(place | shares | medians)
             row: dict[str, object] = {"Threshold": study.measure.sign * limit}
-            row |= {"Steps": found["steps"], "Seconds": found["seconds"]}
+            row |= {"Steps": found.steps, "Seconds": found.seconds}
             row["Milliseconds a step"] = 1e3 * stability.seconds_a_step(study.cell(condition, arm))
             speed.append(place | row)
 
@@ -123,7 +132,7 @@ def _raw_curves(study: Comparison, conditions: list[str]) -> Figure:
 
 def _table(study: Comparison, name: str, rows: list[dict], caption: str) -> Table:
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
-    return Table(name, study.without_lone_condition(table), caption, _MOST_ROWS)
+    return Table(name, without_lone_condition(study, table), caption, _MOST_ROWS)
 
 
 def _against_time(study: Comparison, limits: dict[str, float]) -> Figure:
@@ -143,7 +152,7 @@ def _against_time(study: Comparison, limits: dict[str, float]) -> Figure:
         "median pace, in a band from the lowest seed to the highest. An arm with cheaper steps "
         "ends sooner: compare the arms along a vertical line for equal budgets of time."
     )
-    if "@CriticWarmup" in study.manifest.settings:
+    if any("Training.critic_warmup" in study.record(run).settings for run in study.runs["run"]):
         caption += " A warm-up's long steps count at that pace too, so early times are too short."
     if len(limits) < len(study.conditions):
         caption += f" These are {len(limits)} of the {len(study.conditions)} conditions."

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.labels import brief
+from lipschitz.analysis.trials import stopped_runs, tried
 from lipschitz.reporting import plots, style
 from lipschitz.reporting.chapters import search
-from lipschitz.reporting.chapters.selection import Shown, shown_conditions
+from lipschitz.reporting.chapters.selection import Shown, shown_conditions, without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
 from lipschitz.text import count, short
 
@@ -20,7 +21,7 @@ _PANELS_A_FIGURE = 18
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the chapter, if any tuning run has ended."""
-    if (trials := study.trials).empty:
+    if (trials := tried(study)).empty:
         return
     seeds = study.ended.loc[study.ended["phase"] == "tune", "seed"].nunique()
     yield Heading("Tuning")
@@ -29,7 +30,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
         f"split. Once all have ended, the one with the best median {study.measure.label} is "
         "trained again on the study's own seeds, which no choice has seen."
     )
-    if study.stopped:
+    if stopped_runs(study):
         text += (
             " By successive halving, all settings were trained briefly, and only the best for "
             "longer. So a setting that starts slowly can lose, and the score of one that was "
@@ -54,9 +55,9 @@ def chapter(study: Comparison) -> Iterator[Block]:
             "Diverged": best_first["diverged"],
         }
     ).sort_values("Rank", kind="stable")
-    if study.stopped:
+    if stopped_runs(study):
         table.insert(4, "Steps", best_first["steps"])
-    table = study.without_lone_condition(table)
+    table = without_lone_condition(study, table)
     caption = "The settings by their rank within an arm, on the validation split."
     yield Table("tuning", table, caption, most_rows=max(15, (table["Rank"] == 1).sum()))
 
@@ -85,7 +86,9 @@ def _panels(
         "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
         "and is flat if the value matters little. A cross on the edge is a setting with no score."
     )
-    caption += " A small hollow marker is a setting that was stopped early." * bool(study.stopped)
+    caption += " A small hollow marker is a setting that was stopped early." * bool(
+        stopped_runs(study)
+    )
     return Figure(f"tuning{shown.suffix}", style.figure_of(axes), caption + shown.where)
 
 

@@ -1,0 +1,64 @@
+"""Sets up a study's comparisons of two arms, and gives the verdict on each."""
+
+from lipschitz.analysis import splits
+from lipschitz.analysis.comparison import Comparison, remembered
+from lipschitz.analysis.statistics import Estimate
+from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts, planned_pairs
+
+
+@remembered
+def verdicts(study: Comparison) -> Verdicts:
+    """Returns the planned comparisons, with the arms paired by seed."""
+    planned = planned_pairs(study.arms, study.manifest.focus)
+    return Verdicts(entries(study), planned, experiments(study), study.manifest.margin)
+
+
+def lead(study: Comparison, pair: ArmPair) -> Estimate:
+    """Returns a pair's lead, with its interval cut to what the measure's range allows."""
+    estimate = Estimate(pair.difference.mean, *pair.interval)
+    if pair.is_pooled:  # That lead has no unit.
+        return estimate
+    least, most = study.measure.bounds
+    reach = max(most - least, abs(estimate.value))
+    return estimate.within(-reach, reach)
+
+
+def comparable(study: Comparison) -> list[tuple[str, str]]:
+    """Returns the planned pairs whose arms trained on the same data in every condition."""
+
+    def are_ever_apart(first: str, second: str) -> bool:
+        return any(
+            sum(first in group or second in group for group in groups) > 1
+            for groups in study.mixed.values()
+        )
+
+    return [x for x in planned_pairs(study.arms, study.manifest.focus) if not are_ever_apart(*x)]
+
+
+@remembered
+def entries(study: Comparison) -> dict[tuple[str, str], Entry]:
+    """Returns what each arm brings to the comparisons, by condition and arm."""
+    found = {}
+    for condition in study.conditions:
+        overlap = splits.overlap(study, condition)
+        for arm in study.ranking(condition):
+            found[condition, arm] = Entry(
+                costs=study.cell(condition, arm).set_index("seed")["cost"],
+                data=study.trained_on(condition, arm),
+                overlap=overlap,
+                copies=study.copies(condition, arm),
+            )
+    return found
+
+
+@remembered
+def experiments(study: Comparison) -> list[list[str]]:
+    """Returns the conditions, grouped where they differ only by rounding, as other devices do."""
+    groups: dict[str, list[str]] = {}
+    for condition in study.conditions:
+        cells = {arm: study.cell(condition, arm) for arm in study.arms}
+        runs = {arm: study.results.runs[x["run"].iloc[0]] for arm, x in cells.items() if len(x)}
+        key = repr({arm: (run.deciding_settings, run.problem) for arm, run in runs.items()})
+        known = runs and all(run.record.settings for run in runs.values())
+        groups.setdefault(key if known else condition, []).append(condition)
+    return list(groups.values())
