@@ -77,13 +77,13 @@ def _lines(key: str, value: Any, captured: Captured) -> list[str]:
 
 def _arguments(key: str, instance: Any) -> dict[str, Any]:
     """Returns the arguments that make an object again, from its attributes of the same names."""
-    kind, attributes = type(instance), getattr(instance, "__dict__", {})
+    kind = type(instance)
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
     names = [x.name for x in parameters if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
-    if set(names) <= attributes.keys():
-        arguments = {name: attributes[name] for name in names}
-        again = vars(kind(**arguments))
-        if all(np.array_equal(again[name], attributes[name]) for name in names):
+    if all(hasattr(instance, name) for name in names):
+        arguments = {name: getattr(instance, name) for name in names}
+        again = kind(**arguments)
+        if all(np.array_equal(getattr(again, name), arguments[name]) for name in names):
             return arguments
     raise InputError(
         f"{key} is an object of {kind.__name__}, whose arguments cannot be read from its "

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 import keras
 import tensorflow as tf
 
 Score = Callable[[tf.Tensor], tf.Tensor]
+Range = tuple[float, float] | tuple[float, float, str]
+Search = Range | Literal[False] | None
 
 
 class Step(Protocol):
@@ -87,6 +89,13 @@ class Update:
 class Hyperparameter(float):
     """A number that the trainer moves into a variable. See `Constraint.hyperparameter`."""
 
+    search: Search
+
+    def __new__(cls, value: float, search: Search = None) -> "Hyperparameter":
+        number = super().__new__(cls, value)
+        number.search = search
+        return number
+
 
 class Constraint:
     """A way of keeping the critic Lipschitz. Override any of the five hooks.
@@ -98,6 +107,9 @@ class Constraint:
         dtype: That of the weights, examples and scores. It is set before `build` is called.
         lipschitz_constant: The constant that it aims at, against which reports and warnings judge
             the critic's slopes. Set it to None if it aims at none, as a pull towards 0 does.
+        published_optimizer: The gin name of the optimizer that it is meant for. `Sweep.auto` and
+            `lipschitz compare` give it that one, unless the experiment binds another.
+        published_loss: The same, for the loss.
 
     Example:
         >>> class SlopeAtReal(Constraint):
@@ -112,6 +124,8 @@ class Constraint:
 
     dtype: str = "float32"
     lipschitz_constant: float | None = 1.0
+    published_optimizer: str = "Adam"
+    published_loss: str = "Wasserstein"
 
     def build(self) -> None:
         """Creates variables, once, in the strategy's scope. They are checkpointed."""
@@ -131,10 +145,15 @@ class Constraint:
     def after_update(self, update: Update) -> None:
         """Acts on variables after each critic update, once for all replicas."""
 
-    def hyperparameter(self, value: float) -> float:
+    def hyperparameter(self, value: float, search: Search = None) -> float:
         """Declares a number that a sweep may change without the step being traced again.
 
         In `__init__`, write `self.weight = self.hyperparameter(weight)`. In the hooks, that
         attribute is then a scalar variable.
+
+        Args:
+            value: One of the arguments of `__init__`.
+            search: Where `Sweep.auto` looks for its best value: (low, high), or (low, high, "log").
+                By default that is a factor of 30 each way from `value`. False leaves it untuned.
         """
-        return Hyperparameter(value)
+        return Hyperparameter(value, search)

@@ -19,8 +19,10 @@ class WeightClipping(Constraint):
         [-0.5, 0.25]
     """
 
+    published_optimizer = "RMSProp"
+
     def __init__(self, limit: float = 0.01) -> None:
-        self.limit = self.hyperparameter(limit)
+        self.limit = self.hyperparameter(limit, search=(0.005, 0.5, "log"))
         require_positive(self, "limit")
 
     def after_update(self, update: Update) -> None:

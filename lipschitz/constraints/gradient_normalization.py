@@ -14,6 +14,8 @@ class GradientNormalization(Normalization, Constraint):
         scale: The Lipschitz constant that it aims at. The scores lie within that distance of 0.
     """
 
+    published_loss = "Hinge"
+
     def wrap_critic(self, critic: Score) -> Score:
         def normalized(x: tf.Tensor) -> tf.Tensor:
             with tf.GradientTape(watch_accessed_variables=False) as tape:

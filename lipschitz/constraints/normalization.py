@@ -11,24 +11,25 @@ from lipschitz.effects import Neutral
 from lipschitz.errors import require_positive
 
 Scale = Annotated[float, Neutral(1.0)]
+_SCALES = (0.5, 64, "log")
 
 
 class Normalization:
     """A mixin for a constraint that makes the critic 1-Lipschitz, and multiplies it by `scale`."""
 
-    scale: float = 1.0
+    scale: float = Hyperparameter(1.0, _SCALES)
     lipschitz_constant: Any = property(lambda self: self.scale)
 
     def __init__(self, scale: Scale = 1.0) -> None:
         # At 1 nothing is multiplied, so the method is the published one, bit for bit.
         if scale != 1:
-            self.scale = Hyperparameter(scale)
+            self.scale = Hyperparameter(scale, _SCALES)
         require_positive(self, "scale")
 
     @property
     def is_scaled(self) -> bool:
         """Whether the score is multiplied at all."""
-        return isinstance(self.scale, Hyperparameter | tf.Variable)
+        return "scale" in vars(self)
 
 
 class LayerwiseNormalization(Normalization):

@@ -5,6 +5,8 @@ import tensorflow as tf
 from lipschitz.constraints.base import Constraint, Step, Update
 from lipschitz.errors import require_at_least, require_positive
 
+_WEIGHTS = (0.01, 30, "log")
+
 
 def interpolates(step: Step) -> tf.Tensor:
     """Returns a uniformly drawn point on the line between each real example and its fake."""
@@ -27,7 +29,7 @@ class GradientPenalty(Constraint):
     """
 
     def __init__(self, weight: float = 10.0) -> None:
-        self.weight = self.hyperparameter(weight)
+        self.weight = self.hyperparameter(weight, search=_WEIGHTS)
         require_at_least(0, self, "weight")
 
     def penalty(self, step: Step) -> tf.Tensor:
@@ -50,7 +52,7 @@ class OneSidedGradientPenalty(Constraint):
     """
 
     def __init__(self, weight: float = 10.0) -> None:
-        self.weight = self.hyperparameter(weight)
+        self.weight = self.hyperparameter(weight, search=_WEIGHTS)
         require_at_least(0, self, "weight")
 
     def penalty(self, step: Step) -> tf.Tensor:
@@ -63,8 +65,10 @@ class Dragan(Constraint):
     The noise is as in compare_gan.
     """
 
+    published_loss = "NonSaturating"
+
     def __init__(self, weight: float = 10.0) -> None:
-        self.weight = self.hyperparameter(weight)
+        self.weight = self.hyperparameter(weight, search=(0.003, 10, "log"))
         require_at_least(0, self, "weight")
 
     def penalty(self, step: Step) -> tf.Tensor:
@@ -82,8 +86,9 @@ class AdaptiveGradientPenalty(Constraint):
     def __init__(
         self, target: float = 0.1, initial_weight: float = 10.0, rate: float = 0.01
     ) -> None:
-        self.target, self.rate = self.hyperparameter(target), self.hyperparameter(rate)
-        self.initial_weight = self.hyperparameter(initial_weight)
+        self.target = self.hyperparameter(target, search=(0.01, 1, "log"))
+        self.initial_weight = self.hyperparameter(initial_weight, search=False)
+        self.rate = self.hyperparameter(rate, search=False)
         require_positive(self, "target", "initial_weight", "rate")
 
     def build(self) -> None:

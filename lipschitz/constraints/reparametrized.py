@@ -105,6 +105,8 @@ class SpectralNormalization(LayerwiseNormalization, Constraint):
             scores of nearby examples may never come as far apart as a hinge loss's margin.
     """
 
+    published_loss = "Hinge"
+
     def build(self) -> None:
         self._layers: list[_Spectral] = []
 

@@ -5,6 +5,8 @@ import tensorflow as tf
 from lipschitz.constraints.base import Constraint, Step
 from lipschitz.errors import require_at_least
 
+_WEIGHTS = (0.003, 10, "log")
+
 
 class R1(Constraint):
     """weight / 2 * |grad f|^2 at real examples.
@@ -14,9 +16,11 @@ class R1(Constraint):
     """
 
     lipschitz_constant = None
+    published_loss = "NonSaturating"
 
     def __init__(self, weight: float = 10.0, every: int = 1) -> None:
-        self.weight, self.every = self.hyperparameter(weight), every
+        self.weight = self.hyperparameter(weight, search=_WEIGHTS)
+        self.every = every
         require_at_least(0, self, "weight")
         require_at_least(1, self, "every")
 
@@ -44,9 +48,10 @@ class R1R2(Constraint):
     """weight / 2 * (|grad f(real)|^2 + |grad f(fake)|^2), as in R3GAN (Huang et al. 2024)."""
 
     lipschitz_constant = None
+    published_loss = "Relativistic"
 
     def __init__(self, weight: float = 1.0) -> None:
-        self.weight = self.hyperparameter(weight)
+        self.weight = self.hyperparameter(weight, search=_WEIGHTS)
         require_at_least(0, self, "weight")
 
     def penalty(self, step: Step) -> tf.Tensor:
