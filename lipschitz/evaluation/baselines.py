@@ -1,8 +1,10 @@
 """Simple models of the training split, which a generator has to beat to be worth its training."""
 
+import contextlib
+import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -11,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from lipschitz.data.base import Split
+from lipschitz.data.pooling import FEWEST_ROWS
 from lipschitz.data.space import Space
 from lipschitz.errors import ends_the_study
 from lipschitz.evaluation.scorer import SampleScorer
@@ -18,7 +21,7 @@ from lipschitz.evaluation.two_sample import as_rows
 from lipschitz.store import baselines as names
 from lipschitz.store.baselines import BaselineScores, Mixture
 
-REVISION = 2  # raise it when a release changes a baseline, and they are all fitted again
+REVISION = 3  # raise it when a release changes a baseline, and they are all fitted again
 
 _CENTROIDS = 20
 _MOST_DIMENSIONS = 128
@@ -38,7 +41,12 @@ def gaussian_mixture(rows: np.ndarray, settings: Mixture, seed: int = 0) -> Samp
         reduced = principal.fit_transform(rows)
     components = min(settings.components, len(rows) // 2)
     mixture = GaussianMixture(components, reg_covar=settings.regularization, random_state=seed)
-    mixture.fit(reduced)
+    members = mixture.fit_predict(reduced)
+    weights = mixture.weights_ * _is_large(members, components)
+    if weights.any():
+        mixture.weights_ = weights / weights.sum()
+    else:
+        mixture.set_params(n_components=1).fit(reduced)
 
     def sample(random: np.random.RandomState, count: int) -> np.ndarray:
         by_component, _ = mixture.set_params(random_state=random).sample(count)
@@ -63,7 +71,16 @@ def independent_columns(rows: np.ndarray, spans: Sequence[slice] = ()) -> Sample
 def centroids(rows: np.ndarray, seed: int = 0) -> Sample:
     """Draws k-means centroids, each as often as its cluster has examples: blur at its utmost."""
     clusters = KMeans(min(_CENTROIDS, len(rows) // 2), random_state=seed).fit(rows)
-    return lambda random, count: clusters.cluster_centers_[random.choice(clusters.labels_, count)]
+    members = clusters.labels_
+    members = members[_is_large(members, clusters.n_clusters)[members]]
+    if not len(members):
+        return lambda random, count: np.tile(rows.mean(axis=0), (count, 1))
+    return lambda random, count: clusters.cluster_centers_[random.choice(members, count)]
+
+
+def _is_large(members: np.ndarray, clusters: int) -> np.ndarray:
+    """Returns whether each cluster has so many members that its samples give none of them away."""
+    return np.bincount(members, minlength=clusters) >= FEWEST_ROWS
 
 
 def _model(name: str, rows: np.ndarray, space: Space, mixture: Mixture, seed: int) -> Sample:
@@ -94,7 +111,9 @@ def fitted(name: str, train: Split, mixture: Mixture, seed: int) -> Sampler:
         own = rows[known == label]
         # Repeated examples leave fewer clusters than were asked for, which does no harm.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return _model(name, own if len(own) > 1 else rows, train.space, mixture, seed)
+            return _model(
+                name, own if len(own) >= FEWEST_ROWS else rows, train.space, mixture, seed
+            )
 
     def sample(random: np.random.RandomState, labels: np.ndarray) -> np.ndarray:
         drawn = np.zeros((len(labels), rows.shape[1]), np.float32)
@@ -108,23 +127,40 @@ def fitted(name: str, train: Split, mixture: Mixture, seed: int) -> Sampler:
 
 
 def score_baseline(
-    name: str, scorers: list[SampleScorer], mixture: Mixture, seed: int
+    name: str,
+    scorers: list[SampleScorer],
+    mixture: Mixture,
+    seed: int,
+    validation: tuple[SampleScorer, str] | None = None,
 ) -> BaselineScores:
-    """Fits a baseline to a seed's data, and scores it as a run. A scorer that fails is left out."""
+    """Fits a baseline to a seed's data, and scores it as a run. A scorer that fails is left out.
+
+    `validation` is a scorer of the validation split, and the measure that is wanted of it.
+    """
     train = scorers[0].dataset.splits["train"]
     sample = None if name == names.REAL else fitted(name, train, mixture, seed)
     scores = BaselineScores()
     for scorer in scorers:
-        try:
+        with _noting_failure(scorer, scores):
             if sample:
                 scores.values.update(scored(scorer, sample, seed))
             else:
                 _add_real_data(scorer, scores, seed)
-        except Exception as error:  # a user's metric may not cope with, say, 20 distinct samples
-            if ends_the_study(error):
-                raise
-            scores.failures[scorer.name] = f"{type(error).__name__}: {error}"
+    if sample and validation:
+        scorer, measure = validation
+        with _noting_failure(scorer, scores):
+            return dataclasses.replace(scores, validation=scored(scorer, sample, seed).get(measure))
     return scores
+
+
+@contextlib.contextmanager
+def _noting_failure(scorer: SampleScorer, scores: BaselineScores) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a user's metric may not cope with, say, 20 distinct samples
+        if ends_the_study(error):
+            raise
+        scores.failures[scorer.name] = f"{type(error).__name__}: {error}"
 
 
 def scored(scorer: SampleScorer, sample: Sampler, seed: int) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Scores a run's weights, with every scorer that applies to its task."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -89,6 +90,11 @@ class Evaluator:
             for scorer in map(self.scorers.__getitem__, names):
                 scores |= {name: float(x) for name, x in scorer(self.networks).items()}
         return scores
+
+    def score_by(self, scorer: SampleScorer, measure: str) -> float:
+        """Returns one measure, by a scorer that may have other examples than `scorers` have."""
+        with tf.device("CPU:0"):
+            return float(scorer.without_floors(self.networks).get(measure, math.nan))
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """Returns what the report draws: samples, and the critic's weights, slopes and values."""

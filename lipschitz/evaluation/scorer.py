@@ -3,6 +3,7 @@
 import abc
 import functools
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Scorer(abc.ABC):
         revision: Raise it when a release changes the values, and stored runs are scored again.
         task_kind: The tasks that it is for.
         vetoes_trials: Whether tuning needs it at the end of each whole trial, costly or not.
+        shows_failure: Whether it tells that a run has failed, which is asked of trials too.
     """
 
     measures: tuple[Measure, ...]
@@ -28,6 +30,7 @@ class Scorer(abc.ABC):
     revision = 1
     task_kind: type = Task
     vetoes_trials = False
+    shows_failure = False
 
     def __init__(self, task: Task, evaluation: Evaluation) -> None:
         self.task, self.evaluation, self.dataset = task, evaluation, task.dataset
@@ -119,11 +122,15 @@ class SampleScorer(Scorer):
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         floors = {measure.floor: value for measure, value in self.floors.items()}
+        return self.without_floors(networks) | floors
+
+    def without_floors(self, networks: Networks) -> dict[str, float]:
+        """Returns the scores of the networks' samples."""
         samples = networks.samples(self.labels(self.draws() * len(self.real)))
-        # All trials of a seed begin with the same generator, whose score is then taken once.
+        # All arms of a seed begin with the same generator, whose score is then taken once.
         if (key := hashlib.sha1(samples.tobytes()).digest()) not in self._scores:
             self._scores[key] = self.compare(samples)
-        return self._scores[key] | floors
+        return self._scores[key]
 
     @functools.cached_property
     def _scores(self) -> dict[bytes, dict[str, float]]:
@@ -134,6 +141,11 @@ class SampleScorer(Scorer):
 
     def examples(self) -> int:
         return len(self.real)
+
+
+def scorer_of(measure: str, scorers: Iterable[Scorer]) -> SampleScorer | None:
+    """Returns the scorer that takes a measure, if that is a measure of samples."""
+    return next((x for x in scorers if isinstance(x, SampleScorer) and measure in x.names), None)
 
 
 def rows_with_labels(available: np.ndarray, wanted: np.ndarray, draw: int) -> np.ndarray:

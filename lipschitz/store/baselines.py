@@ -35,11 +35,13 @@ class BaselineScores:
         values: By measure. For real data they are the floors that the seed's runs have.
         draws: For real data, by measure: the score of each of a few samples.
         failures: The error of each scorer that raised one, by its name.
+        validation: For a fitted baseline, the study's measure on the validation split.
     """
 
     values: dict[str, float | None] = dataclasses.field(default_factory=dict)
     draws: dict[str, list[float | None]] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
+    validation: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,6 +21,7 @@ class PlannedRun:
         is_widened: Whether the search added its point, beyond those that it began with.
         swept: The sweep point's values, by binding.
         stamps: The scorings that the plan asks for.
+        validation_stamp: The scoring of a compared run on the validation split, if one is due.
     """
 
     run: str
@@ -33,6 +34,7 @@ class PlannedRun:
     is_widened: bool = False
     swept: dict[str, Any]
     stamps: list[str]
+    validation_stamp: str = ""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -55,14 +55,13 @@ class MetricsLog:
         earlier: bytes,
         start: int,
         kept: Collection[str],
+        with_events: bool,
     ) -> None:
         """Goes on from the log `earlier`, without its rows from step `start` on.
 
         Of those rows, only `columns` and the `kept` ones go on. If they have others, the whole log
         is first copied to a file of its own, so that no score is lost.
         """
-        from tensorboard.summary.writer.record_writer import RecordWriter  # slow to import
-
         self._path, self._columns = folder / METRICS, ["step", *columns]
         (rows, _), wanted = whole_rows(earlier), {"step", *columns, *kept}
         if any(row.keys() - wanted for row in rows):
@@ -74,10 +73,7 @@ class MetricsLog:
         ]
         self._rewrite(rows)
         self.last_step = int(rows[-1]["step"]) if rows else 0
-        self._events = RecordWriter((folder / _EVENTS).open("wb"))
-        self._write_event(file_version="brain.Event:2")
-        for row in rows:
-            self._write_scalars(row)
+        self._events = _Events(folder / _EVENTS, rows) if with_events else None
 
     def append(self, row: Row) -> None:
         """Writes a row, which has a "step"."""
@@ -88,7 +84,8 @@ class MetricsLog:
                 file.write(line := self._line(row).encode())
             self.content += line
         self.last_step = int(row["step"])
-        self._write_scalars(row)
+        if self._events:
+            self._events.append(row)
 
     def sync(self) -> None:
         """Makes sure that the file holds the rows so far, also after a loss of power."""
@@ -99,7 +96,7 @@ class MetricsLog:
 
     def close(self) -> None:
         """Closes the events."""
-        with naming(self._path.with_name(_EVENTS)):
+        if self._events:
             self._events.close()
 
     @contextlib.contextmanager
@@ -120,17 +117,34 @@ class MetricsLog:
     def _line(self, row: Mapping[str, float]) -> str:
         return ",".join(f"{row[name]:.9g}" if name in row else "" for name in self._columns) + "\n"
 
-    def _write_scalars(self, row: Mapping[str, float]) -> None:
+
+class _Events:
+    """A file for TensorBoard, which begins with the rows that the log already has."""
+
+    def __init__(self, path: Path, rows: list[Row]) -> None:
+        from tensorboard.summary.writer.record_writer import RecordWriter  # slow to import
+
+        self._path = path
+        self._writer = RecordWriter(path.open("wb"))
+        self._write(file_version="brain.Event:2")
+        for row in rows:
+            self.append(row)
+
+    def append(self, row: Row) -> None:
         values = [
             {"tag": name, "simple_value": value}
             for name, value in row.items()
             if name != "step" and math.isfinite(value)
         ]
-        self._write_event(step=int(row["step"]), summary={"value": values})
+        self._write(step=int(row["step"]), summary={"value": values})
 
-    def _write_event(self, **fields: object) -> None:
+    def close(self) -> None:
+        with naming(self._path):
+            self._writer.close()
+
+    def _write(self, **fields: object) -> None:
         from tensorboard.compat.proto.event_pb2 import Event
 
-        with naming(self._path.with_name(_EVENTS)):
-            self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
-            self._events.flush()
+        with naming(self._path):
+            self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+            self._writer.flush()

@@ -64,6 +64,7 @@ class Record:
         metrics: The last row of metrics.csv, for a run that is done.
         due: The stamps of all the scorings that were planned when it was trained.
         checksums: For a run that has ended, those of the files that belong to its result.
+        has_snapshot: Whether it saves a snapshot when it is done, which a trial does not.
         cause: The term that first went non-finite.
         damaged: The file for which an ended run is "interrupted" again.
         no_bound: Why the critic has no upper Lipschitz bound, or "".
@@ -91,6 +92,7 @@ class Record:
     metrics: dict[str, float | None] = dataclasses.field(default_factory=dict)
     due: tuple[str, ...] = ()
     checksums: dict[str, int] = dataclasses.field(default_factory=dict)
+    has_snapshot: bool = True
     cause: str = ""
     damaged: str = ""
     no_bound: str = ""
@@ -114,6 +116,11 @@ class Record:
         source = self.settings.get("Training.data", "").strip("@()")
         own = sorted(item for item in self.settings.items() if item[0].startswith(f"{source}."))
         return repr([self.data.digest, own])
+
+    @property
+    def needs_snapshot(self) -> bool:
+        """Whether the run's folder is damaged without one."""
+        return self.status == "done" and self.has_snapshot
 
     def reopened(self, damaged: str) -> "Record":
         """Returns this record as that of a run that has to rebuild a file."""

@@ -26,10 +26,14 @@ class Run:
 
     @property
     def is_trained(self) -> bool:
-        """Whether it has all its steps, or has diverged."""
+        """Whether it has all its steps, or has diverged.
+
+        A trial that a later plan compares has to end once more, to save its snapshot.
+        """
         record = self.record
         complete = record.status == "done" and record.step == self.planned.steps
-        return complete or record.status == "diverged"
+        can_be_shown = record.has_snapshot or self.planned.phase == "tune"
+        return (complete and can_be_shown) or record.status == "diverged"
 
     @property
     def logged_stamps(self) -> set[str]:
@@ -46,7 +50,8 @@ class Run:
         """A run that is trained, but is still to be scored, is "interrupted"."""
         if self.record.status == "diverged":
             return "diverged"
-        if self.is_trained and self.stamps.issuperset(self.planned.stamps):
+        is_scored = self.stamps.issuperset(self.planned.stamps) and not self.lacks_validation
+        if self.is_trained and is_scored:
             return "done"
         return "failed" if self.folder.failure() else "interrupted"
 
@@ -80,6 +85,17 @@ class Run:
             values |= scores.values
         final = values if self.is_trained else {}
         return {name: math.nan if value is None else value for name, value in final.items()}
+
+    @property
+    def validation_score(self) -> float:
+        """The study's measure on the validation split, which can choose among runs; else NaN."""
+        values = self._validation.values.values() if self._validation else ()
+        return next((value for value in values if value is not None), math.nan)
+
+    @property
+    def lacks_validation(self) -> bool:
+        """Whether the plan asks for that score, and it has not been taken."""
+        return bool(self.planned.validation_stamp) and self._validation is None
 
     @property
     def deciding_settings(self) -> dict[str, str]:
@@ -137,9 +153,18 @@ class Run:
         return {column for scoring in unwanted for column in scoring.columns}
 
     @functools.cached_property
-    def _later(self) -> list[Scores]:
+    def _final_scores(self) -> list[Scores]:
         stored = self.folder.scores() if self.is_trained else []
-        return [x for x in stored if x.step == self.record.step and self._is_wanted(x.scoring)]
+        return [scores for scores in stored if scores.step == self.record.step]
+
+    @property
+    def _later(self) -> list[Scores]:
+        return [scores for scores in self._final_scores if self._is_wanted(scores.scoring)]
+
+    @property
+    def _validation(self) -> Scores | None:
+        stamp = self.planned.validation_stamp
+        return next((x for x in self._final_scores if x.scoring.stamp == stamp), None)
 
     def _is_wanted(self, scoring: Scoring) -> bool:
         return scoring.stamp in self.planned.stamps

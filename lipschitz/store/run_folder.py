@@ -79,7 +79,7 @@ class RunFolder:
         whole = {
             self.config.name: self.config.exists(),
             METRICS: self.has_log() and self.logged_step() == record.step,
-            _SNAPSHOT: record.status == "diverged" or zipfile.is_zipfile(self.path / _SNAPSHOT),
+            _SNAPSHOT: not record.needs_snapshot or zipfile.is_zipfile(self.path / _SNAPSHOT),
         }
         return next((record.reopened(name) for name in whole if not whole[name]), record)
 
@@ -119,7 +119,7 @@ class RunFolder:
                 yield name
         if METRICS not in record.checksums and not metrics_log.whole_rows(self.log())[1]:
             yield METRICS
-        if record.status == "done":
+        if record.needs_snapshot:
             try:
                 files.read_arrays(self.path / _SNAPSHOT)
             except DamagedError:
@@ -200,11 +200,13 @@ class RunFolder:
         start: int = 0,
         earlier: bytes = b"",
         kept: Collection[str] = (),
+        *,
+        with_events: bool = True,
     ) -> metrics_log.MetricsLog:
         """Opens the logs to go on from `earlier` at step `start`, and drops all later scores."""
         if scores := self.scores():
             self.write_scores([entry for entry in scores if entry.step <= start])
-        return metrics_log.MetricsLog(self.path, columns, earlier, start, kept)
+        return metrics_log.MetricsLog(self.path, columns, earlier, start, kept, with_events)
 
     def rows(self) -> list[metrics_log.Row]:
         """Returns the rows of metrics.csv."""

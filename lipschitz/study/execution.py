@@ -60,9 +60,10 @@ class Execution:
         plan = self._plan
         due = [job for job in plan.baselines() if not job.is_done]
         tune = functools.partial(tasks.tune_mixture, select_by=plan.experiment.study.select_by)
+        score = functools.partial(tasks.score_baseline, select_by=plan.experiment.study.select_by)
         first: list[tasks.BaselineWork] = [(tune, job) for job in plan.mixture_searches()]
-        first += [(tasks.score_baseline, job) for job in due if job.name != MIXTURE]
-        then = [(tasks.score_baseline, job) for job in due if job.name == MIXTURE]
+        first += [(score, job) for job in due if job.name != MIXTURE]
+        then = [(score, job) for job in due if job.name == MIXTURE]
         for notice in dict.fromkeys(
             [*self._baseline_notices(first), *self._baseline_notices(then)]
         ):

@@ -11,7 +11,8 @@ from lipschitz.config.experiment import Experiment
 from lipschitz.config.syntax import plain, plain_values
 from lipschitz.config.variant import Variant
 from lipschitz.evaluation import baselines
-from lipschitz.evaluation.scorer import SampleScorer, Scorer
+from lipschitz.evaluation.scorer import SampleScorer, Scorer, scorer_of
+from lipschitz.measures import Scoring
 from lipschitz.store.code import short_hash
 from lipschitz.store.manifest import PlannedRun
 from lipschitz.store.run import Run
@@ -53,9 +54,16 @@ class Jobs:
             changes = {"Evaluation.split": "validation", "Training.steps": steps or full_steps}
             settings = settings.changed(changes)
             variant = dataclasses.replace(variant, settings=settings)
-        scorers, logged = self._scorers(phase, variant, is_cut_short=0 < steps < full_steps)
+        is_cut_short = 0 < steps < full_steps
+        scorers = experiment.scorers(variant)
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
-        training, jobs = self._training(variant), []
+        quick = [name for name, scorer in scorers.items() if self._is_logged(scorer)]
+        due = list(scorers)
+        if phase == "tune":
+            due = [name for name in due if self._judges_trial(scorers[name], is_cut_short)]
+        validation = self._validation(variant, scorers) if phase == "confirm" else None
+        training = self._training(variant)
+        jobs = []
         sources = self.identities.dependencies(settings.values).texts
         files = self.identities.files(settings)
         for seed in seeds:
@@ -67,20 +75,27 @@ class Jobs:
                 phase=phase,
                 seed=seed,
                 steps=settings.values["Training.steps"],
-                is_cut_short=0 < steps < full_steps,
+                is_cut_short=is_cut_short,
                 is_widened=variant.point != experiment.variants[variant.number].point,
                 swept=plain_values(variant.point),
-                stamps=[scoring.stamp for scoring in scorings.values()],
+                stamps=[scorings[name].stamp for name in due],
+                validation_stamp=validation.stamp if validation else "",
             )
             stored = [dataclasses.replace(planned, run=x) for x in self._by_identity[identity]]
             planned = self._furthest(stored) or planned
+            # A stored trial keeps the scores that it has logged, though none would be taken anew.
+            known = {scoring.stamp for scoring in self._folder.run(planned.run).record().logged}
+            kept = [name for name in quick if name not in due and scorings[name].stamp in known]
+            stamps = [*planned.stamps, *(scorings[name].stamp for name in kept)]
+            planned = dataclasses.replace(planned, stamps=stamps)
             place = self._folder.path / planned.run
             job = Job(
                 planned=planned,
                 variant=variant,
                 identity=identity,
-                scorings=scorings,
-                logged=logged,
+                scorings={name: x for name, x in scorings.items() if name in due + kept},
+                logged=[name for name in quick if name in due + kept],
+                validation=validation,
                 config=replay.run_file(experiment, settings, variant.arm, seed, place),
                 sources=sources,
                 files=files,
@@ -119,21 +134,28 @@ class Jobs:
         content["tuned_by"] = [study.select_by, study.seeds_for("tune")[0]]  # for the mixture
         return f"baselines/{short_hash(content)}" if stamps else None
 
-    def _scorers(
-        self, phase: Phase, variant: Variant, *, is_cut_short: bool
-    ) -> tuple[dict[str, Scorer], list[str]]:
-        """Returns the scorers for the end of a run, and the names of those for every evaluation."""
-        scorers = self._experiment.scorers(variant)
-        logged = [
-            name
-            for name, scorer in scorers.items()
-            if not any(measure.costly for measure in scorer.measures)
-            or any(measure.name == self._experiment.study.select_by for measure in scorer.measures)
-        ]
-        if phase == "tune":
-            vetoes = [name for name, x in scorers.items() if x.vetoes_trials and not is_cut_short]
-            scorers = {name: x for name, x in scorers.items() if name in (*logged, *vetoes)}
-        return scorers, logged
+    def _is_logged(self, scorer: Scorer) -> bool:
+        """Whether a scorer runs at every evaluation, and not only on the final weights."""
+        is_quick = not any(measure.costly for measure in scorer.measures)
+        return is_quick or self._experiment.study.select_by in scorer.names
+
+    def _judges_trial(self, scorer: Scorer, is_cut_short: bool) -> bool:
+        """Whether a trial needs a scorer: to be ranked, or to be known to have failed or copied."""
+        if self._experiment.study.select_by in scorer.names or scorer.shows_failure:
+            return True
+        return scorer.vetoes_trials and not is_cut_short
+
+    def _validation(self, variant: Variant, scorers: dict[str, Scorer]) -> Scoring | None:
+        """Returns the scoring of a generator by the study's measure, on the validation split."""
+        key = self._experiment.study.select_by
+        scorer = scorer_of(key, scorers.values())
+        if scorer is None:
+            return None
+        settings = variant.settings.changed({"Evaluation.split": "validation"})
+        whole = self.identities.scoring(settings, scorer)
+        measures = tuple(measure for measure in whole.measures if measure.name == key)
+        stamp = short_hash({"of": whole.stamp, "measure": key})
+        return dataclasses.replace(whole, stamp=stamp, measures=measures, split="validation")
 
     def _training(self, variant: Variant) -> dict[str, Any]:
         varied = dict(variant.varied)
@@ -162,7 +184,9 @@ class Jobs:
         ranked = self._experiment.study.select_by in best.values
         finished = best.stamps >= set(best.record.due) & set(best.planned.stamps)
         if ranked and finished and not best.folder.has_checkpoint(best.record.step):
-            return dataclasses.replace(best.planned, stamps=sorted(best.stamps))
+            validation = "" if best.lacks_validation else best.planned.validation_stamp
+            stamps = sorted(best.stamps)
+            return dataclasses.replace(best.planned, stamps=stamps, validation_stamp=validation)
         return best.planned
 
 

@@ -22,6 +22,7 @@ class Job:
         identity: The name of its training.
         scorings: What to score at the end, by the scorer's name.
         logged: The names of those scorers that also run at every evaluation.
+        validation: What to score on the validation split too, which has just the study's measure.
         config: The gin file that replays it.
         sources: The user's modules that it uses, by their paths.
         files: The digests of the other files that it reads.
@@ -33,6 +34,7 @@ class Job:
     identity: str
     scorings: dict[str, Scoring]
     logged: list[str]
+    validation: Scoring | None
     config: str
     sources: dict[str, str]
     files: dict[Path, list[str]]
@@ -42,6 +44,11 @@ class Job:
     def folder(self) -> RunFolder:
         """The run's folder."""
         return self.study.run(self.planned.run)
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is a tuning run, which is scored only at its end, and is never drawn."""
+        return self.planned.phase == "tune"
 
     def stored(self) -> Run:
         """Returns what the folder holds for this job now."""

@@ -12,6 +12,7 @@ from lipschitz.effects import Affects
 from lipschitz.evaluation.evaluator import Evaluator
 from lipschitz.evaluation.networks import NotFiniteError
 from lipschitz.evaluation.raw_curve import RawCurve
+from lipschitz.evaluation.scorer import scorer_of
 from lipschitz.measures import Scoring, columns_of
 from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.metrics_log import METRICS, MetricsLog, whole_rows
@@ -37,7 +38,7 @@ def run(worker: Worker, job: Job) -> list[str]:
         evaluator.use(*worker.scoring(settings, training, evaluation, job.planned.seed))
         final = next(folder.checkpoints(), None) if job.stored().is_trained else None
         if not isinstance(final, Checkpoint) or final.step != job.planned.steps:
-            if job.planned.phase == "tune":
+            if job.is_trial:
                 folder.keep_final_scores()  # by which halving chose to lengthen it
             with hosts.watching(settings.devices):
                 variant = job.variant
@@ -53,18 +54,30 @@ def run(worker: Worker, job: Job) -> list[str]:
 def score(worker: Worker, job: Job, evaluator: Evaluator, final: Checkpoint) -> None:
     """Takes the scores that the plan asks for and that the run does not have, and stores them."""
     evaluator.load(final.state, job.planned.seed)
-    stored = job.stored().stamps
-    for name in (name for name, scoring in job.scorings.items() if scoring.stamp not in stored):
-        try:
-            values: dict[str, Any] = evaluator.scores([name])
-        except NotFiniteError:
+    stored = job.stored()
+    for name, scoring in job.scorings.items():
+        if scoring.stamp not in stored.stamps:
             values = {}
-        scores = Scores(_scoring(job, evaluator, name), final.step, values)
-        worker.files.require(job.files)
-        record = job.folder.record()
-        if (with_inputs := inputs.with_inputs(record, job)) != record:
-            job.folder.write_record(with_inputs)
-        job.folder.write_scores([*job.folder.scores(), scores])
+            with contextlib.suppress(NotFiniteError):
+                values = evaluator.scores([name])
+            _store(worker, job, Scores(_scoring(job, evaluator, name), final.step, {**values}))
+    if job.validation and stored.lacks_validation:
+        (measure,) = job.validation.measures
+        scorers = worker.validation_scorers(job.variant.settings, job.planned.seed)
+        scorer = scorer_of(measure.name, scorers)
+        assert scorer is not None
+        value = None
+        with contextlib.suppress(NotFiniteError):
+            value = evaluator.score_by(scorer, measure.name)
+        _store(worker, job, Scores(job.validation, final.step, {measure.name: value}))
+
+
+def _store(worker: Worker, job: Job, scores: Scores) -> None:
+    worker.files.require(job.files)
+    record = job.folder.record()
+    if (with_inputs := inputs.with_inputs(record, job)) != record:
+        job.folder.write_record(with_inputs)
+    job.folder.write_scores([*job.folder.scores(), scores])
 
 
 def _scoring(job: Job, evaluator: Evaluator, name: str) -> Scoring:
@@ -85,7 +98,7 @@ class _Attempt:
         self._imports = plugins.installed().imports
         self._known = inputs.with_inputs(job.folder.record(), job)  # the record of what was read
         self._curve = None
-        if job.planned.phase == "confirm" and not training.critic_only:
+        if not job.is_trial and not training.critic_only:
             self._curve = RawCurve(evaluator.networks)
         self.notices: list[str] = []
 
@@ -131,18 +144,24 @@ class _Attempt:
             finite = Checkpoint(
                 step, pause.state, pause.seconds, log.last_step, log.content, self._stamps
             )
-            if last or pause.stopping or step % self._training.checkpoint_every == 0:
+            if last or pause.stopping or self._is_checkpoint_due(step):
                 log.sync()
                 self._folder.save_checkpoint(finite, keep=1 if last else 2)
             if row:
                 log.append({"step": step, **row})
             if last:
-                self._folder.write_snapshot(self._evaluator.snapshot())
+                if not self._job.is_trial:
+                    self._folder.write_snapshot(self._evaluator.snapshot())
                 as_logged = {name: float(f"{value:.9g}") for name, value in row.items()}
                 self._end(log, "done", metrics=as_logged)
                 return finite
         self._folder.write_record(self._record("interrupted"))
         return None
+
+    def _is_checkpoint_due(self, step: int) -> bool:
+        if step == 0:
+            return not self._job.is_trial
+        return step % self._training.checkpoint_every == 0
 
     def _note_late_reads(self) -> None:
         """Stores what the user's code has newly read, before any checkpoint that depends on it."""
@@ -162,7 +181,6 @@ class _Attempt:
     def _begin(self) -> MetricsLog:
         """Goes to the newest usable checkpoint, and readies the folder to go on from it."""
         job, folder, trainer = self._job, self._folder, self._trainer
-        trainer.start(job.planned.seed, self._training)
         earlier, continued = self._resume()
         hosts.tell(self._devices, "restore", state=trainer.read_state())
         trainer.compile()
@@ -171,7 +189,9 @@ class _Attempt:
         columns = list(dict.fromkeys([*_FIRST_COLUMNS, *trainer.logs(), *_SLOPES]))
         if self._curve:
             columns.append(RAW_CURVE)
-        log = folder.open_log(columns, trainer.step, earlier, continued)
+        log = folder.open_log(
+            columns, trainer.step, earlier, continued, with_events=not job.is_trial
+        )
         folder.write_record(self._record("interrupted"))
         folder.prepare(job.config, job.sources)
         folder.write_snapshot(None)
@@ -191,6 +211,8 @@ class _Attempt:
         row: dict[str, float] = {}
         step = pause.step
         logging = step > 0 and (last or step % self._training.log_every == 0)
+        if self._job.is_trial and not last:
+            return pause.logs if logging else {}
         evaluating = last or step % self._training.evaluate_every == 0
         if self._curve and (last or step % curve_every(self._training) == 0):
             row |= self._curve(pause.state, self._job.planned.seed)
@@ -203,7 +225,7 @@ class _Attempt:
         return row
 
     def _resume(self) -> tuple[bytes, set[str]]:
-        """Restores the newest usable checkpoint. Returns the log, and its scores that go on."""
+        """Restores a checkpoint, or else starts. Returns the log, and its scores that go on."""
         log, damaged = self._folder.log(), self._folder.record().damaged
         rows, _ = whole_rows(log)
         for checkpoint in self._folder.checkpoints():
@@ -225,6 +247,7 @@ class _Attempt:
             self._trainer.restore(checkpoint.state)
             self._step, self._seconds = checkpoint.step, checkpoint.train_seconds
             return found
+        self._trainer.start(self._job.planned.seed, self._training)
         return log, self._continued_columns()
 
     def _record(self, status: Status, **fields: Any) -> Record:
@@ -243,6 +266,7 @@ class _Attempt:
             settings=portable(job.variant.settings.affecting(Affects.TRAINING)),
             logged=tuple(_scoring(job, self._evaluator, name) for name in job.logged),
             due=tuple(scoring.stamp for scoring in job.scorings.values()),
+            has_snapshot=not job.is_trial,
             no_bound=self._evaluator.networks.no_bound,
             limits_weights=limits_weights,
             lipschitz_constant=aims.constant_of(constraint),

@@ -1,15 +1,14 @@
 """What a worker is asked to do."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from lipschitz.config import plugins
 from lipschitz.config.variant import Variant
-from lipschitz.data.tasks import Task
 from lipschitz.errors import InputError, ends_the_study, suggestion
 from lipschitz.evaluation import baselines, mixture_search
 from lipschitz.evaluation.evaluator import scorers_for
-from lipschitz.evaluation.scorer import SampleScorer, Scorer
+from lipschitz.evaluation.scorer import SampleScorer, Scorer, scorer_of
 from lipschitz.store.baselines import MIXTURE, Mixture
 from lipschitz.training import validation
 from lipschitz.training.devices import Devices, strategy_for
@@ -78,29 +77,36 @@ def do(worker: Worker, work: BaselineWork) -> list[str]:
 def tune_mixture(worker: Worker, job: BaselineJob, select_by: str) -> list[str]:
     """Chooses and stores the mixture's settings. It has no notices for the user."""
     job.study.require_shared()
-    settings = job.variant.settings.changed({"Evaluation.split": "validation"})
-    with settings.applied() as (training, evaluation):
-        scorers = _of_samples(*worker.scoring(settings, training, evaluation, job.seed))
+    settings = job.variant.settings
+    scorers = _of_samples(worker.validation_scorers(settings, job.seed))
+    with settings.applied():
         mixture = mixture_search.choose(scorers, select_by)
     worker.files.require(job.files)
     job.stored.write_mixture(mixture)
     return []
 
 
-def score_baseline(worker: Worker, job: BaselineJob) -> list[str]:
+def score_baseline(worker: Worker, job: BaselineJob, select_by: str) -> list[str]:
     """Fits and scores a baseline, and returns notices for the user."""
     job.study.require_shared()
     settings = job.variant.settings
     mixture = job.stored.mixture()
     if mixture is None and job.name == MIXTURE:  # its search has failed, and has said why
         return []
+    validator = scorer_of(select_by, worker.validation_scorers(settings, job.seed))
     with settings.applied() as (training, evaluation):
-        scorers = _of_samples(*worker.scoring(settings, training, evaluation, job.seed))
-        scores = baselines.score_baseline(job.name, scorers, mixture or Mixture(), job.seed)
+        _, scorers = worker.scoring(settings, training, evaluation, job.seed)
+        scores = baselines.score_baseline(
+            job.name,
+            _of_samples(scorers.values()),
+            mixture or Mixture(),
+            job.seed,
+            (validator, select_by) if validator else None,
+        )
     worker.files.require(job.files)
     job.stored.write(job.name, job.seed, scores)
     return [f"the baseline {job.name} has no {x}: {why}" for x, why in scores.failures.items()]
 
 
-def _of_samples(_: Task, scorers: dict[str, Scorer]) -> list[SampleScorer]:
-    return [scorer for scorer in scorers.values() if isinstance(scorer, SampleScorer)]
+def _of_samples(scorers: Iterable[Scorer]) -> list[SampleScorer]:
+    return [scorer for scorer in scorers if isinstance(scorer, SampleScorer)]

@@ -20,7 +20,7 @@ from lipschitz.training.trainer import Trainer
 from lipschitz.workers.watched_files import WatchedFiles
 
 _MOST_KEPT = 192
-_MOST_SCORERS = 3  # sets of them, which hold real examples and perhaps a large network
+_MOST_SCORERS = 4  # sets of them, which hold real examples and perhaps a large network
 
 Kept = collections.OrderedDict[Hashable, Any]
 
@@ -81,6 +81,13 @@ class Worker:
         }
         scored_with = settings.affecting(Affects.SCORING) | (others if evaluation.metrics else {})
         return _reuse(self._scorers, _MOST_SCORERS, (dataset, own_seed, render(scored_with)), make)
+
+    def validation_scorers(self, settings: RunSettings, seed: int) -> list[Scorer]:
+        """Returns a seed's scorers for the validation split."""
+        settings = settings.changed({"Evaluation.split": "validation"})
+        with settings.applied() as (training, evaluation):
+            _, scorers = self.scoring(settings, training, evaluation, seed)
+        return list(scorers.values())
 
 
 def _reuse(kept: Kept, most: int, key: Hashable, make: Callable[[], Any]) -> Any:

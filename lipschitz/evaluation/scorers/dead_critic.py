@@ -10,6 +10,7 @@ class DeadCritic(Scorer):
     """The share of real, generated and interpolated points where the gradient has vanished."""
 
     measures = (share("dead_critic_share", "dead share of the critic", ranks=False),)
+    shows_failure = True
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         return {"dead_critic_share": (networks.probe_slopes() <= DEAD_SLOPE).mean()}

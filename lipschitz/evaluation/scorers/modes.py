@@ -26,6 +26,7 @@ class ModeCounts(SampleScorer):
             meaning="The share of samples within three deviations of one of the mixture's modes.",
         ),
     )
+    shows_failure = True
 
     def applies(self) -> bool:
         return super().applies() and self.dataset.modes is not None

@@ -23,6 +23,7 @@ class Reach(SampleScorer):
     """
 
     measures = (share("generator_reach", "reach", lower_is_better=False, ranks=False),)
+    shows_failure = True
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
         due = self._shares(self.real)

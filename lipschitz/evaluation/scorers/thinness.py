@@ -28,6 +28,7 @@ class Thinness(SampleScorer):
         share("generator_span", "span", lower_is_better=False, ranks=False),
         share("generator_nearness", "nearness", lower_is_better=False, ranks=False),
     )
+    shows_failure = True
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:
         if not np.ptp(self._rows, axis=0).any():  # data of one point has nothing to collapse from
