@@ -34,4 +34,5 @@ class Mark(enum.Enum):
     """What else is true of a setting."""
 
     NEEDS_GENERATOR = "it has no effect where only the critic trains"
+    NEEDS_AVERAGE = "it has no effect where no average of the generator is kept"
     IN_VARIABLE = "a number is held in a variable, so another number needs no new trace"

@@ -51,6 +51,7 @@ def stamps(extra=""):
         "gp/Training.log_every = 3",
         "gp/Training.devices = 'cpu:2'",
         "Adam.beta_1 = 0.5",
+        "Training.average_warmup = False",
         "gp/GradientPenalty.weight = 10.0",
         "clipping/Mlp.width = 99",
         "Evaluation.batch_size = 7",
@@ -65,6 +66,8 @@ def test_what_decides_no_result_is_in_neither_hash(line):
 def test_all_that_decides_the_weights_makes_a_new_run(monkeypatch):
     lines = ["", "Adam.beta_1 = 0.4", "Training.data = @SwissRoll()", "Study.seeds = [7]"]
     lines += ["Training.loss = @Hinge()", "Training.critic_warmup = @CriticWarmup()"]
+    average = "Training.generator_average = 0.9\n"
+    lines += [average, average + "Training.average_warmup = False"]
     digits = [name(line).rpartition("-")[2] for line in lines]
     monkeypatch.setattr(identity, "NUMERICS_REVISION", -1)
     assert len({*digits, name().rpartition("-")[2]}) == len(lines) + 1

@@ -13,7 +13,7 @@ from lipschitz.data import seeds
 from lipschitz.data.base import Dataset, DataSource
 from lipschitz.data.known import KnownPair
 from lipschitz.data.scaling import as_dataset
-from lipschitz.effects import Affects
+from lipschitz.effects import Affects, Mark
 from lipschitz.errors import InputError
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.training.devices import Devices
@@ -88,7 +88,7 @@ class RunSettings:
 
         def visit(name: str, inherited: Affects) -> None:
             for key, value in self.values.items():
-                if owner(key) == name and not catalogue.parameter(key).is_neutral(value):
+                if owner(key) == name and not self._is_neutral(key):
                     effect = catalogue.parameter(key).affects or inherited
                     if effect in effects:
                         found[key] = value
@@ -100,6 +100,13 @@ class RunSettings:
             if root not in parts:
                 visit(root, Affects.SCORING if root == "Evaluation" else Affects.TRAINING)
         return found
+
+    def _is_neutral(self, key: str) -> bool:
+        parameter = catalogue.parameter(key)
+        has_average = self.values.get("Training.generator_average") is not None
+        if Mark.NEEDS_AVERAGE in parameter.marks and not has_average:
+            return True
+        return parameter.is_neutral(self.values[key])
 
     @property
     def devices(self) -> Devices:

@@ -67,7 +67,7 @@ class Training:
     critic: Architecture | Callable = Mlp()
     latent_size: Annotated[int, Mark.NEEDS_GENERATOR] = 32
     generator_average: Annotated[float | None, Neutral(None), Mark.NEEDS_GENERATOR] = None
-    average_warmup: Annotated[bool, Neutral(False), Mark.NEEDS_GENERATOR] = True
+    average_warmup: Annotated[bool, Neutral(False), Mark.NEEDS_GENERATOR, Mark.NEEDS_AVERAGE] = True
     loss: Annotated[Loss, Neutral(Wasserstein())] = Wasserstein()
     optimizer: Optimizer = Adam()
     learning_rate: Annotated[float | Callable, Mark.IN_VARIABLE] = 1e-4
