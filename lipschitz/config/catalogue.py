@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import sys
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -81,7 +82,8 @@ def target(name: str) -> Callable:
 
 
 @functools.lru_cache(maxsize=1024)
-def _parameters(function: Callable) -> dict[str, Parameter]:
+def parameters_of(function: Callable) -> dict[str, Parameter]:
+    """Returns the parameters of a class or a function that could be bound."""
     constructor = function.__init__ if isinstance(function, type) else function  # type: ignore[misc]
     try:
         hints = typing.get_type_hints(inspect.unwrap(constructor))
@@ -104,7 +106,7 @@ def _parameters(function: Callable) -> dict[str, Parameter]:
 
 def parameters(name: str) -> dict[str, Parameter]:
     """Returns the parameters of a configurable that can be bound."""
-    return _parameters(target(name))
+    return parameters_of(target(name))
 
 
 def parameter(key: str) -> Parameter:
@@ -187,10 +189,23 @@ def _module(entry: Any) -> str | None:
 
 
 def import_module(name: str) -> None:
-    """Imports a module, which may register its configurables whatever state gin is in."""
+    """Imports a module, which may register its configurables whatever state gin is in.
+
+    Its constraints need no decorator, unless they would hide a shipped class of their name.
+    """
     redefinition.allow()
     with gin.unlock_config():
         importlib.import_module(name)
+        for kind in constraints_in(name):
+            if not registered_name(kind) and kind.__name__ not in SHIPPED:
+                gin.register(kind)
+
+
+def constraints_in(module: str) -> list[type]:
+    """Returns the constraints that an imported module defines, but for private or abstract ones."""
+    public = (x for name, x in vars(sys.modules[module]).items() if not name.startswith("_"))
+    classes = dict.fromkeys(x for x in public if inspect.isclass(x) and x.__module__ == module)
+    return [x for x in classes if issubclass(x, Constraint) and not inspect.isabstract(x)]
 
 
 @contextlib.contextmanager

@@ -9,15 +9,16 @@ from typing import Any
 from lipschitz import shipped_files
 from lipschitz.config import bindings as rules
 from lipschitz.config import catalogue, python_bindings, syntax, typecheck, usage
+from lipschitz.config.auto_sweep import AUTO, AutoSweep
 from lipschitz.config.capture import Captured
 from lipschitz.config.plugins import Plugins
 from lipschitz.config.python_bindings import Bindings
 from lipschitz.config.run_settings import Datasets, RunSettings, in_effect
-from lipschitz.config.study_settings import Study, Sweep, require_few_runs
+from lipschitz.config.study_settings import Study, Sweep, as_grids, require_few_runs
 from lipschitz.config.syntax import Binding, Import, Origin, located, owner, plain_values
 from lipschitz.config.variant import Variant
 from lipschitz.data.tasks import task_for
-from lipschitz.errors import InputError, suggestion
+from lipschitz.errors import InputError, blaming_input, suggestion
 from lipschitz.evaluation.evaluator import scorers_for
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.terminal import say
@@ -77,6 +78,7 @@ class Experiment:
                 "Study.select_by is not bound."
             )
         self._require_known_labels(left_out)
+        self._spell_out_auto_sweeps()
         self.sweeps = {arm: self._sweep(arm) for arm in self.study.arms}
         self.variants: list[Variant] = []
         for arm, points in self._points().items():
@@ -175,6 +177,29 @@ class Experiment:
                     f"Study.labels names {arm}, which is no arm. {fix}", "Study.labels"
                 )
 
+    def _spell_out_auto_sweeps(self) -> None:
+        """Replaces `Sweep.auto` by the bindings that it stands for."""
+        added: list[Binding] = []
+        for arm in self.study.arms:
+            sweep = self._arguments(arm, "Sweep")
+            if not sweep.get("auto") or sweep.get("like") not in (None, arm):
+                continue
+            grids = as_grids(sweep.get("grid"))
+            first = {key: values[0] for key, values in grids[0].items()}
+            first |= self._condition_of(arm, next(iter(self.conditions)))
+            varied = {key for grid in grids for key in grid}
+            varied |= {key for label in self.conditions for key in self._condition_of(arm, label)}
+            with self._located(arm), blaming_input(f"Setting up the arm {arm}", own_parts=True):
+                settings = self._settings(arm, first)
+                auto = AutoSweep(arm, self._bindings_of(arm), varied, settings, self.names)
+                bindings, notices = auto.spelt_out()
+            added += bindings
+            self.notices += [notice for notice in notices if notice not in self.notices]
+        replaced = {(binding.scope, binding.key) for binding in added}
+        kept = [b for b in self.bindings if b.key != AUTO and (b.scope, b.key) not in replaced]
+        self.bindings = kept + added
+        self._written = self._written + added
+
     def _sweep(self, arm: str) -> Sweep:
         with self._located(arm):
             sweep = Sweep(**self._arguments(arm, "Sweep"))
@@ -232,13 +257,17 @@ class Experiment:
         rounded = [{k: round(v) if k in whole else v for k, v in p.items()} for p in points]
         return _distinct(rounded)
 
-    def _variant(self, arm: str, label: str, point: Point) -> Variant:
-        condition = {
+    def _condition_of(self, arm: str, label: str) -> Point:
+        """Returns what a condition binds for an arm."""
+        return {
             key.rpartition("/")[2]: value
             for scope in ("", arm)
             for key, value in self.conditions[label].items()
             if key.rpartition("/")[0] == scope
         }
+
+    def _variant(self, arm: str, label: str, point: Point) -> Variant:
+        condition = self._condition_of(arm, label)
         origins, sweep = self._origins(arm), self.sweeps[arm]
         for key in condition | point:
             source = "like" if sweep.like else "ranges" if key in (sweep.ranges or {}) else "grid"

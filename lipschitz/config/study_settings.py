@@ -67,6 +67,10 @@ class Study:
             for the report's chapter on loss aggregation.
         show_real: Whether real examples of your own data may be kept in the folder and shown in the
             report. Those of the public data sets always are.
+        tuned_for: The data on which the experiment's fixed settings were tuned, by its name or
+            that of its file. A report on any other data says that they do not suit it.
+        budget: The seconds for which `lipschitz compare` sized the study. It limits nothing, and
+            lets a report say when more time could change the answer.
         labels: What the report calls each arm, by its scope.
         title: The report's title.
         description: A paragraph for the report's first page.
@@ -86,6 +90,8 @@ class Study:
     threads: int = 1
     audit_replicas: list[int] | None = None
     show_real: bool = False
+    tuned_for: str | None = None
+    budget: float | None = None
     labels: dict[str, str] | None = None
     title: str | None = None
     description: str = ""
@@ -98,7 +104,7 @@ class Study:
                 "Study.select_by",
             )
         require_at_least(1, self, "threads")
-        require_positive(self, "margin")
+        require_positive(self, "margin", "budget")
         if self.devices_per_run is not None:
             require_choice((1, "all"), self, "devices_per_run")
         if self.diagnostic is not None:
@@ -154,6 +160,7 @@ class Sweep:
     """The settings that an arm is tuned over, within each condition.
 
     Attributes:
+        auto: Adds to `ranges` those that the arm's constraint declares, and both learning rates.
         grid: Values to try, by binding, in every combination. A list of grids gives the points of
             them all, so that two settings can move together.
         ranges: (low, high) or (low, high, "log") by binding, searched with a Halton sequence.
@@ -165,6 +172,7 @@ class Sweep:
         like: Another arm, whose tuned values this one takes in place of a search of its own.
     """
 
+    auto: bool = False
     grid: Grid | list[Grid] | None = None
     ranges: dict[str, list] | None = None
     trials: int = 8
@@ -182,7 +190,7 @@ class Sweep:
         for key, values in (item for grid in self.grids for item in grid.items()):
             _require_distinct("Sweep.grid", list(map(repr, values)), f"The grid of {key}")
         for key, bounds in (self.ranges or {}).items():
-            _check_range(key, bounds)
+            require_range(key, bounds)
             if any(key in grid for grid in self.grids):
                 raise InputError(f"{key} has both a grid and a range. Keep one.", "Sweep.ranges")
 
@@ -232,14 +240,15 @@ def _require_distinct(setting: str, items: list, subject: str | None = None) -> 
         raise InputError(f"{subject or setting} has the same value twice. Remove one.", setting)
 
 
-def _check_range(key: str, bounds: list) -> None:
+def require_range(key: str, bounds: Any) -> None:
+    """Checks that `bounds` is a range that can be searched."""
     match bounds:
         case [int() | float() as low, int() | float() as high, *scale]:
             logarithmic = scale == ["log"] and low > 0
             if low < high < math.inf and (logarithmic or scale in ([], ["linear"])):
                 return
     raise InputError(
-        f"The range of {key} cannot be {tuple(bounds)}. Write (low, high), or (low, high, 'log') "
+        f"The range of {key} cannot be {bounds}. Write (low, high), or (low, high, 'log') "
         "with low above 0.",
         "Sweep.ranges",
     )
