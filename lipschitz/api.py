@@ -23,39 +23,67 @@ class StoredStudy(results.Results):
         return comparisons(Comparison(self))
 
     def sample(
-        self, run: str, n: int = 64, *, seed: int = 0, label: object = None
+        self,
+        run: str | None = None,
+        n: int = 64,
+        *,
+        arm: str | None = None,
+        seed: int = 0,
+        label: object = None,
     ) -> pd.DataFrame | np.ndarray:
         """Returns `n` generated examples in the data's own units; of a table, as a DataFrame.
 
         Args:
-            run: A value of the column `run` of `results`.
+            run: A value of the column `run` of `results`. By default the model is the best on the
+                validation split, which may be a baseline.
             n: How many.
+            arm: Takes the best model of this arm, or this baseline.
             seed: Decides the latents.
             label: For a conditional study, the one class to generate.
         """
-        from lipschitz.commands.sample import sample
-
         if n < 1:
             raise InputError(f"The number of examples cannot be {n}. Ask for 1 or more.")
-        drawn, space = sample(self._folder_of(run), n, seed, label)
+        from lipschitz.commands.choice import choose
+        from lipschitz.commands.sample import sample
+
+        choice = choose(self._folder_of(run), arm)
+        drawn, space = sample(choice, n, seed, label)
         return samples.as_table(drawn, space) if space.is_table else drawn.examples
 
     def export(
-        self, run: str, out: str | Path, network: Literal["generator", "critic"] = "generator"
+        self,
+        run: str | None = None,
+        out: str | Path | None = None,
+        network: Literal["generator", "critic"] = "generator",
+        *,
+        arm: str | None = None,
     ) -> Path:
-        """Saves a run's network for plain Keras, as `lipschitz export` does, and returns `out`."""
-        path = Path(out)
-        outputs.require_for_export(self._folder_of(run), path)
+        """Saves a network for plain Keras, as `lipschitz export` does, and returns `out`.
+
+        `run` and `arm` choose it, as they do for `sample`.
+        """
+        if out is None:
+            raise InputError("Name the file to write, as in study.export(out='generator.keras').")
         if network not in ("generator", "critic"):
             raise InputError(f"There is no network {network!r}. Use 'generator' or 'critic'.")
+        from lipschitz.commands.choice import choose
+
+        path = Path(out)
+        choice = choose(self._folder_of(run), arm, network_only=True)
+        outputs.require_for_export(choice.run, path)
         from lipschitz.commands.export import export
 
-        export(self._folder_of(run), path, network)
+        export(choice.run, path, network)
         return path
 
-    def _folder_of(self, run: str) -> Path:
+    def _folder_of(self, run: str | None) -> Path:
+        if run is None:
+            return self.path
         if run not in self.runs:
-            fix = near_miss(str(run), self.runs) or "Give a value of its results' column `run`."
+            fix = near_miss(str(run), self.runs) or (
+                "Give a value of its results' column `run`. For the best model, give only "
+                "keywords, as in sample(n=500)."
+            )
             raise InputError(f"This study has no run {run!r}. {fix}")
         return self.path / run
 

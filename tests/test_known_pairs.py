@@ -5,7 +5,6 @@ from scipy.spatial.distance import cdist
 
 import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty
-from lipschitz.commands.sample import sample
 from lipschitz.data.known import Blurred, Funnels, PointMasses
 from lipschitz.data.tasks import Estimation
 from lipschitz.evaluation.evaluator import Evaluator
@@ -89,7 +88,7 @@ def test_a_study_of_a_known_pair_reports_the_truth_and_has_no_generator():
     assert 0 < one["lipschitz_lower"] <= one["lipschitz_upper"] <= 1.01
     assert "True W1" in " ".join(pdf_pages(results.report))
     with pytest.raises(lipschitz.InputError, match="no generator"):
-        sample(results.path / one["run"], 1, 0)
+        results.sample(one["run"], 1)
 
 
 @pytest.mark.thorough

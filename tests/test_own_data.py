@@ -12,6 +12,7 @@ from helpers import TINY, cli, pdf_pages, write
 from PIL import Image
 
 import lipschitz
+from lipschitz.commands.choice import Choice
 from lipschitz.commands.export import export
 from lipschitz.commands.sample import sample, stored_networks, write_sample
 from lipschitz.data import storage
@@ -56,8 +57,8 @@ def test_a_table_is_all_that_a_user_names(monkeypatch, capsys):
     Path("moved/data/t.csv").unlink()
     run = Path("moved/out", results.results["run"][0])
     assert "FileData.path = '../../../data/t.csv'" in (run / "config.gin").read_text()
-    (samples, _), space = sample(run, 5, 0)
-    write_sample(run, 5, 0, Path("s.csv"))
+    (samples, _), space = sample(Choice(run), 5, 0)
+    write_sample(Choice(run), 5, 0, Path("s.csv"))
     assert list(pd.read_csv("s.csv")) == ["'=1+1", *NAMES[1:]]
     assert (np.abs(samples - [1e4, 0, 7]) <= [2000, 0.02, 0]).all()
 
@@ -92,7 +93,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
     assert "Only 6 images are scored in 256 features" in pages[0]
     assert "untrained convolutional network" in " ".join(pages)
     assert "nearest in pixels" in " ".join(pages)
-    write_sample(results.path / one["run"], 4, 0, Path("s.png"))
+    write_sample(Choice(results.path / one["run"]), 4, 0, Path("s.png"))
     assert Image.open("s.png").size == (21, 13)
 
 

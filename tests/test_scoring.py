@@ -9,7 +9,6 @@ import pytest
 from helpers import TINY, cli, pdf_pages, run, write
 
 import lipschitz
-from lipschitz.commands.sample import sample
 from lipschitz.evaluation import scorers
 from lipschitz.training.trainer import Trainer
 
@@ -73,7 +72,7 @@ def test_a_new_metric_scores_the_stored_weights_and_has_no_curve(page_one_only, 
     after = run("out", *HEIGHT, "Study.select_by = 'height'", text=ONE)
     (row,) = after.results.itertuples()
     assert (row.status, files(after)) == ("done", untouched)
-    assert row.height == pytest.approx(sample(after.path / row.run, 20, 0)[0].examples[:, 1].mean())
+    assert row.height == pytest.approx(after.sample(row.run, 20).iloc[:, 1].mean())
     pd.testing.assert_frame_equal(after.results[before.results.columns], before.results)
     assert "There is no curve of height for 1 run" in pdf_pages(after.report)[0]
     assert "0 runs will be trained, and 0 only scored." in dry_run(*HEIGHT)
@@ -172,7 +171,7 @@ def test_a_new_measure_is_one_file_and_a_users_metric_may_not_take_its_name(
     monkeypatch.setattr(scorers, "__path__", [*scorers.__path__, str(folder)])
     results = run("out", "Study.select_by = 'height'", text=ONE)
     (row,) = results.results.itertuples()
-    generated = sample(results.path / row.run, 20, 0)[0].examples[:, 1]
+    generated = results.sample(row.run, 20).to_numpy()[:, 1]
     assert (row.height, row.height_floor > 1) == (pytest.approx(generated.max()), True)
     assert results.metrics["height"].count() == 3
     assert "greatest height" in pdf_pages(results.report)[0]

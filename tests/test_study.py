@@ -303,8 +303,6 @@ def test_studies_of_other_arms_and_seeds_are_compared_in_one_report(study, no_re
 
 
 def test_sample_writes_each_format_from_the_stored_generator(study):
-    from lipschitz.commands.sample import sample, write_sample
-
     folder = study.path / study.results["run"][0]
     assert cli("sample", folder, "-n", 300, "--out", "s.csv").returncode == 0
     table = pd.read_csv("s.csv")
@@ -312,13 +310,10 @@ def test_sample_writes_each_format_from_the_stored_generator(study):
     stored = np.load(folder / "snapshot.npz")["samples"]
     np.testing.assert_allclose(table, stored[:300], rtol=1e-4, atol=1e-6)
     for name in ("s.npy", "s.png"):
-        write_sample(folder, 300, 0, Path(name))
+        assert cli("sample", folder, "-n", 300, "--out", name).returncode == 0
     np.testing.assert_allclose(np.load("s.npy"), table)
     assert Image.open("s.png").format == "PNG"
-    with pytest.raises(
-        lipschitz.InputError, match=r"not a run's folder. Name one, such as .*runs/"
-    ):
-        sample(study.path, 1, 0)
+    assert "neither a study's folder" in cli("sample", ".", "--out", "s.csv").stderr
 
 
 @pytest.mark.thorough

@@ -52,9 +52,13 @@ class Baselines:
     def __bool__(self) -> bool:
         return bool(self._scores)
 
+    def scores(self, condition: str, name: str) -> dict[int, BaselineScores]:
+        """Returns all that is stored of a baseline, by seed."""
+        return self._scores.get((condition, name), {})
+
     def by_seed(self, condition: str, name: str, key: str | None = None) -> pd.Series:
         """Returns what a baseline scores on each seed, by default on the study's measure."""
-        scores = self._scores.get((condition, name), {})
+        scores = self.scores(condition, name)
         values = {seed: x.values.get(key or self._study.key) for seed, x in scores.items()}
         return pd.Series(values, dtype=float).dropna()
 

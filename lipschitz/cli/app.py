@@ -25,7 +25,15 @@ Bindings = Annotated[
     list[str] | None,
     typer.Option("--binding", "-b", metavar="BINDING", help="A gin line that overrides the file."),
 ]
-RunDir = Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A folder under a study's runs/.")]
+ModelDir = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DIR", help="A study's folder, for its best model; or a folder under its runs/."
+    ),
+]
+Arm = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Take the best of this arm, or this baseline.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -175,37 +183,43 @@ def tpu_check(
 
 @app.command()
 def sample(
-    run_dir: RunDir,
+    folder: ModelDir,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .npy, .csv or .png file.")],
     count: Annotated[int, typer.Option("-n", min=1, metavar="N", help="How many examples.")] = 64,
+    arm: Arm = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the latents.")] = 0,
     label: Annotated[
         str | None, typer.Option(metavar="VALUE", help="For a conditional study: one class.")
     ] = None,
 ) -> None:
-    """Generate examples from a run, in the data's own units."""
+    """Generate examples in the data's own units, from a study's best model or from a run."""
+    from lipschitz.commands.choice import choose
     from lipschitz.store import outputs
 
-    outputs.require_for_sample(run_dir, out)
+    choice = choose(folder, arm)
+    outputs.require_for_sample(choice.run, out)
     from lipschitz.commands.sample import write_sample
 
-    write_sample(run_dir, count, seed, out, label)
+    write_sample(choice, count, seed, out, label)
     print(f"Wrote {count:,} to {out}")
 
 
 @app.command()
 def export(
-    run_dir: RunDir,
+    folder: ModelDir,
     out: Annotated[Path, typer.Option(metavar="FILE.keras", help="The file to write.")],
     network: Annotated[Literal["generator", "critic"], typer.Option(help="Which.")] = "generator",
+    arm: Arm = None,
 ) -> None:
-    """Save a run's network, with the data's scaling, for plain Keras."""
+    """Save a study's best network, or a run's, with the data's scaling, for plain Keras."""
+    from lipschitz.commands.choice import choose
     from lipschitz.store import outputs
 
-    outputs.require_for_export(run_dir, out)
+    choice = choose(folder, arm, network_only=True)
+    outputs.require_for_export(choice.run, out)
     from lipschitz.commands.export import export
 
-    export(run_dir, out, network)
+    export(choice.run, out, network)
     print(f"Wrote the {network} to {out}")
 
 

@@ -17,7 +17,6 @@ from lipschitz.store.checkpoints import Checkpoint
 from lipschitz.store.files import DamagedError
 from lipschitz.store.records import Record
 from lipschitz.store.run_folder import RunFolder
-from lipschitz.store.study_folder import StudyFolder
 from lipschitz.terminal import say
 from lipschitz.training import state
 from lipschitz.training.gan import Gan
@@ -36,9 +35,7 @@ def stored_networks(path: Path) -> Iterator[tuple[Gan, Space]]:
     if record.damaged in ("run.json", folder.config.name):
         raise DamagedError.of(path / record.damaged)
     if not folder.config.is_file():
-        runs = sorted(StudyFolder(path).stored_runs())
-        fix = f"such as {path / runs[0]}" if runs else "as the run column of results.csv gives it"
-        raise InputError(f"{path} is not a run's folder. Name one, {fix}.")
+        raise InputError(f"{path} is neither a study's folder, nor that of a run under its runs/.")
     if not record.data:
         raise InputError(f"{path} has no run.json. Run the study again, which rebuilds it.")
     folder.require_whole_settings()

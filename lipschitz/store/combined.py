@@ -100,6 +100,7 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
         margin=_agreed(x.margin if x.select_by == select_by else None for x in manifests),
         focus=focus if (focus := _agreed(x.focus for x in manifests if x.focus)) in arms else None,
         show_real=all(manifest.show_real for manifest in manifests),
+        tuned_for=_agreed(x.tuned_for for x in manifests),
         baselines=baselines,
     )
     return Results(out, manifest, sum(study.dropped for study in studies))

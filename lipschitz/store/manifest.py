@@ -77,6 +77,8 @@ class Manifest:
         margin: A difference in the measure that is too small to matter.
         diagnostic: The figure with which page one leads, in place of the scores.
         show_real: Whether the report may show real examples of data that is not public.
+        tuned_for: The name of the data on which the fixed settings were tuned.
+        budget: The seconds for which `lipschitz compare` sized the plan.
         baselines: For each condition with a generator, the folder of its baselines' scores. A
             report that joins studies has a folder from each.
     """
@@ -97,4 +99,6 @@ class Manifest:
     margin: float | None = None
     diagnostic: str | None = None
     show_real: bool = False
+    tuned_for: str | None = None
+    budget: float | None = None
     baselines: dict[str, list[str]] = dataclasses.field(default_factory=dict)

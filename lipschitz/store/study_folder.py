@@ -45,6 +45,10 @@ class StudyFolder:
             ownership.require_empty(folder.path, "a study", but_for=cut)
         return folder
 
+    def is_study(self) -> bool:
+        """Whether a study has been written here, even if its plan is lost."""
+        return (self.path / _MANIFEST).is_file() or self._has_remains()
+
     def stored_manifest(self) -> Manifest | None:
         """Returns the plan, or None if it has to be made again."""
         with contextlib.suppress(files.DamagedError):
@@ -54,7 +58,7 @@ class StudyFolder:
     def _has_remains(self) -> bool:
         """Whether it was a study, although its plan is missing or damaged."""
         configs = (self.run(run).config for run in self.stored_runs())
-        return any(map(stored_gin.is_one, itertools.chain([self.replay / _REPLAY], configs)))
+        return any(map(stored_gin.is_one, itertools.chain([self.replay_file], configs)))
 
     def _has_cut_manifest(self) -> bool:
         plan = self.path / _MANIFEST
@@ -66,6 +70,11 @@ class StudyFolder:
     def replay(self) -> Path:
         """The folder of the gin file that replays the study."""
         return self.path / "replay"
+
+    @property
+    def replay_file(self) -> Path:
+        """That gin file."""
+        return self.replay / _REPLAY
 
     def manifest(self) -> Manifest:
         """Returns the current plan."""
@@ -91,7 +100,7 @@ class StudyFolder:
 
     def inputs(self) -> list[Path]:
         """Returns the files and folders outside this one that its plan and its runs read."""
-        replay = files.text_or_nothing(self.replay / _REPLAY)
+        replay = files.text_or_nothing(self.replay_file)
         found = [self.replay / path for path in stored_gin.paths_in(replay)]
         for run in self.stored_runs():
             found += self.run(run).inputs()
@@ -113,7 +122,7 @@ class StudyFolder:
             files.write_json(self.path / _MANIFEST, manifest)
         for run in sorted(self.stored_runs()):
             self.run(run).upgrade()
-        replay = self.replay / _REPLAY
+        replay = self.replay_file
         text = files.text_or_nothing(replay)
         if text and (upgraded := migrations.gin_text(text, replay)) != text:
             files.write_text(replay, upgraded)

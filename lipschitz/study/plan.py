@@ -100,6 +100,8 @@ class Plan:
             margin=study.margin,
             diagnostic=study.diagnostic,
             show_real=study.show_real,
+            tuned_for=study.tuned_for,
+            budget=study.budget,
             baselines={variant.label: [folder] for variant, folder in self._baselines},
         )
 
