@@ -19,6 +19,15 @@ def size(bytes_: float) -> str:
     return f"{bytes_ / 2**30:,.1f} GiB" if bytes_ >= 2**30 else f"{bytes_ / 2**20:.1f} MiB"
 
 
+def duration(seconds: float) -> str:
+    """Returns "45s", "4m30s", "20m" or "1h20m", as a command takes it. It is rounded to suit."""
+    unit = 1 if seconds < 60 else 10 if seconds < 600 else 60
+    minutes, rest = divmod(max(round(seconds / unit), 1) * unit, 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = zip((hours, minutes, rest), "hms", strict=True)
+    return "".join(f"{amount}{letter}" for amount, letter in parts if amount)
+
+
 def listing(items: Iterable[object]) -> str:
     """Returns "a", "a and b" or "a, b and c"."""
     words = [str(item) for item in items]
