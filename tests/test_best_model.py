@@ -108,7 +108,7 @@ def test_a_model_that_copies_is_never_the_best(study):
 
 def test_a_baseline_is_named_in_any_case_and_needs_its_data(study):
     assert len(study.sample(n=3, arm="one_gaussian")) == 3
-    with pytest.raises(lipschitz.InputError, match="no arm or baseline 'gpp'. Did you mean gp"):
+    with pytest.raises(lipschitz.InputError, match=r"no arm or baseline 'gpp'\. Did you mean gp"):
         study.sample(arm="gpp")
     assert "the study reads" in cli("sample", "study", "--out", "table.csv").stderr
 

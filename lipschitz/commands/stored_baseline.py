@@ -1,4 +1,4 @@
-"""Brings a baseline back by fitting it again. A study stores none, since it would hold real rows."""
+"""Brings a baseline back by fitting it again. None is stored, since it could hold real rows."""
 
 from collections.abc import Iterator
 

@@ -5,6 +5,7 @@ same study if a later release declares others.
 """
 
 import dataclasses
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -120,7 +121,7 @@ def _hyperparameter_of(link: Constraint, parameter: str, value: Any) -> Hyperpar
     if hasattr(link, parameter):
         candidates = [getattr(link, parameter)]
     else:
-        arguments = catalogue.parameters_of(type(link))
+        arguments = inspect.signature(type(link)).parameters
         others = (x for name, x in vars(link).items() if name not in arguments)
         candidates = [x for x in others if isinstance(x, Hyperparameter) and x == value]
     return next((x for x in candidates if isinstance(x, Hyperparameter)), None)

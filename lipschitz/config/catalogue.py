@@ -82,8 +82,7 @@ def target(name: str) -> Callable:
 
 
 @functools.lru_cache(maxsize=1024)
-def parameters_of(function: Callable) -> dict[str, Parameter]:
-    """Returns the parameters of a class or a function that could be bound."""
+def _parameters(function: Callable) -> dict[str, Parameter]:
     constructor = function.__init__ if isinstance(function, type) else function  # type: ignore[misc]
     try:
         hints = typing.get_type_hints(inspect.unwrap(constructor))
@@ -106,7 +105,7 @@ def parameters_of(function: Callable) -> dict[str, Parameter]:
 
 def parameters(name: str) -> dict[str, Parameter]:
     """Returns the parameters of a configurable that can be bound."""
-    return parameters_of(target(name))
+    return _parameters(target(name))
 
 
 def parameter(key: str) -> Parameter:
