@@ -19,7 +19,7 @@ from lipschitz.config.experiment import read_experiment  # noqa: E402
 from lipschitz.config.run_settings import own_names  # noqa: E402
 from lipschitz.config.syntax import render  # noqa: E402
 from lipschitz.evaluation import mixture_search  # noqa: E402
-from lipschitz.reporting import report  # noqa: E402
+from lipschitz.reporting import rendering, report  # noqa: E402
 from lipschitz.study.plan import Plan  # noqa: E402
 from lipschitz.training import devices, tpu  # noqa: E402
 from lipschitz.workers import pool  # noqa: E402
@@ -75,6 +75,7 @@ def _without_worker_processes(request, monkeypatch):
         monkeypatch.setattr(
             pool, "LocalWorkers", lambda setup, *_: pool.ThisProcess(setup.datasets)
         )
+        monkeypatch.setattr(rendering, "spare_cores", lambda: 0)
         if not request.node.get_closest_marker("own_traces"):
             monkeypatch.setattr(pool, "Worker", SharingWorker)
 

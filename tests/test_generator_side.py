@@ -166,4 +166,4 @@ def test_the_dirac_gan_follows_its_closed_form_and_is_drawn():
         row = study.results.set_index("arm").loc[arm]
         assert (row["dirac_theta"], row["dirac_psi"]) == pytest.approx((theta, psi))
     assert "its distance from the solution is" in pdf_pages(study.report)[0]
-    assert "r1,line" in Path("out/figures/summary.csv").read_text()
+    assert "r1,curve" in Path("out/figures/summary.csv").read_text()

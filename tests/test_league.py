@@ -99,5 +99,5 @@ def test_every_arm_of_a_large_search_has_its_panels():
     results = fake_sweep({f"arm{n}": {(1, 2): 1.0, (3, 4): 2.0} for n in range(10)})
     figures = [x for x in tuning.chapter(Comparison(results)) if isinstance(x, Figure)]
     drawn = [x for x in figures if x.name in ("tuning", "tuning_part_2")]
-    titles = [panel.get_title() for x in drawn for panel in x.drawing.axes]
+    titles = [panel.get_title() for x in drawn for panel in x.draw(x.data).axes]
     assert titles == [f"arm{n}" for n in range(10) for _ in "xy"]

@@ -99,10 +99,8 @@ def test_labels_and_a_users_style_reach_the_whole_report_and_each_figure_has_its
         assert colour in Path("paper/figures/summary.svg").read_text()
     for path in Path("paper").glob("figures/*.pdf"):
         assert len(pd.read_csv(path.with_suffix(".csv")))
-    drawn = pd.read_csv("paper/figures/summary.csv").query("panel == 2 and series == 'Old & slow'")
-    np.testing.assert_allclose(
-        drawn[drawn["element"].str.startswith("points")]["y"], FINALS["worse"]
-    )
+    drawn = pd.read_csv("paper/figures/summary.csv").query("series == 'Old & slow'")
+    np.testing.assert_allclose(drawn.query("element == 'final'")["value"], FINALS["worse"])
 
 
 def test_an_arm_keeps_its_colour_under_a_label():

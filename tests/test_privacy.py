@@ -1,5 +1,7 @@
 """Unique values are planted in the user's data, and every file that is written is searched."""
 
+import base64
+import gzip
 import io
 import json
 import re
@@ -48,6 +50,12 @@ def unpacked(name, content):
         for page in pypdf.PdfReader(io.BytesIO(content)).pages:
             yield page.extract_text()
             yield from (np.asarray(picture.image.convert("L")) for picture in page.images)
+    elif name.endswith(".gz"):
+        yield gzip.decompress(content).decode()
+    elif name.endswith(".html"):
+        yield re.sub(r"base64,[^\"]*", "", content.decode())
+        for held, encoded in re.findall(r'download="(.*?)" href=".*?,(.*?)"', content.decode()):
+            yield from unpacked(held, base64.b64decode(encoded))
     else:
         yield content.decode(errors="replace")
 
@@ -139,7 +147,7 @@ def test_no_file_holds_a_value_of_a_table_unless_it_is_asked_for():
     assert drawn["count"].sum() == 120  # the test and the training rows
 
     assert "Reusing 1 finished run" in study(path, "Study.show_real = True")
-    assert leaks_of(table) == {"real.npz", "samples.csv"}
+    assert leaks_of(table) == {"real.npz", "samples.csv", "report.html"}
 
 
 def images():
@@ -172,7 +180,7 @@ def test_no_file_holds_an_image_unless_it_is_asked_for_and_no_longer_than_that()
     pixels = images()
     data = ["FileData.path = 'images.npy'", "Evaluation.features = None"]
     study(*data, "Study.show_real = True", samples="made.npy")
-    assert files_with_an_image(pixels) == {"real.npz", "samples.csv", "nearest.csv"}
+    assert files_with_an_image(pixels) == {"real.npz", "samples.csv", "nearest.csv", "report.html"}
     assert pictures() == 3  # real, generated, and generated above the nearest real
 
     assert "Reusing 1 finished run" in study(*data, samples="made.npy")

@@ -75,7 +75,7 @@ def test_a_tuning_run_that_diverged_is_counted_and_named():
 def test_a_legend_names_the_drawn_arms_alone_in_their_usual_colours():
     study = Comparison(fake_sweep({arm: {(1, 2): 1.0, (3, 4): 2.0} for arm in "ab"}))
     drawn = next(search.figures(study, Shown("", "", ""), tried(study).query("arm == 'b'")))
-    (legend,) = drawn.drawing.legends
+    (legend,) = drawn.draw(drawn.data).legends
     assert [text.get_text() for text in legend.get_texts()] == ["b"]
     assert legend.get_lines()[0].get_color() == style.colour(["a", "b"], "b")
 

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pypdf
 import pytest
 from fake_studies import fake_study
 from fontTools.fontBuilder import FontBuilder
@@ -75,8 +76,9 @@ def test_an_installed_font_draws_a_columns_name_and_else_one_note_says_so(instal
     fake_study({"a": [1]}, columns=("身高", "आयु"))
     printed = cli("report", "study").stdout
     assert printed.count("No installed font has the characters आ य ु 身 高") == (not installed)
-    drawn = "".join(path.read_text() for path in Path("study/figures").glob("*.svg"))
-    assert ('id="Tri-' in drawn, "LastResort" in drawn) == (installed, not installed)
+    (page,) = pypdf.PdfReader("study/figures/samples.pdf").pages
+    embedded = [font["/BaseFont"] for font in page["/Resources"]["/Font"].values()]
+    assert any("Tri" in name for name in embedded) == installed
 
 
 def test_a_score_that_is_not_a_number_is_not_called_diverged():

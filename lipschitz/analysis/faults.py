@@ -30,6 +30,7 @@ class FaultEffect:
     Attributes:
         setting: The rest of the condition, such as the optimizer.
         fault: The convention's name.
+        condition: The one that has the fault.
         arm: The arm.
         right: The final cost by seed without the fault; infinite for a diverged run.
         faulty: The same with it.
@@ -42,6 +43,7 @@ class FaultEffect:
 
     setting: str
     fault: str
+    condition: str
     arm: str
     right: pd.Series
     faulty: pd.Series
@@ -118,6 +120,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
                 effect = FaultEffect(
                     setting=titles[key],
                     fault=values[_KEY],
+                    condition=condition,
                     arm=arm,
                     right=right,
                     faulty=wrong,

@@ -1,12 +1,13 @@
 """An audit's table in words, as a figure, and as a PDF of its own."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
-from matplotlib import ticker
 
 from lipschitz.reporting import style
 from lipschitz.reporting.document import Block, Figure, Paragraph, Table, number
+from lipschitz.reporting.drawings import aggregation
 from lipschitz.reporting.typesetting import typeset
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.text import count
@@ -56,48 +57,21 @@ def findings(table: pd.DataFrame) -> list[str]:
 
 def factor_figure(table: pd.DataFrame, rows: str, arms: list[str]) -> Figure:
     """Draws the factors against the number of replicas, with a row for each value of `rows`."""
-    groups = list(table.groupby(rows, sort=False))[:_MOST_ROWS]
-    figure = style.canvas(1.0 + 0.7 * len(groups))
-    grid = figure.subplots(len(groups), len(FACTORS), squeeze=False, sharex=True, sharey="col")
-    for panels, (name, group) in zip(grid, groups, strict=True):
-        for panel, column in zip(panels, FACTORS, strict=True):
-            panel.axhline(1, **style.REFERENCE)
-            for order, (arm, own) in enumerate(group.groupby("arm", sort=False)):
-                panel.plot(
-                    own["replicas"],
-                    own[column],
-                    color=style.colour(arms, arm),
-                    marker=style.marker(arms, arm),
-                    ms=max(6 - 1.7 * order, 2),  # smaller in turn, so that equal values all show
-                    lw=0.7,
-                    mew=0,
-                )
-        panels[0].set_ylabel(style.wrapped(name, 20), rotation=0, ha="right", va="center", size=6.5)
-    counts = sorted(table["replicas"].unique())
-    for top, bottom, (column, label) in zip(grid[0], grid[-1], FACTORS.items(), strict=True):
-        top.set(title=label, xscale="log")
-        top.set_xticks(counts, list(map(str, counts)))
-        top.xaxis.set_minor_locator(ticker.NullLocator())
-        bottom.set_xlabel("replicas")
-        low, high = min(table[column].min(), 1), max(table[column].max(), 1)
-        if column == "gradient_cosine":
-            top.set_ylim(min(low, 0.9) - 0.15 * (1 - min(low, 0.9)), 1 + 0.2 * (1 - min(low, 0.9)))
-        elif low > 0:
-            top.set(yscale="log", ylim=(low / 2, high * 2))
-            ticks = sorted({1, *(x for x in (low, high) if not 0.4 < x < 2.5)})
-            top.set_yticks(ticks, [f"{tick:.2g}" for tick in ticks])
-            top.yaxis.set_minor_locator(ticker.NullLocator())
-    style.legend(figure, arms, "one device")
+    shown = table[table[rows].isin(table[rows].unique()[:_MOST_ROWS])]
+    data = shown[[rows, "arm", "replicas", *FACTORS]].rename(
+        columns={rows: "panel", "arm": "series"}
+    )
+    draw = functools.partial(aggregation.audit_factors, arms=arms, labels=FACTORS)
     caption = (
         "One critic update on replicas, relative to the same update on one device. A line that "
         "stays on the dashed one is right. The last column is empty for an arm with no penalty. "
         "Where the cosine falls, the update points another way, and the factors are a best fit."
     )
-    return Figure("audit", figure, caption)
+    return Figure("audit", data, draw, caption)
 
 
 def write(name: str, table: pd.DataFrame, folder: ReportFolder) -> None:
-    """Writes audit.csv and report.pdf."""
+    """Writes audit.csv, report.pdf and report.html."""
 
     def blocks() -> Iterator[Block]:
         failed = not table["passed"].all()

@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import matplotlib.figure
+import numpy as np
 import pandas as pd
 
 
@@ -46,16 +48,50 @@ class Listing:
 
 @dataclasses.dataclass(frozen=True)
 class Figure:
-    """A drawing, which is also saved as figures/NAME.pdf and .svg, with its data as .csv.
+    """Data and a way to draw it. It is also saved as figures/NAME.csv, .svg and .pdf.
 
     Attributes:
-        data: The numbers behind it. By default they are read from its lines, points and bars.
+        data: All the numbers that are drawn. Each row names its `series`: an arm, or a reference.
+        draw: Takes `data`. It may run in another process, so it is a function of `drawings`, with
+            any labels and names bound to it by `functools.partial`.
     """
 
     name: str
-    drawing: matplotlib.figure.Figure
+    data: pd.DataFrame
+    draw: Callable[[pd.DataFrame], matplotlib.figure.Figure]
     caption: str
-    data: pd.DataFrame | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Animation(Figure):
+    """A figure whose rows each have a `step`, of which a slider chooses one. It is not on paper."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Curve:
+    """A logged value of one run."""
+
+    label: str
+    steps: np.ndarray
+    values: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class RunList:
+    """Every run with its curves. It is not on paper.
+
+    Attributes:
+        text: Its heading.
+        rows: What is said of each run.
+        names: For each row, the name that the run's marks have in the figures.
+        curves: For each row, the run's curves.
+    """
+
+    text: str
+    rows: pd.DataFrame
+    names: list[str]
+    curves: list[list[Curve]]
+    caption: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +109,7 @@ class Table:
     bold: frozenset[tuple[int, int]] = frozenset()
 
 
-Block = Heading | Paragraph | Points | Glossary | Listing | Figure | Table
+Block = Heading | Paragraph | Points | Glossary | Listing | Figure | Table | RunList
 
 
 def number(value: float, digits: int = 3) -> str:

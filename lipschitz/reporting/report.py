@@ -16,6 +16,7 @@ from lipschitz.reporting.chapters import (
     critic,
     curves,
     evidence,
+    runs,
     samples,
     settings,
     slopes,
@@ -43,12 +44,13 @@ _APPENDIX = (
     critic.chapter,
     tuning.chapter,
     evidence.appendix,
+    runs.chapter,
     settings.chapter,
 )
 
 
 def write_report(results: Results, path: Path) -> list[str]:
-    """Writes the PDF, its figures and tables, and the results. Returns the answer and warnings."""
+    """Writes the report, its figures and tables, and the results. Returns what to tell the user."""
     folder = ReportFolder(path, results.path, results.inputs())
     study = Comparison(results)
     manifest = results.manifest

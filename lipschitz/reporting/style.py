@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from lipschitz import fonts
+from lipschitz.reporting import svg
 
 WIDTH = 6.6  # inches: the report's text width, so that figures are placed at their true size
 _WIDE_RANGE = 8  # from a typical value to the largest, beyond which a linear axis hides too much
@@ -54,8 +55,6 @@ _SETTINGS: dict[str, Any] = {
     "lines.markersize": 3.5,
     "legend.frameon": False,
     "image.interpolation": "none",
-    "pdf.fonttype": 42,
-    "svg.hashsalt": "lipschitz",
 }
 # These hold against any style: a dollar sign in a user's text is a dollar sign.
 _FIXED = dict.fromkeys(["text.parse_math", "text.usetex", "axes.formatter.use_mathtext"], False)
@@ -82,6 +81,13 @@ def colour(arms: Sequence[str], arm: str) -> str:
         _BLOCK_COLOURS.get(scopes[arm])
         or _other_colours(tuple(sorted(scopes.values())))[scopes[arm]]
     )
+
+
+def of(
+    arms: Sequence[str], arm: str, *, name: str = "", each: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Returns the properties of an artist that stands for an arm. `svg.tag` explains the names."""
+    return {"color": colour(arms, arm), "gid": svg.tag(arm, name=name, each=each)}
 
 
 def _is_the_users(setting: Any) -> bool:
@@ -149,6 +155,14 @@ def label(axes: Sequence[Axes], x: str, y: str) -> None:
         panel.set_ylabel(wrapped(y, 22) if spec.is_first_col() else "")
 
 
+def striped_rows(panel: Axes, names: Sequence[str]) -> None:
+    """Makes the vertical axis one of named rows, from the top down. Call it after drawing."""
+    for row in range(1, len(names), 2):
+        panel.axhspan(row - 0.5, row + 0.5, color=STRIPE, zorder=0, lw=0)
+    panel.set_yticks(range(len(names)), names)
+    panel.set_ylim(len(names) - 0.5, -0.5)
+
+
 def wrapped(text: str, width: int = 28) -> str:
     """Breaks a user's text so that it fits above a panel."""
     return textwrap.fill(text, width, max_lines=3, placeholder="\N{HORIZONTAL ELLIPSIS}")
@@ -178,11 +192,16 @@ def legend(
         if name:
             handles.append(Line2D([], [], **look))
             names.append(name)
+    if not names:
+        return
     inches = [0.55 + 0.06 * min(len(name), 28) for name in names]  # that each entry takes
     width = figure.get_figwidth()
     across = len(names) if sum(inches) < width else max(int(width / max(inches)), 1)
     figure.set_figheight(figure.get_figheight() + 0.16 * ((len(names) - 1) // across))
-    figure.legend(handles, names, loc="outside upper center", ncols=across)
+    key = figure.legend(handles, names, loc="outside upper center", ncols=across)
+    for arm, line, text in zip(drawn, key.get_lines(), key.get_texts(), strict=False):
+        line.set_gid(svg.tag(arm))
+        text.set_gid(svg.tag(arm))
 
 
 def plain_tick(value: float, _: object = None) -> str:

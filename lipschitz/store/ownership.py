@@ -74,16 +74,22 @@ def _is_litter(path: Path) -> bool:
     return path.name in _LITTER or files.is_partial(path)
 
 
+def is_ours_by_start(path: Path, start: bytes) -> bool:
+    """Whether a file is missing, or begins as ours of that name does, or is damaged."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        found = file.read(len(start))
+    return start.startswith(found.rstrip(b"\0"))
+
+
 def require_our_table(path: Path, start: bytes) -> None:
-    """Checks that a CSV file is missing, or begins as ours of that name does, or is damaged."""
-    if path.exists():
-        with path.open("rb") as file:
-            found = file.read(len(start))
-        if not start.startswith(found.rstrip(b"\0")):
-            raise InputError(
-                f"{path} was not written by lipschitz, or has been edited, and its name is needed. "
-                "Nothing was changed. Move it, or choose another folder."
-            )
+    """Checks that a CSV file may be replaced, as `is_ours_by_start` judges that."""
+    if not is_ours_by_start(path, start):
+        raise InputError(
+            f"{path} was not written by lipschitz, or has been edited, and its name is needed. "
+            "Nothing was changed. Move it, or choose another folder."
+        )
 
 
 class Companion:

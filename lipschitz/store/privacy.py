@@ -66,6 +66,7 @@ def _remove_scaling(run: RunFolder) -> None:
     record = run.record()
     assert record.data is not None
     run.remove_checkpoints()
+    run.write_frames({})
     if arrays := run.whole_snapshot():
         kept = (x for x in arrays if x != "samples" and not summary.is_part(x))
         run.write_snapshot({name: arrays[name] for name in kept})

@@ -1,4 +1,4 @@
-"""Where a report's files go: report.pdf, figures/ and tables/."""
+"""Where a report's files go: report.pdf, report.html, figures/ and tables/."""
 
 import contextlib
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ RESULTS = "results.csv"
 _BASELINES = "baselines.csv"
 _COMPARISONS = "comparisons.csv"
 _PDF = "report.pdf"
+_HTML = "report.html"
+HTML_START = "<!DOCTYPE html>\n<!-- Written by lipschitz, and replaced by its next report. -->\n"
 _FIRST_COLUMNS = {
     RESULTS: b"run,arm,",
     _BASELINES: b"baseline,",
@@ -28,7 +30,7 @@ class ReportFolder:
     """A study's folder, an earlier report's, or a new one.
 
     Attributes:
-        left_alone: The user's own files that stood where a figure or a table would have gone.
+        left_alone: The user's own files that stood where one of ours would have gone.
     """
 
     def __init__(self, path: Path, study: Path | None = None, inputs: Iterable[Path] = ()) -> None:
@@ -58,21 +60,28 @@ class ReportFolder:
 
     def files(self) -> list[Path]:
         """Returns the files that the last report wrote."""
-        names = [_PDF, *_FIRST_COLUMNS, *(self._listed or ())]
+        names = [_PDF, _HTML, *_FIRST_COLUMNS, *(self._listed or ())]
         return [self.path / name for name in names if (self.path / name).is_file()]
 
-    def write_figure(self, name: str, suffix: str, data: bytes) -> None:
-        """Saves one format of a figure."""
-        self._write(f"figures/{name}.{suffix}", data)
-
-    def write_figure_data(self, name: str, numbers: pd.DataFrame) -> None:
-        """Saves the numbers behind a figure."""
-        self._write(f"figures/{name}.csv", files.as_csv(numbers).encode())
+    def write_figure(self, name: str, data: pd.DataFrame, svg: str, pdf: bytes) -> None:
+        """Saves a figure's data as CSV, and its picture in two formats."""
+        self._write(f"figures/{name}.csv", files.as_csv(data).encode())
+        self._write(f"figures/{name}.svg", svg.encode())
+        self._write(f"figures/{name}.pdf", pdf)
 
     def write_table(self, name: str, rows: pd.DataFrame, latex: str) -> None:
         """Saves a table as CSV and as LaTeX."""
         self._write(f"tables/{name}.csv", files.as_csv(rows).encode())
         self._write(f"tables/{name}.tex", latex.encode())
+
+    def write_html(self, page: str) -> None:
+        """Saves the page, which begins with `HTML_START`. Many tools write a file of that name."""
+        self.begin()
+        path = self.path / _HTML
+        if ownership.is_ours_by_start(path, HTML_START.encode()):
+            files.write_text(path, page)
+        else:
+            self.left_alone.append(path)
 
     def write_audit(self, table: pd.DataFrame) -> None:
         """Saves all the figures of an audit."""

@@ -20,6 +20,7 @@ from lipschitz.store.records import Record, Scores
 
 _RECORD, _SNAPSHOT, _SCORES, _ERROR = "run.json", "snapshot.npz", "scores.json", "error.txt"
 _REAL = "real.npz"
+_FRAMES = "frames.npz"
 _UNREADABLE = (DamagedError, KeyError, TypeError, msgspec.ValidationError)
 
 
@@ -240,6 +241,16 @@ class RunFolder:
         with contextlib.suppress(DamagedError):
             return self.snapshot() if self.record().data else None
         return None
+
+    def write_frames(self, frames: Mapping[int, np.ndarray]) -> None:
+        """Replaces the samples that were kept during training, by step, or removes them."""
+        self._write_arrays(_FRAMES, {str(step): x for step, x in frames.items()} or None)
+
+    def frames(self) -> dict[int, np.ndarray]:
+        """Returns those; nothing if the run has none that are whole."""
+        with contextlib.suppress(FileNotFoundError, DamagedError):
+            return {int(step): x for step, x in files.read_arrays(self.path / _FRAMES).items()}
+        return {}
 
     def write_real_examples(self, arrays: Mapping[str, np.ndarray] | None) -> None:
         """Replaces or removes the real examples that the report shows."""

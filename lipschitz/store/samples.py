@@ -33,9 +33,13 @@ class Samples(NamedTuple):
     labels: np.ndarray
 
 
-def mosaic(images: np.ndarray, space: Space, columns: int) -> np.ndarray:
-    """Lays images out in a grid with white lines between, as bytes [height, width, channels]."""
-    pixels = np.clip((space.to_network(images) + 1) * 127.5, 0, 255).round().astype(np.uint8)
+def as_bytes(images: np.ndarray, space: Space) -> np.ndarray:
+    """Returns images as brightnesses from 0 to 255, [images, height, width, channels]."""
+    return np.clip((space.to_network(images) + 1) * 127.5, 0, 255).round().astype(np.uint8)
+
+
+def tiled(pixels: np.ndarray, columns: int) -> np.ndarray:
+    """Lays such images out in a grid with white lines between, as [height, width, channels]."""
     rows = math.ceil(len(pixels) / columns)
     padding = [(0, rows * columns - len(pixels)), (0, 1), (0, 1), (0, 0)]
     pixels = np.pad(pixels, padding, constant_values=255)
@@ -173,7 +177,7 @@ def _write_picture(path: Path, chunks: Iterator[np.ndarray], count: int, space: 
     examples = np.concatenate(list(chunks))
     with files.replacing(path) as file:
         if are_images:
-            grid = mosaic(examples, space, math.ceil(math.sqrt(count)))
+            grid = tiled(as_bytes(examples, space), math.ceil(math.sqrt(count)))
             Image.fromarray(grid[..., 0] if grid.shape[-1] == 1 else grid).save(file, "png")
         else:
             _scatter(examples, space.column_names, file)

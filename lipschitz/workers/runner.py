@@ -20,7 +20,7 @@ from lipschitz.store.records import RAW_CURVE, DataFacts, Record, Scores, Status
 from lipschitz.store.stored_gin import settings_in
 from lipschitz.training.settings import Training
 from lipschitz.training.trainer import Divergence
-from lipschitz.workers import hosts, inputs, machine
+from lipschitz.workers import frames, hosts, inputs, machine
 from lipschitz.workers.job import Job
 from lipschitz.workers.pauses import Pause, Pauses, curve_every, pauses, running_ahead
 from lipschitz.workers.worker import Worker
@@ -220,6 +220,8 @@ class _Attempt:
             self._evaluator.load(pause.state, self._job.planned.seed)
         if evaluating:
             row |= self._evaluator.scores(self._job.logged)
+        if evaluating and not self._job.is_trial and not self._training.critic_only:
+            frames.keep(self._folder, self._evaluator.networks, self._training, step)
         if logging:
             row |= pause.logs | self._evaluator.slopes()
         return row

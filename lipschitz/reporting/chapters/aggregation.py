@@ -1,5 +1,6 @@
 """Loss aggregation: what each convention does to an update, and each fault to training."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,8 +10,10 @@ from lipschitz.analysis import conventions, faults
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.faults import FaultEffect
 from lipschitz.measures import Measure
-from lipschitz.reporting import aggregation_words, audit_report, style
+from lipschitz.reporting import aggregation_words, audit_report, rows
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Points, Table
+from lipschitz.reporting.drawings import aggregation as drawings
+from lipschitz.reporting.drawings.marks import Element
 from lipschitz.text import count, listing
 
 _MOST_SETTINGS = 6
@@ -35,38 +38,29 @@ def chapter(study: Comparison) -> Iterator[Block]:
 def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
     """Draws each seed's change, with a row for each fault and a panel for each setting."""
     settings = list(dict.fromkeys(effect.setting for effect in effects))[:_MOST_SETTINGS]
-    names = list(dict.fromkeys(effect.fault for effect in effects))
-    axes = style.panels(len(settings), 0.9 + 0.33 * len(names), most_columns=3, sharey=True)
-    offsets = dict(zip(study.arms, np.linspace(-0.5, 0.5, len(study.arms) + 2)[1:], strict=False))
-    small, unit = (10, "%") if faults.is_relative(study.measure) else (0.1, "")
-    for panel, setting in zip(axes, settings, strict=True):
-        panel.axvline(0, **style.REFERENCE)
-        for effect in (effect for effect in effects if effect.setting == setting):
-            y, colour = (
-                names.index(effect.fault) + offsets[effect.arm],
-                style.colour(study.arms, effect.arm),
-            )
-            finite = effect.change[np.isfinite(effect.change)]
-            marker = style.marker(study.arms, effect.arm)
-            panel.plot(finite, [y] * len(finite), marker, color=colour, alpha=0.7, mew=0)
-            if len(finite) < len(effect.change):
-                (cross,) = panel.plot(
-                    float(study.measure.lower_is_better),
-                    y,
-                    "x",
-                    color=colour,
-                    transform=panel.get_yaxis_transform(),
-                )
-                cross.set(clip_on=False, in_layout=False)
-        for row in range(1, len(names), 2):
-            panel.axhspan(row - 0.5, row + 0.5, color=style.STRIPE, zorder=0, lw=0)
-        if max(map(abs, panel.get_xlim())) > 10 * small:
-            panel.set_xscale("symlog", linthresh=small)
-            panel.xaxis.set_major_formatter(style.plain_tick)
-        panel.set(title=style.wrapped(setting), ylim=(len(names) - 0.5, -0.5))
-        panel.set_yticks(range(len(names)), names)
-    style.label(axes, f"change of final {study.measure.label}{f' ({unit})' * bool(unit)}", "")
-    style.legend(style.figure_of(axes), study.arms, "right aggregation")
+    data = rows.joined(
+        rows.part(
+            effect.arm,
+            Element.FINAL,
+            panel=effect.setting,
+            fault=effect.fault,
+            run=_run_names(study, effect),
+            seed=effect.change.index,
+            value=effect.change,
+        )
+        for effect in effects
+        if effect.setting in settings
+    )
+    label = f"change of final {study.measure.label}"
+    small = 0.1
+    unit = ""
+    if faults.is_relative(study.measure):
+        label += " (%)"
+        small = 10
+        unit = "%"
+    draw = functools.partial(
+        drawings.fault_effects, arms=study.arms, measure=study.measure, label=label, small=small
+    )
     replicas = faults.trained_replicas(study)
     caption = (
         f"What each fault does to training on {listing(replicas)} replicas. A marker is one seed's "
@@ -75,16 +69,23 @@ def effect_figure(study: Comparison, effects: list[FaultEffect]) -> Figure:
         "means that a run diverged. Each panel has its own scale, which is logarithmic beyond "
         f"{small}{unit} where changes are large."
     )
-    return Figure("summary", style.figure_of(axes), caption)
+    return Figure("summary", data, draw, caption)
+
+
+def _run_names(study: Comparison, effect: FaultEffect) -> list[str]:
+    runs = study.cell(effect.condition, effect.arm).set_index("seed")["run"]
+    return [rows.run_name(study, runs[seed]) for seed in effect.change.index]
 
 
 def _conventions(audit: pd.DataFrame) -> Table:
-    rows = conventions.table(audit)
+    found = conventions.table(audit)
     columns = dict(zip(audit_report.FACTORS, ("Logged", "Scale", "Cosine", "Lambda"), strict=True))
-    table = rows[["description", *columns]].rename(
+    table = found[["description", *columns]].rename(
         columns={"description": "Each replica"} | columns
     )
-    table["Wrong"] = np.select([rows["passed"], rows["wrong_update"]], ["nothing", "update"], "log")
+    table["Wrong"] = np.select(
+        [found["passed"], found["wrong_update"]], ["nothing", "update"], "log"
+    )
     caption = (
         f"The conventions on R = {count(audit['replicas'].max(), 'replica')} with a global batch "
         f"of B = {audit['batch_size'].iloc[0]}: the logged loss, the critic's gradient and the "
@@ -98,7 +99,7 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
     def spread(values: pd.Series) -> float:
         return float(values.std()) if np.isfinite(values).all() else np.inf
 
-    rows = [
+    table = [
         {
             "Setting": effect.setting,
             "Fault": effect.fault,
@@ -120,4 +121,4 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
         "fault and with the right aggregation, and the number of critics that ended dead. The "
         "paired tests are corrected within a setting."
     )
-    return Table("faults", pd.DataFrame(rows), caption)
+    return Table("faults", pd.DataFrame(table), caption)

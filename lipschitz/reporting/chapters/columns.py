@@ -1,18 +1,20 @@
 """For a table: each column's distribution, and the correlations, real beside generated."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from lipschitz.analysis import columns
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data import summary
 from lipschitz.data.summary import Summary
-from lipschitz.reporting import style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters.selection import MedianRun, Shown
 from lipschitz.reporting.document import Figure
+from lipschitz.reporting.drawings import samples
+from lipschitz.reporting.drawings.marks import Element
 
 _MOST_MARGINALS = 16
 _MOST_CORRELATED = 20
@@ -21,98 +23,102 @@ _MOST_CATEGORIES = 8
 
 def figures(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Iterator[Figure]:
     """Yields the marginals, and the correlations if a scatter plot does not show them all."""
-    space = medians[0].space
-    real = summary.read(medians[0].arrays)
-    assert real is not None
-    samples = (median.arrays["samples"] for median in medians)
-    tables = [rows.reshape(len(rows), -1) for rows in samples]
-    yield _marginals(study, shown, medians, real, tables)
-    numeric = np.flatnonzero(np.logical_not(space.categorical))
-    if len(numeric) > 2:
-        yield _correlations(shown, medians, real, [table[:, numeric] for table in tables], numeric)
+    yield marginals(study, shown, medians)
+    if medians[0].space.categorical.count(False) > 2:
+        yield _correlations(shown, medians)
 
 
-def _marginals(
-    study: Comparison,
-    shown: Shown,
-    medians: list[MedianRun],
-    real: Summary,
-    tables: list[np.ndarray],
+def marginals(
+    study: Comparison, shown: Shown, medians: list[MedianRun], most: int = _MOST_MARGINALS
 ) -> Figure:
-    space = medians[0].space
-    worst = columns.worst_shaped(space.categorical, real.histograms, *tables)
-    axes = style.panels(min(len(worst), _MOST_MARGINALS), 1.45 + 0.3 * any(space.categorical))
-    colours = [style.colour(study.arms, median.arm) for median in medians]
-    style.label(axes, "", "share (%)")
-    for place, panel in zip(worst, axes, strict=False):
-        histogram = real.histograms[place]
-        edges = histogram.edges
-        shares = 100 * np.array([histogram.shares, *(histogram.of(x[:, place]) for x in tables)])
-        if space.categorical[place]:
-            edges, shares = _by_category(panel, shares, space.encodings[place].categories)
-        else:
-            panel.locator_params(axis="x", nbins=3)
-        panel.stairs(shares[0], edges, fill=True, color=style.REAL, alpha=0.3)
-        for colour, generated in zip(colours, shares[1:], strict=True):
-            panel.stairs(generated, edges, color=colour, lw=0.9)
-        panel.set_title(style.wrapped(space.column_names[place], 22))
-    style.legend(style.figure_of(axes), study.arms)
+    """Returns the distributions of the columns that the arms get most wrong."""
+    places = worst_columns(medians)[:most]
+    tables = [real_shares(medians[0], places)]
+    tables += [shares(medians[0], x.arm, x.arrays["samples"], places) for x in medians]
     caption = (
         "Each column in its own units, from the one that the arms get most wrong: real data in "
         "grey, and each arm's median seed as a line, which should follow the grey. The outer bins "
         "also hold all that lies beyond them, and missing numbers are in none."
     )
-    caption += _how_many(len(axes), len(space.categorical)) + shown.where
-    return Figure(f"marginals{shown.suffix}", style.figure_of(axes), caption)
+    caption += _how_many(len(places), len(medians[0].space.categorical)) + shown.where
+    draw = functools.partial(samples.marginals, arms=study.arms)
+    return Figure(f"marginals{shown.suffix}", rows.joined(tables), draw, caption)
 
 
-def _by_category(
-    panel: Axes, shares: np.ndarray, words: tuple[str, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the edges of bins, and the shares in them, with the commonest categories first."""
-    order = np.argsort(-shares[0], kind="stable")
-    names = [style.clipped(words[code], 12) or "(empty)" for code in order[:_MOST_CATEGORIES]]
-    if len(words) > _MOST_CATEGORIES:
-        names[-1] = "(others)"
-    panel.set_xticks(range(len(names)), names, size=5.5, **style.SLANTED)
-    merged = np.add.reduceat(shares[:, order], range(len(names)), axis=1)
-    return np.arange(len(names) + 1) - 0.5, merged
+def worst_columns(medians: list[MedianRun]) -> list[int]:
+    """Returns the places of the columns, from the one whose distribution is most wrong."""
+    tables = [_flat(median.arrays["samples"]) for median in medians]
+    histograms = _real(medians[0]).histograms
+    return list(columns.worst_shaped(medians[0].space.categorical, histograms, *tables))
 
 
-def _correlations(
-    shown: Shown,
-    medians: list[MedianRun],
-    real: Summary,
-    tables: list[np.ndarray],
-    places: np.ndarray,
-) -> Figure:
-    """`tables` have only the columns of numbers, whose `places` among all the columns are given."""
-    chosen = columns.worst_correlated(real.correlations, *tables)[:_MOST_CORRELATED]
-    titles = ["real data", *(median.title for median in medians)]
-    matrices = [real.correlations[np.ix_(chosen, chosen)]]
-    matrices += [summary.correlations(rows[:, chosen]) for rows in tables]
-    names = [medians[0].space.column_names[place] for place in places[chosen]]
-    labels, data = [style.clipped(name, 14) for name in names], []
-    axes = style.panels(len(titles), 2.1, sharex=True, sharey=True)
-    for panel, title, values in zip(axes, titles, matrices, strict=True):
-        mesh = panel.pcolormesh(values, cmap="RdBu_r", vmin=-1, vmax=1)
-        ticks, size = np.arange(len(labels)) + 0.5, 6 if len(labels) < 12 else 4
-        panel.set_xticks(ticks, labels, rotation=90, size=size)
-        panel.set_yticks(ticks, labels, size=size)
-        panel.set(title=title, ylim=(len(labels), 0), facecolor="#cccccc")
-        pairs = {"x": np.tile(names, len(names)), "y": np.repeat(names, len(names))}
-        data.append(
-            pd.DataFrame({"series": " ".join(title.split()), **pairs, "value": values.ravel()})
+def real_shares(first: MedianRun, places: list[int]) -> pd.DataFrame:
+    """Returns a row for each bin of some columns, with the real rows' share."""
+    real = _real(first)
+    bins = [_bins(first, real, place, real.histograms[place].shares) for place in places]
+    return pd.concat(rows.part(rows.REAL_DATA, Element.REAL, **column) for column in bins)
+
+
+def shares(first: MedianRun, arm: str, examples: np.ndarray, places: list[int]) -> pd.DataFrame:
+    """Returns the same for an arm's examples, in the bins of the `first` run's real data."""
+    real = _real(first)
+    table = _flat(examples)
+    bins = [_bins(first, real, x, real.histograms[x].of(table[:, x])) for x in places]
+    return pd.concat(rows.part(arm, Element.GENERATED, **column) for column in bins)
+
+
+def _bins(first: MedianRun, real: Summary, place: int, values: np.ndarray) -> dict[str, object]:
+    """Categories come from the commonest in the real data on, and the rarest share a bin."""
+    edges = real.histograms[place].edges
+    names = None
+    if first.space.categorical[place]:
+        words = first.space.encodings[place].categories
+        order = np.argsort(-real.histograms[place].shares, kind="stable")
+        names = [words[code] for code in order[:_MOST_CATEGORIES]]
+        if len(words) > _MOST_CATEGORIES:
+            names[-1] = "(others)"
+        values = np.add.reduceat(values[order], range(len(names)))
+        edges = np.arange(len(names) + 1) - 0.5
+    return {
+        "panel": place + 1,
+        "column": first.space.column_names[place],
+        "category": names,
+        "low": edges[:-1],
+        "high": edges[1:],
+        "percent": 100 * values,
+    }
+
+
+def _correlations(shown: Shown, medians: list[MedianRun]) -> Figure:
+    space = medians[0].space
+    real = _real(medians[0])
+    numeric = np.flatnonzero(np.logical_not(space.categorical))
+    generated = [_flat(median.arrays["samples"])[:, numeric] for median in medians]
+    chosen = columns.worst_correlated(real.correlations, *generated)[:_MOST_CORRELATED]
+    names = [space.column_names[place] for place in numeric[chosen]]
+    pairs = {"x": np.tile(names, len(names)), "y": np.repeat(names, len(names))}
+    cells = real.correlations[np.ix_(chosen, chosen)].ravel()
+    tables = [rows.part(rows.REAL_DATA, Element.REAL, panel=rows.REAL_DATA, **pairs, value=cells)]
+    for median, table in zip(medians, generated, strict=True):
+        cells = summary.correlations(table[:, chosen]).ravel()
+        tables.append(
+            rows.part(median.arm, Element.GENERATED, panel=median.title, **pairs, value=cells)
         )
-    figure = style.figure_of(axes)
-    figure.colorbar(mesh, ax=axes, label="correlation", aspect=30).solids.set_rasterized(False)  # type: ignore[union-attr]
     caption = (
         f"Correlations between the columns of numbers, in {real.count:,} real rows and in "
-        f"{len(tables[0]):,} of each arm's median seed, from the column that the arms get most "
+        f"{len(generated[0]):,} of each arm's median seed, from the column that the arms get most "
         "wrong. A good generator repeats the first pattern. Grey marks a constant column."
     )
-    caption += _how_many(len(labels), len(places)) + shown.where
-    return Figure(f"correlations{shown.suffix}", figure, caption, pd.concat(data))
+    caption += _how_many(len(names), len(numeric)) + shown.where
+    return Figure(f"correlations{shown.suffix}", rows.joined(tables), samples.correlations, caption)
+
+
+def _real(median: MedianRun) -> Summary:
+    return Summary(median.arrays)
+
+
+def _flat(examples: np.ndarray) -> np.ndarray:
+    return examples.reshape(len(examples), -1)
 
 
 def _how_many(shown: int, total: int) -> str:

@@ -1,15 +1,15 @@
 """How Lipschitz each constraint's critic really is, at the end of training."""
 
+import functools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib import colors
 
 from lipschitz.analysis import aims, estimates
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting import style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters import critic, real_data
 from lipschitz.reporting.chapters.selection import (
     MedianRun,
@@ -18,6 +18,7 @@ from lipschitz.reporting.chapters.selection import (
     without_lone_condition,
 )
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table, number
+from lipschitz.reporting.drawings import critic as drawings
 from lipschitz.text import listing
 
 _COLUMNS = {
@@ -30,7 +31,6 @@ _COLUMNS = {
     "steep_share": "Share too steep",
 }
 _MOST_ROWS = 24
-_EXTREME = 4  # slopes beyond this factor from the aim share the darkest colours
 
 
 def _row(study: Comparison, condition: str, arm: str) -> dict[str, object]:
@@ -53,8 +53,8 @@ def in_words(study: Comparison, condition: str, arm: str) -> str:
 
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields a table of the final brackets and, for data in the plane, where critics are steep."""
-    rows = [_row(study, c, arm) for c in study.conditions for arm in study.ranking(c)]
-    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+    found = [_row(study, c, arm) for c in study.conditions for arm in study.ranking(c)]
+    table = pd.DataFrame(found).dropna(axis=1, how="all")
     if _COLUMNS["lower"] not in table:
         return
     yield Heading("How Lipschitz is each critic really?")
@@ -84,27 +84,15 @@ def chapter(study: Comparison) -> Iterator[Block]:
 
 
 def _slope_map(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
-    axes = style.square_panels(len(medians), margin=0.2, sharex=True, sharey=True)
-    scale = colors.LogNorm(1 / _EXTREME, _EXTREME)
+    tables = []
     without_aim = []
-    for panel, median in zip(axes, medians, strict=True):
-        slopes = median.arrays["surface_slopes"]
-        low, high = median.arrays["surface_corners"]
+    for median in medians:
         unit = aims.of_arm(study, shown.condition, median.arm)
         if math.isnan(unit):
             without_aim.append(median.arm)
-            unit = float(np.median(slopes)) or 1.0
-        extent = (low[0], high[0], low[1], high[1])
-        shades = np.clip(slopes / unit, 1 / _EXTREME, _EXTREME)
-        image = panel.imshow(shades, "RdBu_r", scale, aspect="auto", origin="lower", extent=extent)
-        real_data.draw(panel, median, "black", 400, ms=1.5)
-        panel.set_title(median.title)
-    style.label(axes, *map(style.wrapped, medians[0].space.column_names))
-    ticks = [1 / _EXTREME, 0.5, 1, 2, _EXTREME]
-    label = "relative slope"
-    bar = style.figure_of(axes).colorbar(image, ax=axes, label=label, extend="both", shrink=0.8)
-    bar.set_ticks(ticks, labels=list(map(style.plain_tick, ticks)))
-    bar.minorticks_off()
+            unit = float(np.median(median.arrays["surface_slopes"])) or 1.0
+        tables.append(critic.grid(median, "surface_slopes").assign(unit=unit))
+        tables.append(real_data.in_plane(median, critic.MOST_REAL_POINTS))
     caption = "The slope of each arm's median critic over the plane, with real data in black."
     if len(without_aim) < len(medians):
         caption += (
@@ -117,5 +105,5 @@ def _slope_map(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Fig
             "median slope, and red breaks nothing."
         )
     caption += real_data.caption(medians)
-    data = critic.grids(medians, "surface_slopes")
-    return Figure(f"slope_map{shown.suffix}", style.figure_of(axes), caption + shown.where, data)
+    draw = functools.partial(drawings.slope_map, labels=medians[0].space.column_names)
+    return Figure(f"slope_map{shown.suffix}", rows.joined(tables), draw, caption + shown.where)

@@ -1,16 +1,17 @@
 """Quality and losses over training, with every seed visible."""
 
+import functools
 import math
 from collections.abc import Iterator
 
-import numpy as np
-from matplotlib.axes import Axes
+import pandas as pd
 
 from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting import plots, style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters.selection import Shown, selection_note, shown_conditions
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph
+from lipschitz.reporting.drawings import curves as drawings
 from lipschitz.text import listing
 
 _PANELS_A_FIGURE = 18
@@ -34,8 +35,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if not (chosen := shown_conditions(study)):
         return
     yield Heading("Quality over training")
-    if study.runs["seed"].nunique() > plots.MOST_SEEDS:
-        yield Paragraph(f"Figures with a line a seed draw the first {plots.MOST_SEEDS} seeds.")
+    if study.runs["seed"].nunique() > rows.MOST_SEEDS:
+        yield Paragraph(f"Figures with a line a seed draw the first {rows.MOST_SEEDS} seeds.")
     if networks := sorted({x.features.name for x in study.scorings if x.features}):
         yield Paragraph(
             "The Fr\N{LATIN SMALL LETTER E WITH ACUTE}chet and kernel distances, precision and "
@@ -80,74 +81,62 @@ def chapter(study: Comparison) -> Iterator[Block]:
 
 
 def _by_arm(
-    study: Comparison, shown: Shown, name: str, rows: dict[str, str], caption: str
+    study: Comparison, shown: Shown, name: str, labels: dict[str, str], caption: str
 ) -> Iterator[Figure]:
-    """Yields figures with a column for each arm, and a row for each of the logged values `rows`."""
-    rows = {key: x for key, x in rows.items() if plots.has_curve(study, shown.condition, key)}
-    if not rows:
+    """Yields figures with a column for each arm, and a row for each logged value in `labels`."""
+    labels = {key: x for key, x in labels.items() if rows.has_curve(study, shown.condition, key)}
+    if not labels:
         return
-    loggers = [
-        arm
-        for arm in study.arms
-        if any(rows.keys() & set(study.log(run)) for run in study.cell(shown.condition, arm)["run"])
-    ]
-    across = math.ceil(len(loggers) / math.ceil(len(loggers) / _ARMS_A_FIGURE))
-    for first in range(0, len(loggers), across):
-        arms = loggers[first : first + across]
-        figure = style.canvas(
-            min(0.8 + 1.0 * len(rows), 8), min(0.6 + 2.6 * len(arms), style.WIDTH)
-        )
-        sharing = "none" if name in ("losses", "constraint_logs") else "row"
-        grid = figure.subplots(len(rows), len(arms), squeeze=False, sharex="col", sharey=sharing)  # type: ignore[call-overload]
-        for row, (column, label) in zip(grid, rows.items(), strict=True):
-            for panel, arm in zip(row, arms, strict=True):
-                plots.seed_curves(panel, study, shown.condition, arm, column)
-                _label_if_flat(panel)
-                if column in study.measures:
-                    plots.floor_line(panel, study.floor(shown.condition, column))
-                elif column == "input_gradient_norm":
-                    plots.floor_line(panel, aims.of_arm(study, shown.condition, arm))
-            row[0].set_ylabel(style.wrapped(label, 16))
-            if column in (*_NORMS, "w1", "frechet_distance"):
-                style.logarithmic(*row)
-        for top, bottom, arm in zip(grid[0], grid[-1], arms, strict=True):
-            top.set_title(style.wrapped(arm))
-            bottom.set_xlabel("step")
-        figure.align_ylabels()
-        part = f"_part_{first // across + 1}" if first else ""
-        diverged = (study.runs["status"] == "diverged").any()
-        crosses = " A cross ends a run that diverged." if diverged else ""
-        yield Figure(name + shown.suffix + part, figure, caption + crosses + shown.where)
+    tables = [_of_arm(study, shown.condition, arm, labels) for arm in study.arms]
+    tables = [table for table in tables if len(table)]
+    draw = functools.partial(
+        drawings.grid,
+        arms=study.arms,
+        labels=labels,
+        logarithmic=(*_NORMS, "w1", "frechet_distance"),
+        shares_scale=name not in ("losses", "constraint_logs"),
+    )
+    if (study.runs["status"] == "diverged").any():
+        caption += " A cross ends a run that diverged."
+    across = math.ceil(len(tables) / math.ceil(len(tables) / _ARMS_A_FIGURE))
+    for number, first in enumerate(range(0, len(tables), across), 1):
+        part = f"_part_{number}" if first else ""
+        data = rows.joined(tables[first : first + across])
+        yield Figure(name + shown.suffix + part, data, draw, caption + shown.where)
 
 
-def _label_if_flat(panel: Axes) -> None:
-    """Puts words in place of a level line, such as the penalty of an arm that has none."""
-    values = {float(y) for line in panel.lines for y in np.asarray(line.get_ydata())}
-    if len(values) == 1 and len(panel.get_shared_y_axes().get_siblings(panel)) == 1:
-        for line in panel.lines:
-            line.set_visible(False)
-        panel.set_yticks([])
-        panel.text(0.5, 0.5, f"always {values.pop():g}", ha="center", transform=panel.transAxes)
+def _of_arm(study: Comparison, condition: str, arm: str, labels: dict[str, str]) -> pd.DataFrame:
+    """Returns an arm's curves and their levels, or nothing if it logs none of these values."""
+    tables = [rows.curves(study, condition, [arm], key).assign(quantity=key) for key in labels]
+    if not any(map(len, tables)):
+        return pd.DataFrame()
+    for key in labels:
+        if key in study.measures:
+            level = rows.level(rows.REAL_DATA, study.floor(condition, key))
+            tables.append(level.assign(quantity=key))
+        elif key == "input_gradient_norm":
+            tables.append(
+                rows.level("aim", aims.of_arm(study, condition, arm)).assign(quantity=key)
+            )
+    return rows.joined(tables).assign(panel=str(arm))
 
 
 def _all_conditions(study: Comparison) -> Iterator[Figure]:
-    starts = range(0, len(study.conditions), _PANELS_A_FIGURE)[:_MOST_FIGURES]
+    conditions = [c for c in study.conditions if study.ranking(c)]
+    draw = functools.partial(drawings.by_condition, arms=study.arms, measure=study.measure)
+    starts = range(0, len(conditions), _PANELS_A_FIGURE)[:_MOST_FIGURES]
     for number, first in enumerate(starts, 1):
-        conditions = study.conditions[first : first + _PANELS_A_FIGURE]
-        axes = style.panels(len(conditions), 1.35 if len(conditions) > 3 else 2.4, most_columns=3)
-        for panel, condition in zip(axes, conditions, strict=True):
-            for arm in study.arms:
-                plots.seed_curves(panel, study, condition, arm, study.key)
-            plots.floor_line(panel, study.floor(condition))
-            plots.scale_for_measure(panel, study)
-            panel.set_title(style.wrapped(study.title(condition), 38), size=7)
-        style.label(axes, "step", study.measure.label)
-        floors = any(math.isfinite(study.floor(condition)) for condition in conditions)
-        style.legend(style.figure_of(axes), study.arms, "floor (real data)" * floors)
+        shown = conditions[first : first + _PANELS_A_FIGURE]
+        tables = []
+        for condition in shown:
+            curves = rows.curves(study, condition, study.arms, study.key)
+            floor = rows.level(rows.REAL_DATA, study.floor(condition))
+            tables += [table.assign(condition=study.title(condition)) for table in (curves, floor)]
         caption = (
             f"The {study.measure.label} at each evaluation, one line a seed, in conditions "
-            f"{first + 1} to {first + len(conditions)} of {len(study.conditions)}. "
+            f"{first + 1} to {first + len(shown)} of {len(study.conditions)}. "
             f"{'Lower' if study.measure.lower_is_better else 'Higher'} is better, and a cross ends "
             "a run that diverged."
         )
-        yield Figure(f"conditions_{number}", style.figure_of(axes), caption)
+        if len(data := rows.joined(tables)):
+            yield Figure(f"conditions_{number}", data, draw, caption)

@@ -1,14 +1,17 @@
 """How much each arm depends on being tuned: the share of its settings that work."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.robustness import WorkingShare, working_shares
-from lipschitz.reporting import style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Table
+from lipschitz.reporting.drawings import tuning
+from lipschitz.reporting.drawings.marks import Element
 
 _MOST_ROWS = 60
 _MOST_PANELS = 9
@@ -60,24 +63,20 @@ def _table(study: Comparison, shares: list[WorkingShare]) -> Table:
 def _figure(study: Comparison, shares: list[WorkingShare]) -> Figure:
     conditions = list(dict.fromkeys(share.condition for share in shares))
     shown = conditions[:_MOST_PANELS]
-    arms = list(dict.fromkeys(share.arm for share in shares))
-    axes = style.panels(len(shown), 0.6 + 0.2 * len(arms), 3, sharex=True, sharey=True)
-    panels = dict(zip(shown, axes, strict=True))
-    for share in (share for share in shares if share.condition in panels):
-        panel = panels[share.condition]
-        row = arms.index(share.arm)
-        colour = style.colour(study.arms, share.arm)
-        known = share.working / share.tried
-        panel.plot(share.interval, [row, row], color=colour, lw=0.9)
-        if share.unknown:
-            ends = [known, known + share.unknown / share.tried]
-            panel.plot(ends, [row, row], color=colour, lw=5, alpha=0.3, solid_capstyle="butt")
-        panel.plot(known, row, style.marker(study.arms, share.arm), color=colour, mew=0)
-    for condition, panel in panels.items():
-        panel.set_yticks(range(len(arms)), [style.clipped(arm, 28) for arm in arms])
-        panel.set(xlim=(-0.03, 1.03), ylim=(len(arms) - 0.5, -0.5))
-        panel.set_title(style.wrapped(study.title(condition), 38), size=7)
-    style.label(axes, "share of settings that work", "")
+    data = rows.joined(
+        rows.part(
+            share.arm,
+            Element.SHARE,
+            condition=study.title(share.condition),
+            value=[share.working / share.tried],
+            low=share.interval[0],
+            high=share.interval[1],
+            unknown=share.unknown / share.tried,
+        )
+        for share in shares
+        if share.condition in shown
+    )
+    draw = functools.partial(tuning.working_shares, arms=study.arms)
     caption = (
         "The share of each arm's settings that are known to work, with its 95% interval. The "
         "higher it is, the less the arm depends on tuning, within the ranges that it was given."
@@ -86,4 +85,4 @@ def _figure(study: Comparison, shares: list[WorkingShare]) -> Figure:
         caption += " The broad band is the settings that were stopped too early to tell."
     if len(shown) < len(conditions):
         caption += f" These are {len(shown)} of the {len(conditions)} conditions."
-    return Figure("settings_that_work", style.figure_of(axes), caption)
+    return Figure("settings_that_work", data, draw, caption)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.space import Space
-from lipschitz.reporting import style
 from lipschitz.reporting.document import Paragraph
 
 _MOST_IN_DETAIL = 3
@@ -60,7 +59,7 @@ def median_runs(study: Comparison, *, every: bool = False) -> list[tuple[Shown, 
     def median(arm: str, run: pd.Series) -> MedianRun:
         data = study.record(run["run"]).data
         assert data is not None
-        title = style.wrapped(f"{arm}, seed {run['seed']}")
+        title = f"{arm}, seed {run['seed']}"
         arrays = study.snapshot(run["run"])
         return MedianRun(arm, title, arrays, data.space, study.real_examples(run["run"]))
 

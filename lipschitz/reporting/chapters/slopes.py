@@ -1,5 +1,6 @@
 """How Lipschitz the critics are, and on a known pair how near they come to the truth."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting import plots, style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters.selection import (
     MedianRun,
     Shown,
@@ -16,6 +17,8 @@ from lipschitz.reporting.chapters.selection import (
     without_lone_condition,
 )
 from lipschitz.reporting.document import Block, Figure, Heading, Table
+from lipschitz.reporting.drawings import critic, curves
+from lipschitz.reporting.drawings.marks import Element
 from lipschitz.text import listing
 
 _PLACES = ("real", "fake", "between")
@@ -38,13 +41,13 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield _known_pairs(study)
     yield from selection_note(study)
     for shown, medians in chosen:
-        if plots.has_curve(study, shown.condition, "lipschitz_lower"):
+        if rows.has_curve(study, shown.condition, "lipschitz_lower"):
             yield brackets(study, shown)
         yield _slopes(study, shown, medians)
 
 
 def _known_pairs(study: Comparison) -> Table:
-    rows = [
+    table = [
         {
             "Condition": study.title(condition),
             "Arm": arm,
@@ -59,22 +62,25 @@ def _known_pairs(study: Comparison) -> Table:
         "K-Lipschitz critic cannot have a gap above K times W1. The cosine, between its gradient "
         "and the true one at real points, says whether it would lead a generator the right way."
     )
-    return Table("known_pairs", without_lone_condition(study, pd.DataFrame(rows)), caption)
+    return Table("known_pairs", without_lone_condition(study, pd.DataFrame(table)), caption)
 
 
 def brackets(study: Comparison, shown: Shown) -> Figure:
     """Draws both ends of each run's bracket over training."""
-    axes = style.panels(len(study.arms), 1.6, sharey=True)
+    tables = []
     reasons: list[str] = []
-    for panel, arm in zip(axes, study.arms, strict=True):
-        plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_lower")
-        plots.seed_curves(panel, study, shown.condition, arm, "lipschitz_upper", dotted=True)
-        plots.floor_line(panel, aims.of_arm(study, shown.condition, arm))
-        panel.set_title(style.wrapped(arm))
+    for arm in study.arms:
+        own = [
+            rows.curves(study, shown.condition, [arm], "lipschitz_lower"),
+            rows.curves(study, shown.condition, [arm], "lipschitz_upper", Element.UPPER_BOUND),
+            rows.level("aim", aims.of_arm(study, shown.condition, arm)),
+        ]
+        tables += [table.assign(panel=str(arm)) for table in own]
         runs = study.cell(shown.condition, arm)["run"]
         reasons += {f"{arm} ({why})" for run in runs if (why := study.record(run).no_bound)}
-    style.logarithmic(*axes)
-    style.label(axes, "step", "Lipschitz constant")
+    draw = functools.partial(
+        curves.by_arm, arms=study.arms, label="Lipschitz constant", logarithmic=True
+    )
     caption = (
         "The critic's Lipschitz constant lies between the solid line, the steepest slope that a "
         "search found, and the dotted one, a certified bound. There is one pair a seed, and the "
@@ -82,22 +88,19 @@ def brackets(study: Comparison, shown: Shown) -> Figure:
         "final values take stronger ones."
     )
     caption += f" No upper bound is valid for {listing(reasons)}." if reasons else ""
-    return Figure(f"bracket{shown.suffix}", style.figure_of(axes), caption + shown.where)
+    return Figure(f"bracket{shown.suffix}", rows.joined(tables), draw, caption + shown.where)
 
 
 def _slopes(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
-    axes = style.panels(len(medians), 1.5)
-    for panel, median in zip(axes, medians, strict=True):
-        colour, slopes = style.colour(study.arms, median.arm), median.arrays["slopes"]
-        jitter = np.linspace(-0.25, 0.25, slopes.shape[1])
-        for position, values in enumerate(slopes):
-            panel.plot(position + jitter, values, ".", color=colour, ms=2, mew=0, alpha=0.6)
-            panel.plot(position + np.array([-0.35, 0.35]), [np.median(values)] * 2, "k", lw=0.8)
-        panel.set_xticks(range(len(_PLACES)), _PLACES)
-        panel.set_title(median.title)
-    style.label(axes, "point", "gradient norm")
+    tables = []
+    for median in medians:
+        for point, values in zip(_PLACES, median.arrays["slopes"], strict=True):
+            place = {"panel": median.title, "point": point}
+            tables.append(rows.part(median.arm, Element.CRITIC, **place, value=values))
+            tables.append(rows.part(median.arm, Element.MEDIAN, **place, value=[np.median(values)]))
+    draw = functools.partial(critic.slopes, arms=study.arms)
     caption = (
         "The final critic's slope at real, generated and interpolated points, for each arm's "
         "median seed, with a bar at the median. Each panel has its own scale."
     )
-    return Figure(f"slopes{shown.suffix}", style.figure_of(axes), caption + shown.where)
+    return Figure(f"slopes{shown.suffix}", rows.joined(tables), draw, caption + shown.where)

@@ -1,5 +1,6 @@
 """Stability, signs of trouble, and quality against time."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,11 +8,13 @@ import pandas as pd
 from lipschitz.analysis import stability
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting import plots, style
+from lipschitz.measures import Measure
+from lipschitz.reporting import rows
 from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.chapters import robustness
 from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
+from lipschitz.reporting.drawings import curves
 from lipschitz.store.records import RAW_CURVE
 
 _MOST_ROWS = 60
@@ -28,11 +31,11 @@ def chapter(study: Comparison) -> Iterator[Block]:
         baselines = Baselines(study)
         limits = {c: stability.threshold(study, baselines, c) for c in conditions}
         raw = stability.has_raw_curves(study)
-        drawn = [c for c in conditions if plots.has_curve(study, c, RAW_CURVE)]
+        drawn = [c for c in conditions if rows.has_curve(study, c, RAW_CURVE)]
         if raw and drawn:
             yield _raw_curves(study, drawn[:_MOST_PANELS])
         yield from _tables(study, limits, raw)
-        curved = [(c, x) for c, x in limits.items() if plots.has_curve(study, c, study.key)]
+        curved = [(c, x) for c, x in limits.items() if rows.has_curve(study, c, study.key)]
         if curved and not study.without_curve(study.key):
             yield _against_time(study, dict(curved[:_MOST_PANELS]))
     yield from robustness.chapter(study)
@@ -108,18 +111,16 @@ def _time_caption(study: Comparison) -> str:
 
 def _raw_curves(study: Comparison, conditions: list[str]) -> Figure:
     """Draws a panel for each arm of a lone condition, or else a panel for each condition."""
+    label = "raw debiased W1"
+    tables = [rows.curves(study, c, study.ranking(c), RAW_CURVE) for c in conditions]
     if len(study.conditions) == 1:
-        views = [(arm, conditions[0], [arm]) for arm in study.ranking(conditions[0])]
-        axes = style.panels(len(views), 1.6, sharey=True)
+        tables = [table.assign(panel=table["series"]) for table in tables]
+        draw = functools.partial(curves.by_arm, arms=study.arms, label=label)
     else:
-        views = [(study.title(c), c, study.ranking(c)) for c in conditions]
-        axes = style.panels(len(views), 1.8, 3)
-        style.legend(style.figure_of(axes), study.arms)
-    for panel, (title, condition, arms) in zip(axes, views, strict=True):
-        for arm in arms:
-            plots.seed_curves(panel, study, condition, arm, RAW_CURVE)
-        panel.set_title(style.wrapped(title, 38), size=7)
-    style.label(axes, "step", "raw debiased W1")
+        titles = map(study.title, conditions)
+        tables = [table.assign(condition=x) for table, x in zip(tables, titles, strict=True)]
+        measure = Measure(RAW_CURVE, label)
+        draw = functools.partial(curves.by_condition, arms=study.arms, measure=measure)
     caption = (
         "The generator as it trains, without any average of its weights, one line a seed. This is "
         "a quick debiased W1 to a few validation examples: read its moves, and rank arms by the "
@@ -127,26 +128,25 @@ def _raw_curves(study: Comparison, conditions: list[str]) -> Figure:
     )
     if len(conditions) < len(study.conditions):
         caption += f" These are {len(conditions)} of the {len(study.conditions)} conditions."
-    return Figure("raw_generator", style.figure_of(axes), caption)
+    return Figure("raw_generator", rows.joined(tables), draw, caption)
 
 
-def _table(study: Comparison, name: str, rows: list[dict], caption: str) -> Table:
-    table = pd.DataFrame(rows).dropna(axis=1, how="all")
+def _table(study: Comparison, name: str, found: list[dict], caption: str) -> Table:
+    table = pd.DataFrame(found).dropna(axis=1, how="all")
     return Table(name, without_lone_condition(study, table), caption, _MOST_ROWS)
 
 
 def _against_time(study: Comparison, limits: dict[str, float]) -> Figure:
-    lone = len(study.conditions) == 1
-    axes = [style.canvas(2.4, 5).subplots()] if lone else style.panels(len(limits), 1.8, 3)
-    for panel, (condition, limit) in zip(axes, limits.items(), strict=True):
+    tables = []
+    for condition, limit in limits.items():
+        own = []
         for arm in study.ranking(condition):
             if (pace := stability.seconds_a_step(study.cell(condition, arm))) > 0:
-                plots.median_curve(panel, study, condition, arm, pace)
-        plots.floor_line(panel, study.measure.sign * limit)
-        plots.scale_for_measure(panel, study)
-        panel.set_title(style.wrapped(study.title(condition), 38), size=7)
-    style.label(axes, "seconds of training", study.measure.label)
-    style.legend(style.figure_of(axes), study.arms, "threshold")
+                curve = rows.median_curves(study, condition, [arm])
+                own.append(curve.assign(seconds=pace * curve["step"].astype(float)))
+        own.append(rows.level("threshold", study.measure.sign * limit))
+        tables += [table.assign(condition=study.title(condition)) for table in own]
+    draw = functools.partial(curves.against_time, arms=study.arms, measure=study.measure)
     caption = (
         f"The median {study.measure.label} against the time spent in training steps, at each arm's "
         "median pace, in a band from the lowest seed to the highest. An arm with cheaper steps "
@@ -156,4 +156,4 @@ def _against_time(study: Comparison, limits: dict[str, float]) -> Figure:
         caption += " A warm-up's long steps count at that pace too, so early times are too short."
     if len(limits) < len(study.conditions):
         caption += f" These are {len(limits)} of the {len(study.conditions)} conditions."
-    return Figure("quality_against_time", style.figure_of(axes), caption)
+    return Figure("quality_against_time", rows.joined(tables), draw, caption)

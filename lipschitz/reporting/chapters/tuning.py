@@ -1,21 +1,22 @@
 """How the swept settings were chosen."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.labels import brief
 from lipschitz.analysis.trials import stopped_runs, tried
-from lipschitz.reporting import plots, style
+from lipschitz.reporting import rows
 from lipschitz.reporting.chapters import search
 from lipschitz.reporting.chapters.selection import Shown, shown_conditions, without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Table
-from lipschitz.text import count, short
+from lipschitz.reporting.drawings import tuning as drawings
+from lipschitz.reporting.drawings.marks import Element
+from lipschitz.text import count
 
-_MOST_IN_A_GRID = 12  # values of one setting
 _PANELS_A_FIGURE = 18
 
 
@@ -66,62 +67,40 @@ def _sensitivity(study: Comparison, shown: Shown, trials: pd.DataFrame) -> Itera
     """Yields a panel for each arm and swept setting, in as many figures as that takes."""
     pairs = [(arm, key) for arm in study.arms for key in _keys(trials[trials["arm"] == arm])]
     for part, start in enumerate(range(0, len(pairs), _PANELS_A_FIGURE), 1):
-        named = shown._replace(suffix=shown.suffix + f"_part_{part}" * (part > 1))
+        named = shown._replace(suffix=f"{shown.suffix}_part_{part}") if start else shown
         yield _panels(study, named, trials, pairs[start : start + _PANELS_A_FIGURE])
 
 
 def _panels(
     study: Comparison, shown: Shown, trials: pd.DataFrame, pairs: list[tuple[str, str]]
 ) -> Figure:
-    axes = style.panels(len(pairs), 1.6, most_columns=3, sharey=True)
-    for panel, (arm, key) in zip(axes, pairs, strict=True):
-        rows = trials[trials["arm"] == arm]
-        _draw_trials(panel, study, arm, key, rows[[key in swept for swept in rows["swept"]]])
-    plots.scale_for_measure(axes[0], study, typical=trials["cost"].quantile(0.1))
-    style.label(axes, "", study.measure.label)
-    for panel, (arm, key) in zip(axes, pairs, strict=True):
-        panel.set(title=style.wrapped(arm), xlabel=style.wrapped(key, 34))
+    data = rows.joined(_trials(study, trials[trials["arm"] == arm], key) for arm, key in pairs)
+    draw = functools.partial(drawings.sensitivity, arms=study.arms, measure=study.measure)
     caption = (
         f"Each marker is one setting's median validation {study.measure.label}, against one "
         "swept value, and the ring marks the best. On a grid, a line joins the best at each value, "
         "and is flat if the value matters little. A cross on the edge is a setting with no score."
     )
-    caption += " A small hollow marker is a setting that was stopped early." * bool(
-        stopped_runs(study)
-    )
-    return Figure(f"tuning{shown.suffix}", style.figure_of(axes), caption + shown.where)
+    if stopped_runs(study):
+        caption += " A small hollow marker is a setting that was stopped early."
+    return Figure(f"tuning{shown.suffix}", data, draw, caption + shown.where)
 
 
 def _keys(trials: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(key for swept in trials["swept"] for key in swept))
 
 
-def _draw_trials(panel: Axes, study: Comparison, arm: str, key: str, trials: pd.DataFrame) -> None:
-    values = [swept[key] for swept in trials["swept"]]
-    numeric = all(type(value) in (int, float) for value in values)
-    codes, names = pd.factorize(pd.Series(map(short, values)))
-    x = np.array(values if numeric else codes, float)
-    costs, sign = trials["cost"].to_numpy(), study.measure.sign
-    early = trials["stopped"].to_numpy() & np.isfinite(costs)
-    colour, marker = style.colour(study.arms, arm), style.marker(study.arms, arm)
-    panel.plot(x[early], sign * costs[early], marker, color=colour, mfc="none", ms=2.5, mew=0.4)
-    status = np.where(np.isfinite(costs), "done", "diverged")
-    finished = pd.DataFrame({"status": status, study.key: sign * costs})[~early]
-    plots.final_values(panel, study, arm, finished, x[~early])
-    costs = np.where(early, np.inf, costs)
-    best = pd.Series(costs).groupby(x).min()
-    if len(_keys(trials)) == 1 or len(best) < min(
-        len(costs), _MOST_IN_A_GRID
-    ):  # else the other values scatter it
-        panel.plot(sign * best[np.isfinite(best)], color=colour, lw=0.8)
-    if np.isfinite(costs.min()):
-        panel.plot(
-            x[costs.argmin()], sign * costs.min(), "o", mfc="none", mec="black", ms=8, mew=0.8
-        )
-    if not numeric:
-        panel.set_xticks(range(len(names)), [style.wrapped(name, 14) for name in names])
-        panel.set_xlim(-0.5, len(names) - 0.5)
-    elif 0 < 8 * x.min() < x.max():
-        style.logarithmic(panel, which="x")
-    if numeric and len(names) <= 5:
-        panel.set_xticks(best.index, [f"{value:g}" for value in best.index])
+def _trials(study: Comparison, trials: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Returns a row for each of an arm's trials that sets `key`, with that setting as `x`."""
+    trials = trials[[key in swept for swept in trials["swept"]]]
+    scored = np.isfinite(trials["cost"])
+    table = rows.part(
+        trials["arm"].iloc[0],
+        Element.TRIAL,
+        run=[rows.run_name(study, run, with_seed=False) for run in trials["run"]],
+        setting=key,
+        x=pd.Series([swept[key] for swept in trials["swept"]], trials.index, object),
+        value=study.measure.sign * trials["cost"].where(scored),
+    )
+    table.loc[trials["stopped"] & scored, "element"] = Element.STOPPED.value
+    return table
