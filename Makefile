@@ -1,20 +1,35 @@
 PYTHON ?= python3
 ADULT ?= adult.data
 BIN := .venv/bin
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: quickstart test test-quick test-all benchmark
+.PHONY: quickstart test test-quick test-all test-tools tox-environments browser benchmark
 
 quickstart: .venv/.package
 	$(BIN)/lipschitz run quickstart --out out/quickstart
 
-test: .venv/.tox
-	$(BIN)/tox
+test: test-tools
+	$(BIN)/tox --skip-pkg-install
 
 test-quick: .venv/.tox
 	$(BIN)/tox -- --numprocesses=2 --dist=worksteal -m "not slow"
 
-test-all: .venv/.tox
-	$(BIN)/tox -- --numprocesses=2 --dist=worksteal --thorough
+test-all: test-tools
+	$(BIN)/tox --skip-pkg-install -- --numprocesses=2 --dist=worksteal --thorough
+
+# Each of the two installs keeps only one core busy, so they run side by side.
+test-tools:
+	$(MAKE) --jobs=2 browser tox-environments
+
+tox-environments: .venv/.tox
+	$(BIN)/tox --notest
+
+# The tests open report.html in Chromium. Elsewhere than on Debian, put these two programs on PATH.
+browser:
+	command -v chromium && command -v chromedriver || { \
+		$(AS_ROOT) apt-get -qq update && \
+		$(AS_ROOT) apt-get -qq install --no-install-recommends chromium chromium-driver; \
+	}
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput
 benchmark: .venv/.tox
@@ -24,7 +39,7 @@ benchmark: .venv/.tox
 report-%: .venv/.package
 	$(BIN)/lipschitz run $* --out out/$*
 	mkdir -p reports/$*
-	cp out/$*/report.pdf out/$*/results.csv reports/$*/
+	cp out/$*/report.pdf out/$*/report.html out/$*/results.csv reports/$*/
 	for extra in audit.csv baselines.csv comparisons.csv; do \
 		if [ -f out/$*/$$extra ]; then cp out/$*/$$extra reports/$*/; fi; \
 	done
@@ -36,7 +51,7 @@ report-league: .venv/.package
 	$(BIN)/lipschitz run league_gaussians --out out/league_gaussians
 	$(BIN)/lipschitz report out/league_digits out/league_gaussians out/league_adult --out out/league
 	mkdir -p reports/league
-	cp $(addprefix out/league/,report.pdf results.csv baselines.csv comparisons.csv figures/summary.svg) reports/league/
+	cp $(addprefix out/league/,report.pdf report.html results.csv baselines.csv comparisons.csv figures/summary.svg) reports/league/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
