@@ -128,12 +128,13 @@ def run(
         >>> study.results["status"].tolist()
         ['done', 'done']
     """
-    from lipschitz.workers import early
+    from lipschitz.workers import forking
 
-    with early.started(jobs, scheduler):
-        from lipschitz.commands.run import run
+    if not scheduler:
+        forking.import_beside()
+    from lipschitz.commands.run import run
 
-        done = run(experiment, bindings, out, jobs=jobs, scheduler=scheduler, time_limit=time_limit)
+    done = run(experiment, bindings, out, jobs=jobs, scheduler=scheduler, time_limit=time_limit)
     return load(done.path) if done else None
 
 

@@ -7,12 +7,14 @@ import hypothesis
 import pytest
 
 from lipschitz import runtime
+from lipschitz.workers import forking
 
 # The tests' steps are few and tiny, so compiling them well would take far longer than running them.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 # As in a worker. Otherwise BLAS's idle threads spin on the core of the other test process.
 os.environ |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 runtime.collect_garbage_rarely()
+forking.import_once()
 runtime.import_tensorflow()
 
 from lipschitz.config.experiment import read_experiment  # noqa: E402
@@ -70,7 +72,7 @@ class SharingWorker(Worker):
 
 @pytest.fixture(autouse=True)
 def _without_worker_processes(request, monkeypatch):
-    """Each would spend many seconds on importing TensorFlow."""
+    """Each would trace every step anew."""
     if not request.node.get_closest_marker("processes"):
         monkeypatch.setattr(
             pool, "LocalWorkers", lambda setup, *_: pool.ThisProcess(setup.datasets)

@@ -72,18 +72,25 @@ def started(*arguments, **options):
     assert "Traceback" not in output.read_text(), output.read_text()
 
 
-def family(process, word=""):
-    """Returns the live processes of a `started` command that have `word` in their command line."""
+def family(process):
+    """Returns the live processes of a `started` command."""
     found = []
     for member in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            ours = os.getsid(member.pid) == process.pid and member.status() != psutil.STATUS_ZOMBIE
-            found += [member] if ours and word in " ".join(member.cmdline()) else []
+            if os.getsid(member.pid) == process.pid and member.status() != psutil.STATUS_ZOMBIE:
+                found.append(member)
     return found
 
 
 def workers(process):
-    return family(process, "popen_loky")
+    """Returns the processes that the command's template has forked."""
+    members = {member.pid: member for member in family(process)}
+    found = []
+    for member in members.values():
+        with contextlib.suppress(psutil.Error):
+            if member.ppid() in members.keys() - {process.pid}:
+                found.append(member)
+    return found
 
 
 def cli(*arguments):

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from lipschitz import runtime, tpu_host
+from lipschitz import runtime
 from lipschitz.workers import processes
 
 
 def with_cpu_replicas(count: int, function: Callable, *arguments: Any) -> Any:
     """Returns `function(*arguments)` from a process that has `count` CPU devices."""
-    with processes.Child(lambda: _start(count), tpu_host.WITHOUT_TPU) as child:
+    environment = runtime.worker_environment(1)
+    with processes.Child(lambda: _start(count), environment, forked=True) as child:
         return child.call(function, *arguments)
 
 

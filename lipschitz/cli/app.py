@@ -86,13 +86,11 @@ def run(
         from lipschitz.commands.preview import preview
 
         return preview(path, lines, out)
-    from lipschitz.workers import early
+    _import_for_workers()
+    from lipschitz.commands.run import run
 
     try:
-        with early.started(jobs, scheduler):
-            from lipschitz.commands.run import run
-
-            results = run(path, lines, out, jobs=jobs, scheduler=scheduler, time_limit=seconds)
+        results = run(path, lines, out, jobs=jobs, scheduler=scheduler, time_limit=seconds)
     except Stopped as stop:
         raise typer.Exit(128 + stop.signal) from None
     if results and (results.results["status"] == "failed").any():
@@ -149,6 +147,7 @@ def audit(
     counts = sorted({int(number) for number in replicas.split(",")})
     path = shipped_files.find_experiment(experiment)
     tpu_host.ask_for_full_precision()  # before TensorFlow is imported
+    _import_for_workers()
     from lipschitz.commands.audit import audit
 
     if not audit(path, bindings or [], counts, out):
@@ -159,6 +158,7 @@ def audit(
 def check(experiment: ExperimentName, bindings: Bindings = None) -> None:
     """Test that every arm's constraint is sound, on one replica and on several."""
     path = shipped_files.find_experiment(experiment)
+    _import_for_workers()
     from lipschitz.commands.check import check
 
     if not check(path, bindings or []):
@@ -250,6 +250,13 @@ def list_shipped() -> None:
         width = max(map(len, paths))
         for name, path in paths.items():
             print(f"  {name:{width}}  {shipped_files.summary(path)}")
+
+
+def _import_for_workers() -> None:
+    """Imports TensorFlow once, for this process and for its workers."""
+    from lipschitz.workers import forking
+
+    forking.import_once()
 
 
 def parse_duration(text: str) -> float:

@@ -17,7 +17,7 @@ from lipschitz.terminal import say
 from lipschitz.training import tpu
 from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments
 from lipschitz.training.validation import require_fit
-from lipschitz.workers import early, hosts, machine, pool, tasks
+from lipschitz.workers import hosts, machine, pool, tasks
 from lipschitz.workers.dask import DaskWorkers
 
 
@@ -63,7 +63,6 @@ class Launch:
         self.devices = {variant.settings.devices for variant in experiment.variants}
         self.is_follower = False
         self.workers = self._workers(resources)
-        early.end_the_rest()
         self.replicas = functools.cache(self._count_replicas)
 
     def preflight(self) -> None:

@@ -11,7 +11,7 @@ from lipschitz import runtime
 from lipschitz.config.plugins import Plugins
 from lipschitz.config.run_settings import Datasets
 from lipschitz.training import devices
-from lipschitz.workers import early, machine, processes
+from lipschitz.workers import machine, processes
 from lipschitz.workers.threads import DaemonThread
 from lipschitz.workers.worker import Worker
 
@@ -135,11 +135,14 @@ class LocalWorkers(Workers):
         room = machine.free_memory() // (2 * self._count)
         shared = runtime.worker_environment(setup.threads, tpu="tpu" in setup.kinds)
         self._children = [
-            processes.Child(setup, shared | (slots[slot] if slots else {}), room=room)
+            processes.Child(
+                setup,
+                shared | (slots[slot] if slots else {}),
+                room=room,
+                forked=setup.kinds == {"cpu"},
+            )
             for slot in range(self._count)
         ]
-        for child in self._children:
-            early.hand_over(child)
 
     def count(self) -> int:
         return self._count

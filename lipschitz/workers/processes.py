@@ -6,7 +6,6 @@ dies, the other's next read or write fails, and nothing waits for ever.
 
 import concurrent.futures as futures
 import contextlib
-import importlib
 import multiprocessing.util
 import os
 import pickle
@@ -26,6 +25,7 @@ from lipschitz import runtime
 from lipschitz.errors import StudyError, WorkerDiedError
 from lipschitz.stopping import Cleanup
 from lipschitz.terminal import say
+from lipschitz.workers import forking
 
 TRIES = 3
 _LEAST_ROOM = 1_200_000_000  # bytes by which a process may grow: a few compiled steps
@@ -45,9 +45,18 @@ class Child(contextlib.AbstractContextManager):
         environment: Mapping[str, str] | None = None,
         idle_seconds: float | None = None,
         room: int = 0,
+        *,
+        forked: bool = False,
     ) -> None:
-        """The process is renewed once it has grown by `room` bytes, or been idle for so long."""
-        self._initializer, self.environment = initializer, dict(environment or {})
+        """The process is renewed once it has grown by `room` bytes, or been idle for so long.
+
+        If it is `forked`, it starts with TensorFlow imported. That suits work on the CPU only,
+        since an accelerator's library may claim its device as it is loaded.
+        """
+        self._initializer = initializer
+        self._environment = dict(environment or {})
+        # Not through the context "loky": importing joblib gives that name to its own copy.
+        self._kind = forking.Copy if forked and forking.IS_SAFE else LokyProcess
         self._idle_seconds, self._room = idle_seconds, max(room, _LEAST_ROOM)
         self._process: _Process | None = None
         self._lock, self._closed = threading.RLock(), False
@@ -81,14 +90,6 @@ class Child(contextlib.AbstractContextManager):
             raise WorkerDiedError(cause)
         raise StudyError(f"No worker could start: {cause} LIPSCHITZ_VERBOSE=1 may show why.")
 
-    def start(self, module: str) -> None:
-        """Starts the process now, and has it import a module while this one goes on."""
-        self._process = _Process(self.environment, self._idle_seconds, module)
-
-    def take_over(self, other: "Child") -> None:
-        """Uses the process that another child has started, with the same environment."""
-        self._process, other._process = other._process, None
-
     def _close(self) -> None:
         with self._lock:
             self._closed = True
@@ -102,23 +103,22 @@ class Child(contextlib.AbstractContextManager):
         with self._lock:
             if self._closed:
                 raise futures.CancelledError
-            if self._process is None or not self._process.is_alive():
-                self._process = _Process(self.environment, self._idle_seconds)
+            if self._process and not self._process.is_alive():
+                self._process.end()
+                self._process = None
+            if self._process is None:
+                self._process = _Process(self._kind, self._environment, self._idle_seconds)
             return self._process
 
 
 class _Process:
     """The parent's end of one process."""
 
-    def __init__(
-        self, environment: dict[str, str], idle_seconds: float | None, module: str = ""
-    ) -> None:
+    def __init__(self, kind: type, environment: dict[str, str], idle_seconds: float | None) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
-            # Not through the context "loky": importing joblib gives that name to its own copy.
-            self._process = LokyProcess(
-                target=_serve, args=(theirs, os.getpid(), idle_seconds, module), env=environment
-            )
+            arguments = (theirs, os.getpid(), idle_seconds)
+            self._process = kind(target=_serve, args=arguments, env=environment)
             self._process.start()
         self.is_ready, self._first_size = False, 0
         # Without the finaliser, a parent that never closes its child would wait for it at exit.
@@ -161,7 +161,9 @@ class _Process:
         self._process.join(5)
         status = self._process.exitcode
         self.end()
-        if status is None or status >= 0:
+        if status is None:
+            return "has ended"
+        if status >= 0:
             return f"exited with status {status}"
         name = signal.Signals(-status).name
         return f"was ended by {name}" + ", as happens when memory is short" * (name == "SIGKILL")
@@ -194,15 +196,11 @@ def unpack(packed: bytes) -> Any:
     raise outcome
 
 
-def _serve(pipe: Connection, parent: int, idle_seconds: float | None, module: str) -> None:
+def _serve(pipe: Connection, parent: int, idle_seconds: float | None) -> None:
     """The life of a child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and stops us
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     runtime.collect_garbage_rarely()
-    if module:
-        with contextlib.suppress(Exception):  # the first task will meet it again, and report it
-            runtime.import_tensorflow()
-            importlib.import_module(module)
     with contextlib.suppress(EOFError, ConnectionError):
         while pipe.poll(idle_seconds):
             pipe.send_bytes(_answer(pipe.recv_bytes()))
