@@ -22,6 +22,36 @@ class StoredStudy(results.Results):
 
         return comparisons(Comparison(self))
 
+    def table(
+        self,
+        measures: str | Sequence[str] | None = None,
+        arms: str | Sequence[str] | None = None,
+        *,
+        latex: bool = False,
+    ) -> pd.DataFrame | str:
+        """Returns a table for a paper: each arm's interquartile mean with its 95% interval.
+
+        Args:
+            measures: Columns of `results`; by default the one that ranks the arms.
+            arms: Arms and baselines, in the order of the rows; by default all, the best first.
+            latex: Whether to return booktabs LaTeX in place of a DataFrame.
+
+        Raises:
+            InputError: The study has no such measure or arm.
+        """
+        from lipschitz.analysis import paper_table
+        from lipschitz.analysis.comparison import Comparison
+        from lipschitz.reporting.chapters.paper import main_table
+        from lipschitz.reporting.latex import tabular
+
+        study = Comparison(self)
+        if latex:
+            table = main_table(study, measures, arms)
+            return tabular(table.rows, table.bold, study.arms)
+        chosen = paper_table.chosen_measures(study, measures)
+        numbers = paper_table.numbers(study, chosen, paper_table.chosen_arms(study, arms))
+        return numbers if len(study.conditions) > 1 else numbers.drop(columns="condition")
+
     def sample(
         self,
         run: str | None = None,
@@ -174,7 +204,7 @@ def report(*folders: str | Path | StoredStudy, out: str | Path | None = None) ->
     Example:
         >>> import lipschitz
         >>> pdf = lipschitz.report("out/example", out="out/example_report")
-        The...
+        Note: ...
         >>> pdf.name
         'report.pdf'
     """
@@ -188,5 +218,5 @@ def report(*folders: str | Path | StoredStudy, out: str | Path | None = None) ->
         combined.combine(studies, place or Path("out", "combined")) if studies[1:] else studies[0]
     )
     pdf = (place or study.path) / "report.pdf"
-    print(*write_report(study, pdf.parent), f"Report: {pdf}", sep="\n")
+    print(*write_report(study, pdf.parent), sep="\n")
     return pdf

@@ -28,7 +28,7 @@ class Measure:
         least: The lowest value that it can take, if there is one.
         most: And the highest.
         ideal: For a measure that is best at neither end, the value of a perfect generator.
-        headline: Whether a report's first page shows it beside the measure that ranks.
+        headline: Whether a report's findings show it beside the measure that ranks.
         meaning: A sentence that explains it to a report's reader.
     """
 

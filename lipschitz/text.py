@@ -28,10 +28,13 @@ def duration(seconds: float) -> str:
     return "".join(f"{amount}{letter}" for amount, letter in parts if amount)
 
 
-def listing(items: Iterable[object]) -> str:
-    """Returns "a", "a and b" or "a, b and c"."""
+def listing(items: Iterable[object], conjunction: str = "and", most: int | None = None) -> str:
+    """Returns "a", "a and b" or "a, b and c"; of more than `most` items, "a, b and 5 more"."""
     words = [str(item) for item in items]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if most is not None and len(words) > most:
+        shown = max(most - 1, 1)
+        words[shown:] = [f"{len(words) - shown} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def short(value: object) -> str:

@@ -106,7 +106,7 @@ def no_report(monkeypatch):
 
 @pytest.fixture
 def page_one_only(monkeypatch):
-    """Leaves out the report's other chapters, whose figures take seconds to draw."""
+    """Leaves out the report's other pages, whose figures take seconds to draw."""
     monkeypatch.setattr(report, "_MAIN_TEXT", report._MAIN_TEXT[:1])
     monkeypatch.setattr(report, "_APPENDIX", ())
 

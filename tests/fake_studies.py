@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from lipschitz.data import summary
 from lipschitz.data.space import Space
@@ -134,3 +135,24 @@ def fake_sweep(trials, **options):
         runs.append(dataclasses.replace(run, phase=phase, seed=int(phase == "tune"), swept=swept))
     results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs), {})
     return load(results.path)
+
+
+def made_up_audit(**changes):
+    """Each convention's logged factor, gradient scale and factor on lambda, on four replicas."""
+    factors = {"Aggregation": (1, 1, 1), "ScaledMeanMetric": (1, 1, 1), "MeanMetric": (0.25, 1, 1)}
+    factors |= {"LocalMean": (1, 4, 1), "PenaltyLocalMean": (2, 1, 4), "SharedNoise": (1, 0.9, 1)}
+    columns = ["logged_factor", "gradient_scale", "lambda_factor"]
+    audit = pd.DataFrame.from_dict(factors | changes, orient="index", columns=columns)
+    right = audit == 1
+    return (
+        audit.assign(
+            passed=right.all(axis=1),
+            terms=right[columns[1:]].all(axis=1).map({True: "", False: "critic gradient"}),
+            **dict.fromkeys(["description", "multiplies_logs", "gradient_cosine"], 1),
+            gradient_error=2e-6,
+            replicas=4,
+            batch_size=8,
+        )
+        .set_axis(pd.MultiIndex.from_product([["gp"], audit.index]))
+        .reset_index(names=["arm", "aggregation"])
+    )

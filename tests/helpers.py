@@ -18,6 +18,8 @@ import pytest
 import tensorflow as tf
 
 import lipschitz
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.doubts import doubts
 from lipschitz.cli import main
 from lipschitz.data.base import Dataset
 from lipschitz.data.space import Space
@@ -125,6 +127,11 @@ def wait_until(condition, process=None, seconds=300):
 
 def pdf_pages(path):
     return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(path).pages]
+
+
+def doubt_of(results, kind):
+    """Returns a study's doubt of a kind, or None."""
+    return next((x for x in doubts(Comparison(results)) if isinstance(x, kind)), None)
 
 
 def settings_of(experiment, arm):

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from fake_studies import fake_study
-from helpers import pdf_pages, run, write
+from helpers import doubt_of, pdf_pages, run, write
 
 import lipschitz
+from lipschitz.analysis import answer, doubts
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
@@ -22,8 +23,6 @@ from lipschitz.evaluation.scorers.closeness import Closeness
 from lipschitz.evaluation.scorers.debiased import Debiased
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.measures import is_copying
-from lipschitz.reporting import verdict
-from lipschitz.reporting.caveats import caveats
 from lipschitz.store.baselines import MIXTURE, Mixture
 
 DIGITS = task_for(Digits(), seeds.split_by_seed(Digits(), Digits().load()))
@@ -80,6 +79,11 @@ def test_the_tuned_mixture_is_the_best_that_does_not_copy():
     assert honest[repr(chosen)] < honest[repr(Mixture(10))] - 0.02
 
 
+def copiers(results):
+    doubt = doubt_of(results, doubts.Disqualified)
+    return [copier.name for copier in doubt.copiers] if doubt else []
+
+
 def closeness(copier):
     def logged(arm, _):
         return {"train_closeness": 0.7 if arm == copier else 0.5, "train_closeness_limit": 0.63}
@@ -93,12 +97,9 @@ def test_an_arm_that_copies_is_not_named_the_best(copier, winner):
     study = Comparison(fake_study(finals, logged=closeness(copier)))
     found = outcome(study, "")
     assert (found.winner, found.standouts) == (winner, (winner,))
-    among = " those that do not copy" if copier else ""
-    assert verdict.answer(study)[0].startswith(f"The arm {winner} leads{among}.")
+    assert answer.find(study).leader == winner
     assert ("best" in set(comparisons(study)["winner"])) == (copier is None)
-    assert any("samples of best (a train closeness of 0.70, " in x for x in caveats(study)) == bool(
-        copier
-    )
+    assert copiers(study.results) == ([copier] if copier else [])
 
 
 @pytest.mark.parametrize(("copies", "winner"), [(0.7, "second"), (0.3, "best")])
@@ -108,7 +109,7 @@ def test_an_arm_that_mostly_makes_exact_copies_is_not_named_the_best(copies, win
 
     study = Comparison(fake_study({"best": GOOD, "second": BAD, "z": [9, 9.1] * 2}, logged=logged))
     assert study.ranking("")[0] == winner
-    assert any("best (70% copies) replay" in x for x in caveats(study)) == (winner == "second")
+    assert ("best" in copiers(study.results)) == (winner == "second")
 
 
 def test_a_verbatim_copier_of_too_few_examples_for_the_closeness_is_caught():
@@ -168,6 +169,5 @@ def test_a_noisy_copier_is_flagged_in_a_report_and_is_not_chosen(page_one_only):
     assert trials["w1_debiased"]["train"] < trials["w1_debiased"]["test"] < math.inf
     chosen = study.results.query("phase == 'confirm' and arm == 'gp'")
     assert chosen["replays.replay.split"].item() == "test"
-    page = pdf_pages(study.report)[0]
-    assert "The arm gp leads those that do not copy." in page
-    assert "The samples of clipping (a train closeness of 0.6" in page
+    assert (answer.find(Comparison(study)).arms, copiers(study)) == (("gp",), ["clipping"])
+    assert "clipping (copies)" in pdf_pages(study.report)[0]

@@ -6,6 +6,7 @@ from fake_studies import fake_study
 from helpers import linear_critic, noise, settings
 
 from lipschitz import WeightClipping
+from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.base import Dataset
 from lipschitz.data.digits import Digits
@@ -18,12 +19,12 @@ from lipschitz.evaluation.scorers.dead_critic import DeadCritic
 from lipschitz.evaluation.scorers.reach import Reach
 from lipschitz.evaluation.scorers.thinness import Thinness
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.reporting import failure_words
 
 
-def said(logged):
+def counted(logged):
     logged = {name: float(value) for name, value in logged.items()}
-    return failure_words.outcomes(Comparison(fake_study({"a": [1]}, logged=logged)))
+    study = Comparison(fake_study({"a": [1]}, logged=logged))
+    return failures.among(study, study.runs)
 
 
 @pytest.mark.parametrize(
@@ -33,13 +34,13 @@ def test_a_critic_is_dead_once_its_gradient_has_vanished(slope, is_dead):
     task = Generation(noise())
     training = settings(WeightClipping(), critic=linear_critic([slope, 0, 0]))
     scores = DeadCritic(task, Evaluation())(Networks(training, task, "test"))
-    assert ("dead critic: 1 of 1" in said(scores)) == is_dead
+    assert counted(scores).dead == is_dead
 
 
 @pytest.mark.parametrize(("slope", "is_dead"), [(5e-29, True), (2e-3, False)])
 def test_the_largest_logged_slope_shows_a_dead_critic_too(slope, is_dead):
     logged = {"dead_critic_share": 0, "input_gradient_norm_max": slope}
-    assert ("dead critic: 1 of 1" in said(logged)) == is_dead
+    assert counted(logged).dead == is_dead
 
 
 def has_collapsed(dataset, generate, samples=1000):
@@ -52,7 +53,7 @@ def has_collapsed(dataset, generate, samples=1000):
             generate(examples, np.random.RandomState(0).randn(*examples.shape))
         )
         logged |= {measure.floor: value for measure, value in scorer.floors.items()}
-    return "collapsed: 1 of 1" in said(logged)
+    return counted(logged).collapsed == 1
 
 
 def table():

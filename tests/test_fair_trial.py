@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, noise, pdf_pages, run, write
+from helpers import TINY, cli, doubt_of, noise, pdf_pages, run, write
 
 import lipschitz
+from lipschitz.analysis import answer, doubts
+from lipschitz.analysis.comparison import Comparison
 from lipschitz.config import widening
 from lipschitz.config.study_settings import Sweep
 from lipschitz.evaluation import baselines, mixture_search
@@ -71,7 +73,7 @@ def test_baselines_are_scored_once_for_each_data_set_and_shown_on_page_one(
     ]
     assert ring["components"]["Gaussian mixture"] == 10
     assert ring["nn_accuracy_generated"]["k-means centroids"] > 0.95
-    assert "No arm beats the best fitted baseline" in pdf_pages(results.report)[0]
+    assert answer.simple_model(Comparison(results)).winners == ()
     monkeypatch.setattr(baselines, "score_baseline", None)
     assert cli("run", "out/replay/experiment.gin", "--out", "out").stdout.count("failed") == 0
 
@@ -127,9 +129,9 @@ def test_a_clipping_run_with_a_dead_critic_is_named_and_stays_in_the_comparison(
     rows = results.results.set_index("arm")
     assert rows["dead_critic_share"].tolist() == [1, 0]
     assert set(rows["status"]) == {"done"}
-    page = pdf_pages(results.report)[0]
-    assert "Runs that ended with a dead critic: 1 of 1 for clipping." in page
-    assert "They stay in the comparison" in page
+    dead = doubt_of(results, doubts.DeadCritics)
+    assert (list(dead.failures), dead.remedy.bindings["Mlp.leak"]) == (["clipping"], "0.2")
+    assert "dead critic: 1 of 1 for clipping." in pdf_pages(results.report)[0]
     status = cli("status", "out").stdout
     assert f"{rows['run']['clipping']}: done, with a dead critic" in status
     assert rows["run"]["gp"] not in status
@@ -143,9 +145,8 @@ def test_nothing_is_chosen_when_every_trial_diverges(page_one_only):
         *[["gp", "tune"]] * 2,
         ["clipping", "confirm"],
     ]
-    page = pdf_pages(results.report)[0]
-    assert "Every whole trial of gp diverged, copies or has no score, so nothing was chosen" in page
-    assert "unfinished" not in page
+    assert "Every whole trial of gp diverged" in pdf_pages(results.report)[0]
+    assert not doubt_of(results, doubts.Unfinished)
     assert "is finished" in cli("status", "out").stdout
 
 
@@ -187,7 +188,7 @@ def made_up_costs(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_search_widens_with_equal_budgets_and_resumes(page_one_only, made_up_costs, monkeypatch):
+def test_a_search_widens_with_equal_budgets_and_resumes(no_report, made_up_costs, monkeypatch):
     def tried(results, arm, phase="tune"):
         return results.results.query("arm == @arm and phase == @phase")[RATE].tolist()
 
@@ -195,7 +196,7 @@ def test_a_search_widens_with_equal_budgets_and_resumes(page_one_only, made_up_c
     sweep += ["Study.seeds = 1", "Training.steps = 2"]
     short = run("out", *sweep, "Sweep.widen = 1")
     assert tried(short, "gp") == [1e-4, 1e-3, 1e-2, 0.1]
-    assert f"may do better: {RATE} for gp. Raise Sweep.widen" in pdf_pages(short.report)[0]
+    assert doubt_of(short, doubts.AtAnEdge).choices == [("gp", RATE)]
     wide = run("out", *sweep, "Sweep.widen = 9")
     assert tried(wide, "gp")[3:] == [0.1, 1, 10]
     added = [x.swept[RATE] for x in wide.manifest.runs if x.is_widened and x.arm == "gp"]
@@ -203,8 +204,7 @@ def test_a_search_widens_with_equal_budgets_and_resumes(page_one_only, made_up_c
     assert (tried(wide, "gp", "confirm"), tried(wide, "clipping", "confirm")) == ([1], [1e-3])
     assert len(set(tried(wide, "clipping"))) == 6
     assert max(tried(wide, "clipping")) == 1e-2
-    page = pdf_pages(wide.report)[0]
-    assert ("edge" in page, "unequal" in page, "unfinished" in page) == (False, False, False)
+    assert not doubt_of(wide, doubts.AtAnEdge | doubts.UnequalBudgets | doubts.Unfinished)
     monkeypatch.setattr(Trainer, "start", None)
     again = lipschitz.run("out/replay/experiment.gin", out="out")
     pd.testing.assert_frame_equal(again.results, wide.results)

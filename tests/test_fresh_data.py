@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, run, write
+from helpers import TINY, cli, doubt_of, run, write
 
 import lipschitz
+from lipschitz.analysis import doubts
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
 from lipschitz.analysis.splits import overlap
@@ -146,7 +147,7 @@ def test_a_study_pairs_its_arms_and_baselines_on_each_seeds_examples(page_one_on
     floors = study.results.pivot(index="seed", columns="arm", values="w1_floor")
     assert (floors["gp"] == floors["clipping"]).all() and floors["gp"].nunique() == 2
     assert overlap(Comparison(study), "") == pytest.approx(100 / (1079 + 359 - 100))
-    assert "same held-out examples" not in pdf_pages(study.report)[0]
+    assert not doubt_of(study, doubts.OneSplit)
 
     table = pd.read_csv("out/comparisons.csv", keep_default_na=False)
     pd.testing.assert_frame_equal(table, study.comparisons, check_dtype=False)
@@ -161,10 +162,10 @@ def test_a_study_pairs_its_arms_and_baselines_on_each_seeds_examples(page_one_on
 
 
 @pytest.mark.slow
-def test_one_split_is_said_on_page_one_and_run_says_how_to_keep_it(page_one_only, request):
+def test_one_split_is_a_doubt_and_run_says_how_to_keep_it(page_one_only, request):
     study = run("out", "Study.split_by_seed = False")
     assert study.results["w1_floor"].nunique() == 1
-    assert "The intervals leave out the luck of that split" in pdf_pages(study.report)[0]
+    assert doubt_of(study, doubts.OneSplit).remedy.bindings == {"Study.split_by_seed": "True"}
 
     request.getfixturevalue("no_report")
     lines = cli("run", write("e.gin", TINY), "--out", "out").stdout.splitlines()

@@ -6,14 +6,13 @@ from typing import Annotated
 
 import gin
 import pytest
-from helpers import TINY, write
+from helpers import TINY, doubt_of, write
 
 from lipschitz import load
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis import doubts
 from lipschitz.config import catalogue
 from lipschitz.config.experiment import read_experiment
 from lipschitz.effects import Neutral
-from lipschitz.reporting.caveats import caveats
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study import identity
 from lipschitz.study.plan import Plan
@@ -196,6 +195,5 @@ def test_arms_are_said_to_differ_only_in_what_can_change_a_result(key, counts):
         folder = StudyFolder(Path("out"))
         folder.path.mkdir()
         Plan(experiment, folder, lambda devices: 1).save()
-    warnings = " ".join(caveats(Comparison(load("out"))))
-    assert "The arms differ in more than the constraint" in warnings  # in their optimizer
-    assert (key in warnings) == counts
+    differences = doubt_of(load("out"), doubts.UnequalArms).settings
+    assert ("Training.optimizer" in differences, key in differences) == (True, counts)

@@ -3,51 +3,54 @@
 import math
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from fake_studies import fake_study, fake_sweep
-from helpers import cli, pdf_pages
 
+from lipschitz import load
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.reporting.chapters import samples, tuning
+from lipschitz.analysis.league import standings
+from lipschitz.reporting import verdict
+from lipschitz.reporting.chapters import league, samples, tuning
 from lipschitz.reporting.document import Figure
 from lipschitz.store.combined import combine
 
 
-def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it(page_one_only):
+def joined(*folders):
+    return Comparison(combine(list(map(load, folders)), Path("both")))
+
+
+def test_the_order_is_by_rank_so_that_no_data_sets_scale_decides_it():
     bracket = {"lipschitz_lower": 2, "lipschitz_upper": 6}
     small = {"a": [2, 2, 2, 2], "b": [1, 1, 1, 3], "c": [4, 4, 4, math.inf]}
     large = {"a": [300] * 4, "b": [200] * 4, "c": [100, 100, 400, 400]}
     fake_study(small, path="one", data_name="small", logged=bracket)
     fake_study(large, path="two", data_name="large")
-    assert cli("report", "one", "two", "--out", "both").returncode == 0
-
-    table = pd.read_csv("both/tables/league.csv", index_col="Arm")
+    study = joined("one", "two")
+    table = league.table(study).rows.set_index("Arm")
     # On the two data sets, b has the ranks 1.25 and 1.5, a has 1.75 and 2.5, and c has 3 and 2.
     assert table["Mean rank"].to_dict() == pytest.approx({"b": 1.375, "a": 2.125, "c": 2.5})
     assert table.index.tolist() == ["b", "a", "c"]
     assert table["Failed runs"].tolist() == ["0 of 8", "0 of 8", "1 of 8"]
     assert table.loc["b", ["Score: small", "Score: large", "Time"]].tolist() == [1, 200, 1]
     assert table.filter(like="Constant").loc["a"].to_dict() == {"Constant: small": "2.0 to 6.0"}
-    assert "the order is b (1.4), a (2.1) and c (2.5)." in pdf_pages("both/report.pdf")[0]
+    # The seeds give b 1.5, 1.5, 1 and 1.5, whose mean has an error of 0.125. Student's t is 3.182.
+    assert standings(study)[0].rank_interval == pytest.approx((1, 1.375 + 3.182 * 0.125), abs=1e-3)
 
 
-def test_an_arm_that_copies_on_one_data_set_comes_last(page_one_only):
+def test_an_arm_that_copies_on_one_data_set_comes_last():
     def logged(arm, _):
         return {"train_closeness": 0.7 if arm == "a" else 0.5, "train_closeness_limit": 0.63}
 
     fake_study({"a": [1, 1], "b": [3, 3]}, path="one", data_name="small", logged=logged)
     fake_study({"a": [5, 5], "b": [6, 6]}, path="two", data_name="large")
-    cli("report", "one", "two", "--out", "both")
-    assert "the order is b (2.0) and a (1.0, but it copies)." in pdf_pages("both/report.pdf")[0]
+    places = [(x.arm, x.rank, x.copies) for x in standings(joined("one", "two"))]
+    assert places == [("b", 2, False), ("a", 1, True)]
 
 
-def test_an_arm_that_skipped_a_data_set_is_not_ranked(page_one_only):
+def test_an_arm_that_skipped_a_data_set_is_not_ranked():
     fake_study({"a": [2, 2], "b": [3, 3], "c": [1, 1]}, path="one", data_name="small")
     fake_study({"a": [5, 5], "b": [6, 6]}, path="two", data_name="large")
-    cli("report", "one", "two", "--out", "both")
-    table = pd.read_csv("both/tables/league.csv", index_col="Arm")
-    assert table["Mean rank"].to_dict() == {"a": 1, "b": 2}
+    assert {x.arm: x.rank for x in standings(joined("one", "two"))} == {"a": 1, "b": 2}
 
 
 def seeds(level):
@@ -74,17 +77,14 @@ def mixture(level):
         ("c", ["together, c is beaten by a and b.", "On large, c is beaten by a and b."]),
     ],
 )
-def test_page_one_says_who_beats_whom_on_each_data_set(page_one_only, focus, said):
-    def falling(arm, seed, final):
-        return {step: final + (arm == "b") * (10 - step) for step in range(10)}
-
+def test_the_findings_say_who_beats_whom_on_each_data_set(focus, said):
     small = {"a": seeds(1), "b": seeds(2), "c": seeds(3)}
     large = {"a": seeds(2), "b": seeds(1), "c": seeds(3)}
     fake_study(small, path="one", data_name="small", baselines=mixture(2.5), focus=focus)
-    fake_study(large, path="two", data_name="large", baselines=mixture(0.9), curve=falling)
-    printed = cli("report", "one", "two", "--out", "both").stdout
-    for sentence in [*said, "The runs of b on large were still improving"]:
-        assert sentence in printed
+    fake_study(large, path="two", data_name="large", baselines=mixture(0.9))
+    findings = " ".join(verdict.findings(joined("one", "two")))
+    for sentence in said:
+        assert sentence in findings
 
 
 def test_the_samples_of_every_data_set_are_drawn():

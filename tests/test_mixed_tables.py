@@ -9,11 +9,12 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, run, settings, write
+from helpers import TINY, cli, doubt_of, run, settings, write
 from PIL import Image
 from scipy import stats
 
 from lipschitz import InputError, WeightClipping
+from lipschitz.analysis import doubts
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.columns import shape_distance
 from lipschitz.data.description import describe
@@ -22,7 +23,7 @@ from lipschitz.data.tasks import Generation
 from lipschitz.evaluation.networks import Sampler, evaluation_draws
 from lipschitz.evaluation.scorers.tables import ClassifierUse, ColumnScores
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.reporting.caveats import caveats
+from lipschitz.reporting.chapters import score_tables
 from lipschitz.training.gan import Gan
 
 
@@ -327,7 +328,7 @@ def test_a_mixed_table_is_trained_sampled_and_exported_as_valid_rows():
         .gt(0.3)
         .all(axis=None)
     )
-    assert "classifier F1" in pdf_pages(study.report)[0]
+    assert "classifier F1" in score_tables.headline(Comparison(study)).rows
 
 
 @pytest.mark.slow
@@ -335,4 +336,4 @@ def test_a_dull_file_is_named_on_page_one(no_report):
     write("t.csv", "a,b\n" + rows(lambda _: "1,2", 20))
     bindings = ["FileData.path = 't.csv'", "Study.arms = ['gp']", "Study.seeds = 1"]
     first = run("out", *bindings, "FileData.scaling = 'standard'", text=TINY)
-    assert "t.csv: All examples are the same" in caveats(Comparison(first))[0]
+    assert "All examples are the same" in doubt_of(first, doubts.DoubtfulData).warnings["t.csv"][0]

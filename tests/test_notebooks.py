@@ -130,7 +130,7 @@ def test_a_study_shows_its_answer_and_its_figure_and_keeps_text_as_text():
     fake_study({"a": [1, 1.1, 1.2], "b": [5, 5.1, 5.3]}, title="<b>&")
     write("study/figures/summary.svg", "<svg/>")
     shown = lipschitz.load("study")._repr_html_()
-    for part in ("&lt;b&gt;&amp;", "<li>The arm a leads.", "base64,PHN2Zy8+"):
+    for part in ("&lt;b&gt;&amp;", "<b>Use a. ", "base64,PHN2Zy8+"):
         assert part in shown
 
 

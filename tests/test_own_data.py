@@ -8,10 +8,11 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, write
+from helpers import TINY, cli, doubt_of, pdf_pages, write
 from PIL import Image
 
 import lipschitz
+from lipschitz.analysis import doubts
 from lipschitz.commands.choice import Choice
 from lipschitz.commands.export import export
 from lipschitz.commands.sample import sample, stored_networks, write_sample
@@ -90,7 +91,7 @@ def test_images_with_convolutions_score_alike_on_one_replica_and_two():
         assert two[name] == pytest.approx(one[name], rel=1e-3)
         assert two[f"{name}_floor"] == one[f"{name}_floor"]
     pages = pdf_pages(results.report)
-    assert "Only 6 images are scored in 256 features" in pages[0]
+    assert doubt_of(results, doubts.FewImages) == doubts.FewImages(images=6, features=256)
     assert "untrained convolutional network" in " ".join(pages)
     assert "nearest in pixels" in " ".join(pages)
     write_sample(Choice(results.path / one["run"]), 4, 0, Path("s.png"))

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from fake_studies import fake_study
-from helpers import TINY, pdf_pages, run, write
+from helpers import TINY, doubt_of, pdf_pages, run, write
 
 import lipschitz
+from lipschitz.analysis import doubts
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.config import widening
 from lipschitz.reporting import latex, style
-from lipschitz.reporting.caveats import caveats
 from lipschitz.reporting.chapters.paper import main_table
+from lipschitz.store.manifest import Arm
 
 ABLATION = TINY + (
     "Study.arms = ['gp', 'ablated']\nStudy.seeds = 1\nStudy.tuning_seeds = 1\n"
@@ -38,7 +39,7 @@ def test_two_settings_move_together_and_an_ablation_takes_its_parents_choice(no_
     assert swept.values.tolist()[:2] == [["gp", "tune", 1e-4, 1], ["gp", "tune", 1e-2, 2]]
     best = table.loc[table["w1_debiased"][:2].idxmin(), "Training.learning_rate"]
     assert swept.values[2:, :3].tolist() == [["gp", "confirm", best], ["ablated", "confirm", best]]
-    assert not any("budgets" in text for text in caveats(Comparison(study)))
+    assert not doubt_of(study, doubts.UnequalBudgets)
     final = table.iloc[-1]
     assert final["lipschitz_lower"] == final["lipschitz_exact"] <= final["lipschitz_upper"]
     assert final["lipschitz_upper"] <= study.metrics["lipschitz_upper"].iloc[-1]
@@ -89,7 +90,7 @@ def test_labels_and_a_users_style_reach_the_whole_report_and_each_figure_has_its
     }
     with matplotlib.rc_context(own | {"text.usetex": True}):
         pdf = lipschitz.report("study", out="paper")
-    assert "The arm Ours $1_% leads" in pdf_pages(pdf)[0]
+    assert "Use Ours $1_% or =Theirs." in pdf_pages(pdf)[0]
     assert "zq" not in " ".join(pdf_pages(pdf))
     for path in [*Path("paper").glob("tables/*"), *Path("paper").glob("figures/*.csv")]:
         assert "zq" not in path.read_text()
@@ -100,7 +101,9 @@ def test_labels_and_a_users_style_reach_the_whole_report_and_each_figure_has_its
     for path in Path("paper").glob("figures/*.pdf"):
         assert len(pd.read_csv(path.with_suffix(".csv")))
     drawn = pd.read_csv("paper/figures/summary.csv").query("series == 'Old & slow'")
-    np.testing.assert_allclose(drawn.query("element == 'final'")["value"], FINALS["worse"])
+    np.testing.assert_allclose(
+        drawn.query("panel == 'quality' and element == 'final'")["value"], FINALS["worse"]
+    )
 
 
 def test_an_arm_keeps_its_colour_under_a_label():
@@ -108,3 +111,56 @@ def test_an_arm_keeps_its_colour_under_a_label():
     arms = [dataclasses.replace(results.manifest.arms[0], label="WGAN-GP")]
     results.manifest = dataclasses.replace(results.manifest, arms=arms)
     assert style.colour(Comparison(results).arms, "WGAN-GP") == style.colour(["gp"], "gp")
+
+
+def recalls(arm, seed):
+    return {
+        "recall": {"best": 0.2, "close": 0.5, "worse": 0.9}[arm] + 0.01 * seed**2 * len(arm) / 9
+    }
+
+
+def test_a_table_has_the_measures_and_arms_that_are_asked_for_and_each_measure_its_own_bold():
+    fake_study(FINALS, logged=recalls, baselines={"one Gaussian": {"w1": [3, 3, 3]}})
+    study = lipschitz.load("study")
+    assert study.table()["arm"].tolist() == [*FINALS, "one Gaussian", "real data"]
+    chosen = {"measures": ["w1", "recall"], "arms": ["worse", "best", "one Gaussian"]}
+    table = study.table(**chosen).set_index("arm")
+    ends = table.loc["best", ["w1", "w1_low", "w1_high"]].tolist()
+    assert ends == pytest.approx([1.2, 0.849, 1.551], abs=1e-3)
+    assert table["w1_bold"].to_dict() == {"worse": False, "best": True, "one Gaussian": False}
+    assert table["recall_bold"].tolist() == [True, False, False]
+    lines = study.table(**chosen, latex=True).splitlines()
+    assert lines[:3] == [r"\begin{tabular}{lll}", r"\toprule", r"Arm & W1 & recall \\"]
+    bold = [["textbf" in cell for cell in line.split("&")[1:]] for line in lines[4:-2]]
+    assert bold == [[False, True], [True, False], [False, False]]
+    for slip, message in (
+        ({"measures": "recal"}, "Did you mean recall"),
+        ({"arms": []}, "at least"),
+    ):
+        with pytest.raises(lipschitz.InputError, match=message):
+            study.table(**slip)
+
+
+@pytest.mark.parametrize(
+    ("finals", "focus", "bold"),
+    [
+        ({"best": FINALS["best"], "close": FINALS["close"]}, None, []),
+        ({"a": [1.0], "b": [2.0]}, None, []),
+        (FINALS, None, ["best", "close"]),
+        (FINALS | {"mine": [9.0, 9.1, 9.4, 9.2, 9.3]}, "mine", ["best", "close"]),
+    ],
+)
+def test_bold_marks_only_an_arm_that_beats_another_and_is_beaten_by_none(finals, focus, bold):
+    fake_study(finals, focus=focus)
+    assert lipschitz.load("study").table().query("w1_bold")["arm"].tolist() == bold
+
+
+def test_a_label_has_mathematics_only_where_it_is_marked(experiment_at):
+    labels = r"Study.labels = {'gp': r'GP & \(\lambda = 10\)', 'ablated': '$5_a$'}"
+    read = experiment_at(write("e.gin", ABLATION), [labels]).study.labels
+    arms = [Arm(name=name, label=x, constraint={}, differences={}) for name, x in read.items()]
+    fake_study({"gp": [1], "ablated": [2]}, arms=arms)
+    study = lipschitz.load("study")
+    assert study.table(arms=["gp", "ablated"])["arm"].tolist() == ["GP & \u03bb = 10", "$5_a$"]
+    rows = study.table(latex=True).splitlines()[4:6]
+    assert [row.partition(" & ")[0] for row in rows] == [r"GP \& $\lambda = 10$", r"\$5\_a\$"]

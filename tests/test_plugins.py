@@ -84,7 +84,7 @@ def test_everything_plugs_in_from_another_folder_and_outlives_its_source():
     assert 250 < final["height_floor"] < 750
     assert final["constraint/my slope"] > 0
     assert "my slope" in pdf_pages("out/figures/constraint_logs.pdf")[0]
-    assert "median final height" in pdf_pages(results.report)[0]
+    assert "median final height" in pdf_pages(results.report)[1]
 
     Path("project/mine.py").unlink()
     run = results.path / final["run"]

@@ -1,65 +1,55 @@
-import dataclasses
 import math
 from pathlib import Path
 
 import pandas as pd
 import pypdf
 import pytest
-from fake_studies import fake_study, fake_sweep
+from fake_studies import fake_study, fake_sweep, made_up_audit
 from helpers import pdf_pages, write
 
-from lipschitz import InputError, load
+from lipschitz import InputError
+from lipschitz.analysis import answer, failures, faults, outcomes
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.trials import tried
 from lipschitz.reporting import latex, style, verdict
-from lipschitz.reporting.caveats import caveats
-from lipschitz.reporting.chapters import search
+from lipschitz.reporting.chapters import score_tables, search
 from lipschitz.reporting.chapters.selection import Shown
 from lipschitz.reporting.document import Table, number
 from lipschitz.reporting.report import write_report
 from lipschitz.reporting.typesetting import typeset
-from lipschitz.store.manifest import Arm, PlannedRun
+from lipschitz.store.manifest import Arm
 from lipschitz.store.report_folder import ReportFolder
 
 GOOD, NEAR, BAD = [1.0, 1.2, 1.1, 1.3, 0.9], [1.1, 1.1, 1.3, 1.2, 1.0], [2.0, 2.3, 2.0, 2.4, 1.8]
 HOSTILE = r"$\x$ #let *a* <b> & 100%"
 
 
-def answer(finals):
-    return verdict.answer(Comparison(fake_study(finals)))
-
-
-@pytest.mark.parametrize(("good", "bad"), ["ab", "ba"])
-def test_the_answer_follows_the_data(good, bad):
-    # The differences are 1, 1.1, 0.9, 1.1 and 0.9: their mean is 1 +- 3.186 * 0.1 / sqrt(5),
-    # where 3.186 is Student's quantile for 4 degrees of freedom and a level of 5% / 1.5.
-    assert answer(dict(sorted({good: GOOD, bad: BAD}.items()))) == [
-        f"The arm {good} leads. The median final W1 is 1.10 for {good} and 2.00 for {bad} "
-        "(lower is better), where real data scores 0.500.",
-        f"The arm {good} beats {bad} by 1.0 (95% interval 0.86 to 1.1), "
-        "and is ahead on 5 of 5 seeds.",
-        "No run diverged or ended with a dead critic, out of 10.",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("finals", "reason"),
-    [
-        ({"a": GOOD, "b": NEAR}, "seeds would show"),
-        ({"a": GOOD, "b": GOOD}, "neither is steadily ahead"),
-        ({"a": [1.0], "b": [9.0]}, "several shared seeds"),
-    ],
-)
-def test_no_winner_is_named_without_evidence(finals, reason):
-    sentence = answer(finals)[1]
-    assert sentence.startswith("These runs cannot tell a from b")
-    assert reason in sentence
-
-
 def test_diverged_runs_rank_last_and_are_never_left_out():
-    sentences = answer({"lucky": [0.6, 0.6, math.inf, math.inf, math.inf], "steady": BAD})
-    assert "2.00 for steady and that of a diverged run for lucky" in sentences[0]
-    assert sentences[-1].startswith("Diverged runs rank last: 3 of 5 for lucky. ")
+    study = Comparison(fake_study({"lucky": [0.6, 0.6, *[math.inf] * 3], "steady": BAD}))
+    assert (study.ranking(""), study.median("", "lucky")) == (["steady", "lucky"], math.inf)
+    assert failures.by_arm(study, study.runs)["lucky"].diverged == 3
+
+
+def test_the_findings_in_full():
+    finals = {"a": GOOD, "b": NEAR, "c": [*BAD[:4], math.inf]}
+    baselines = {"Gaussian mixture": {"w1": [1.14, 1.15, 1.16]}}
+    recalls = {"a": 0.1, "b": 0.2, "c": 0.3}
+    results = fake_study(finals, baselines=baselines, logged=lambda x, _: {"recall": recalls[x]})
+    assert verdict.findings(Comparison(results)) == [
+        "The median final W1 is 1.10 for a, 1.10 for b and 2.30 for c (lower is better), where "
+        "real data scores 0.500.",
+        "These runs cannot tell a from b: the mean of a is better by 0.040 (95% interval "
+        "\u22120.15 to 0.23), and it is ahead on 3 of 5 seeds; about 132 seeds would show a lead "
+        "of that size.",
+        "The arm a beats c, and is ahead on 5 of 5 seeds.",
+        "The arm b beats c, and is ahead on 5 of 5 seeds.",
+        "No arm beats the best fitted baseline (Gaussian mixture, 1.15). It beats c. These runs "
+        "cannot tell it from a and b.",
+        "The measures disagree about the order: by recall, c has a better median than a, and 1 "
+        "other pair can change places too.",
+        "Diverged runs rank last: 1 of 5 for c. These runs are too few to tell the arms' failure "
+        "rates apart.",
+    ]
 
 
 def test_a_tuning_run_that_diverged_is_counted_and_named():
@@ -68,7 +58,8 @@ def test_a_tuning_run_that_diverged_is_counted_and_named():
         "No compared run diverged or ended with a dead critic, out of 1. In tuning, 1 run diverged."
     )
     said += " The settings that work are 1 of 2 for a (95% interval 1% to 99%)."
-    assert said in write_report(results, results.path)
+    write_report(results, results.path)
+    assert said in pdf_pages(results.report)[1]
     assert pd.read_csv(results.path / "tables/mishaps.csv")["Phase"].tolist() == ["tune: x 3, y 4"]
 
 
@@ -83,8 +74,7 @@ def test_a_legend_names_the_drawn_arms_alone_in_their_usual_colours():
 def test_conditions_are_judged_apart():
     cells = {("1", "a"): GOOD, ("1", "b"): BAD, ("2", "a"): BAD, ("2", "b"): GOOD}
     results = fake_study(cells | {("3", "a"): GOOD, ("3", "b"): NEAR})
-    assert "In 1 condition these runs cannot tell" in " ".join(write_report(results, Path("out")))
-    table = pd.read_csv("out/tables/summary.csv")
+    table = score_tables.by_condition(Comparison(results)).rows
     assert table["Clear winner"].tolist() == ["a", "b", "cannot tell"]
 
 
@@ -93,7 +83,7 @@ def test_the_harm_of_a_fault_is_measured_against_the_same_seeds():
     cells = {("ok", "a"): GOOD, ("ok", "b"): GOOD, ("bad", "a"): GOOD, ("bad", "b"): hurt}
     conditions = {name: {"Training.aggregation": name} for name in ("ok", "bad")}
     results = fake_study(cells, conditions=conditions, faults={"bad": "wrong"})
-    assert verdict.answer(Comparison(results)) == [
+    assert verdict.findings(Comparison(results)) == [
         "The faults make no run diverge, and change W1 on average by 0% for a and +50% for b. "
         "The harm is beyond noise in 1 of 2 cases (bad). Here b suffers more than a."
     ]
@@ -103,10 +93,9 @@ def test_the_harm_of_a_fault_is_in_the_studys_own_measure():
     conditions = {name: {"Training.aggregation": name} for name in ("ok", "bad")}
     recalls = {("ok", "a"): [0.8, 0.9, 0.7, 0.8], ("bad", "a"): [0.4, 0.45, 0.35, 0.4]}
     results = fake_study(recalls, conditions=conditions, faults={"bad": "x"}, select_by="recall")
-    assert write_report(results, results.path)[0] == (
-        "The faults make no run diverge, and change recall on average by \u221250% for a. "
-        "The harm is beyond noise in 1 of 1 case (bad)."
-    )
+    (effect,) = faults.effects(Comparison(results))
+    assert (effect.change.tolist(), effect.verdict) == ([-50] * 4, faults.Harm.WORSE)
+    write_report(results, results.path)
     row = pd.read_csv(results.path / "tables/faults.csv").iloc[0]
     assert row[["recall", "Right recall", "Verdict"]].tolist() == [0.4, 0.8, "worse"]
 
@@ -115,27 +104,10 @@ def test_a_fault_is_paired_with_its_own_baseline_and_not_credited_with_its_diver
     cells = {("ok1", "a"): [math.inf, 1, 1], ("bad1", "a"): [1.1] * 3}
     cells |= {("ok2", "a"): [5, 6, 7], ("bad2", "a"): [5, 6, 7]}
     conditions = {c: {"Training.aggregation": c[:-1], "a/X.rate": c[-1]} for c, _ in cells}
-    first, second, last = verdict.answer(
-        Comparison(fake_study(cells, conditions=conditions, faults={"bad": "wrong"}))
-    )
-    assert ("by +10% for a" in first, "by 0% for a" in second) == (True, True)
-    assert last == "With the right aggregation, 1 run diverged too."
-
-
-def made_up_audit(**changes):
-    """Each convention's logged factor, gradient scale and factor on lambda, on four replicas."""
-    factors = {"Aggregation": (1, 1, 1), "ScaledMeanMetric": (1, 1, 1), "MeanMetric": (0.25, 1, 1)}
-    factors |= {"LocalMean": (1, 4, 1), "PenaltyLocalMean": (2, 1, 4), "SharedNoise": (1, 0.9, 1)}
-    columns = ["logged_factor", "gradient_scale", "lambda_factor"]
-    audit = pd.DataFrame.from_dict(factors | changes, orient="index", columns=columns)
-    right = audit == 1
-    return audit.assign(
-        passed=right.all(axis=1),
-        terms=right[columns[1:]].all(axis=1).map({True: "", False: "gradient"}),
-        **dict.fromkeys(["description", "multiplies_logs", "gradient_cosine"], 1),
-        gradient_error=2e-6,
-        replicas=4,
-    ).reset_index(names="aggregation")
+    study = Comparison(fake_study(cells, conditions=conditions, faults={"bad": "wrong"}))
+    first, second = faults.effects(study)
+    assert (first.change.tolist(), first.more_diverged) == (pytest.approx([10, 10]), 0)
+    assert (second.change.tolist(), second.right_condition) == ([0, 0, 0], "ok2")
 
 
 def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
@@ -152,7 +124,7 @@ def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
     study = Comparison(results)
     study.audit = made_up_audit()
     study.cell("SGD PenaltyLocalMean", "a")["dead_critic_share"] = [1, 1, 1, 0, 0]
-    rule, *mistakes = verdict.answer(study)
+    rule, *mistakes = verdict.findings(study)
     assert rule.endswith("On 4 replicas, the gradient is then within 2e-06 of one device's.")
     assert mistakes == [
         "A mistake in that last step logs 0.25 times (MeanMetric) the true value, and costs "
@@ -168,32 +140,19 @@ def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
         "These runs show no harm beyond noise under SGD.",
     ]
     study.audit = made_up_audit(Aggregation=(1, 1.1, 1))
-    assert verdict.answer(study)[0] == "On 4 replicas, even Aggregation does not match one device."
+    assert (
+        verdict.findings(study)[0] == "On 4 replicas, even Aggregation does not match one device."
+    )
 
 
-@pytest.mark.parametrize(
-    ("faulty", "lost", "cost"),
-    [
-        ([1.0, math.inf, 1.1], "no run", "These runs show no harm beyond noise."),
-        (
-            [math.inf] * 3,
-            "2 runs of a",
-            "LocalMean makes 3 of 3 runs diverge, against 1 without it.",
-        ),
-    ],
-)
-def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty, lost, cost):
+@pytest.mark.parametrize(("faulty", "more"), [([1.0, math.inf, 1.1], 0), ([math.inf] * 3, 2)])
+def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty, more):
     finals = {("Aggregation", "a"): [math.inf, 1.0, 1.1], ("LocalMean", "a"): faulty}
     conditions = {name: {"Training.aggregation": name} for name, _ in finals}
-    logged = {"dead_critic_share": 0}
-    study = Comparison(
-        fake_study(finals, conditions=conditions, faults={"LocalMean": ""}, logged=logged)
-    )
-    assert verdict.answer(study)[0].startswith(f"The faults make {lost} diverge")
-    study.audit = made_up_audit()
-    *_, mistake, anyway = verdict.answer(study)
-    assert mistake.endswith(cost)
-    assert anyway.endswith("1 run diverged too. No run ended with a dead critic.")
+    study = Comparison(fake_study(finals, conditions=conditions, faults={"LocalMean": ""}))
+    assert faults.effects(study)[0].more_diverged == more
+    divergence = answer.find(study).divergence
+    assert (divergence and (divergence.faulty, divergence.right)) == ((3, 1) if more else None)
 
 
 @pytest.mark.parametrize(("trained", "audited"), [(2, 2), (4, 4), (1, 4), (3, 4)])
@@ -205,9 +164,8 @@ def test_page_one_gives_the_audit_of_as_many_replicas_as_trained_or_else_the_mos
     )
     on_two = made_up_audit(LocalMean=(1, 2, 1)).assign(replicas=2)
     study.audit = pd.concat([on_two, made_up_audit()], ignore_index=True)
-    rule, _, mistake = verdict.answer(study)
-    assert f"On {audited} replicas," in rule
-    assert f"makes the gradient {audited} times" in mistake
+    assert answer.find(study).check.replicas == audited
+    assert f"makes the gradient {audited} times" in verdict.findings(study)[-1]
 
 
 @pytest.mark.parametrize("columns", [4, 8, 14])
@@ -229,47 +187,19 @@ def test_the_words_of_a_wide_table_do_not_run_into_each_other(columns):
 
 @pytest.mark.parametrize("finals", [GOOD, [math.inf] * 3])
 def test_a_tie_has_no_leader(finals):
-    assert "no one arm in any of 2" in answer({(c, arm): finals for c in "12" for arm in "ab"})[1]
-
-
-def test_a_score_that_is_not_a_number_ranks_last_with_a_warning():
-    study = Comparison(fake_study({"a": [3, 3.1, 3.2], "b": [math.nan, 1.1, 1.2]}))
-    assert (study.ranking(""), study.median("", "b")) == (["b", "a"], 1.2)
-    assert "not a number in 1 finished run" in caveats(study)[0]
-
-
-def test_unfair_comparisons_are_flagged():
-    results = fake_study({"a": GOOD, "b": BAD})
-    assert caveats(Comparison(results)) == []
-    base = {"arm": "a", "condition": "", "phase": "tune", "seed": 9, "steps": 10, "stamps": []}
-    tuning = [PlannedRun(run=f"runs/t{x}", swept={"X.weight": x}, **base) for x in (1, 2, 3)]
-    chosen = [dataclasses.replace(r, swept={"X.weight": 3}) for r in results.manifest.runs[:5]]
-    arms = [Arm(name=name, constraint={}, differences={"Mlp.width": name}) for name in "ab"]
-    runs = tuning + chosen + results.manifest.runs[5:]
-    results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs, arms=arms), {})
-    unfinished, differing, budgets, edge = caveats(Comparison(load(results.path)))
-    assert "3 interrupted" in unfinished
-    assert "Mlp.width" in differing
-    assert "3 runs for a and 0 runs for b" in budgets
-    assert "X.weight for a" in edge
-
-
-def test_a_fair_and_finished_comparison_gets_no_warning():
-    grid = {(x, y): abs(x - 2) + abs(y - 2) + 1 for x in (1, 2, 3) for y in (1, 2, 3)}
-    assert caveats(Comparison(fake_sweep({"a": grid, "b": grid}))) == []
+    assert outcomes.best_median(Comparison(fake_study({"a": finals, "b": finals})), "") is None
 
 
 def test_page_one_has_the_answer_and_users_text_stays_text():
     finals = {"gp": GOOD, "_b": [*BAD[:4], math.inf]}
     arms = [Arm(name=name, constraint={"X.y": HOSTILE}, differences={}) for name in finals]
     results = fake_study(finals, ("=1+1", HOSTILE), title=HOSTILE, settings=HOSTILE, arms=arms)
-    sentences = write_report(results, results.path)
+    write_report(results, results.path)
     pages = pdf_pages(results.report)
     assert pages[0].startswith(HOSTILE)
-    assert all(sentence.removeprefix("Note: ") in pages[0] for sentence in sentences)
-    assert "Table 1" in pages[0]
-    assert "Figure 1" in pages[0]
-    assert "Figure 2" not in pages[0]
+    assert f"Use gp (y {HOSTILE})." in pages[0]
+    assert pages[1].startswith("The findings in full")
+    assert "Lipschitz constant: The critic's steepest slope" in pages[-1]
     assert not any(page.images for page in pypdf.PdfReader(results.report).pages)
     assert HOSTILE in pdf_pages(results.path / "figures/samples.pdf")[0]
     row = pd.read_csv(results.path / "tables/summary.csv").iloc[1]
@@ -283,7 +213,7 @@ def test_page_one_has_the_answer_and_users_text_stays_text():
 def test_a_study_in_which_everything_diverged_still_has_a_report():
     results = fake_study({"a": [math.inf] * 2, "b": [math.inf] * 2})
     write_report(results, results.path)
-    assert "2 of 2 for a and 2 of 2 for b" in pdf_pages(results.report)[0]
+    assert "2 of 2 for a and 2 of 2 for b" in pdf_pages(results.report)[1]
 
 
 def test_a_report_replaces_its_own_files_and_no_others():
@@ -316,19 +246,6 @@ def test_latex_and_csv_keep_text_as_text():
 def test_numbers():
     values = [0, 3.1, 0.04567, 99.96, 1234.5, 1e-7]
     assert list(map(number, values)) == ["0", "3.10", "0.0457", "100", "1,234", "1.00e\u221207"]
-
-
-@pytest.mark.parametrize(("chosen", "warns"), [("None", False), ("batch", True)])
-def test_a_setting_that_one_arm_tuned_differs_only_if_it_chose_another_value(chosen, warns):
-    results = fake_study({"a": GOOD, "b": BAD})
-    runs = [
-        dataclasses.replace(run, swept={"X.norm": chosen} if run.arm == "a" else {})
-        for run in results.manifest.runs
-    ]
-    a, b = results.manifest.arms
-    arms = [a, dataclasses.replace(b, differences={"X.norm": "None"})]
-    results.folder.write_manifest(dataclasses.replace(results.manifest, runs=runs, arms=arms), {})
-    assert ("in X.norm" in " ".join(caveats(Comparison(load(results.path))))) == warns
 
 
 @pytest.mark.parametrize(

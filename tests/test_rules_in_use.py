@@ -6,8 +6,9 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, run
+from helpers import TINY, cli, run
 
+from lipschitz.analysis.comparison import Comparison
 from lipschitz.commands import export_units
 from lipschitz.data import storage
 from lipschitz.data.files.source import FileData
@@ -18,6 +19,7 @@ from lipschitz.errors import InputError
 from lipschitz.evaluation import baselines
 from lipschitz.evaluation.scorers.validity import ValidShare
 from lipschitz.evaluation.settings import Evaluation
+from lipschitz.reporting.chapters import score_tables
 from lipschitz.store.samples import Samples, as_table, write_samples
 
 LEVELS = {"basic": 1, "plus": 2, "pro": 3, "team": 4}
@@ -225,8 +227,8 @@ def test_a_study_samples_scores_and_exports_by_its_rules(page_one_only, tmp_path
 
     assert 0.05 < study.results["valid_share"][0] < 0.6
     assert "valid_share" in (study.path / "baselines.csv").read_text()
-    page = pdf_pages(study.path / "report.pdf")[0]
-    assert "valid share" in page and "(independent columns)" in page
+    headline = score_tables.headline(Comparison(study)).rows.set_index("Arm")
+    assert 0 <= headline.loc["(independent columns)", "valid share"] <= 1
 
     assert cli("sample", folder, "-n", 500, "--out", "new.csv").returncode == 0
     table = pd.read_csv("new.csv")

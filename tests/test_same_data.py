@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fake_studies import fake_study
-from helpers import TINY, cli, pdf_pages, write
+from helpers import TINY, cli, write
+
+from lipschitz import load
+from lipschitz.analysis import answer
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.pairs import verdicts
+from lipschitz.reporting import verdict
+from lipschitz.reporting.chapters import overview, summary
+from lipschitz.store.combined import combine
 
 TABLE = "FileData.path = 'a.csv'\n"
 ARMS = "The arms clipping and gp would train on different data"
@@ -61,32 +69,26 @@ def stored(path, other_data=()):
         if run.planned.arm in other_data:
             data = dataclasses.replace(run.record.data, digest="their own")
             run.folder.write_record(dataclasses.replace(run.record, data=data))
-    return path
+    return load(path)
 
 
-def page_one(*arguments):
-    done = cli("report", *arguments)
-    assert done.returncode == 0, done
-    return pdf_pages(Path(arguments[-1], "report.pdf"))[0]
+def test_a_stored_study_has_verdicts_only_among_arms_with_the_same_data():
+    assert answer.find(Comparison(stored("sound"))).leader == "a"
+    mixed = Comparison(stored("mixed", other_data="a"))
+    assert answer.find(mixed) == answer.DifferentData(groups=[["a"], ["b", "c"]])
+    assert [(x.leader, x.other, x.decided) for x in verdicts(mixed).pairs] == [("b", "c", True)]
+    assert "no verdict" in next(summary.chapter(mixed)).sentences[0]
+    assert "The arm b beats c" in " ".join(verdict.findings(mixed))
+    assert not overview.table(mixed).bold
 
 
-@pytest.mark.slow
-def test_a_stored_study_has_verdicts_only_among_arms_with_the_same_data(page_one_only):
-    assert "The arm a beats b" in page_one(stored("sound"))
-    page = page_one(stored("mixed", other_data="a"))
-    assert "The arms a and (b and c) trained on different data, so there is no verdict" in page
-    assert "The arm b beats c" in page
-    assert "a beats" not in page
-    assert "a leads" not in page
+def test_studies_that_are_reported_together_are_compared_only_on_the_same_data():
+    def together(*studies):
+        return answer.find(Comparison(combine(studies, Path("both"))))
 
-
-@pytest.mark.slow
-@pytest.mark.thorough
-def test_studies_that_are_reported_together_are_compared_only_on_the_same_data(page_one_only):
     noise = np.linspace(0, 0.1, 8)
-    fake_study({"a": 1 + noise}, path="first")
-    fake_study({"b": 2 + 2 * noise}, path="same")
-    fake_study({"b": 2 + 2 * noise}, path="other", data_name="other")
-    assert "The arm a beats b" in page_one("first", "same", "--out", "fair")
-    assert "nothing to compare" in page_one("first", "other", "--out", "unfair")
-    assert "a beats" not in page_one(stored("mixed", other_data="a"), "other", "--out", "both")
+    first = fake_study({"a": 1 + noise}, path="first")
+    same = fake_study({"b": 2 + 2 * noise}, path="same")
+    other = fake_study({"b": 2 + 2 * noise}, path="other", data_name="other")
+    assert together(first, same).leader == "a"
+    assert isinstance(together(first, other), answer.NothingToCompare)

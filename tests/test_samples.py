@@ -83,8 +83,8 @@ def test_an_installed_font_draws_a_columns_name_and_else_one_note_says_so(instal
 
 def test_a_score_that_is_not_a_number_is_not_called_diverged():
     from lipschitz.analysis.comparison import Comparison
-    from lipschitz.reporting.verdict import answer
+    from lipschitz.reporting.verdict import findings
 
-    sentences = " ".join(answer(Comparison(fake_study({"a": [1, 2], "b": [math.nan] * 2}))))
+    sentences = " ".join(findings(Comparison(fake_study({"a": [1, 2], "b": [math.nan] * 2}))))
     assert "not a number for b" in sentences
     assert sentences.count("diverged") == sentences.count("No run diverged") == 1

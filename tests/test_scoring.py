@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, pdf_pages, run, write
+from helpers import TINY, cli, doubt_of, pdf_pages, run, write
 
 import lipschitz
+from lipschitz.analysis import doubts
 from lipschitz.evaluation import scorers
 from lipschitz.training.trainer import Trainer
 
@@ -66,7 +67,7 @@ def dry_run(*bindings):
 def test_a_new_metric_scores_the_stored_weights_and_has_no_curve(page_one_only, forbid_training):
     before = run("out", text=ONE)
     untouched = files(before)
-    assert "no curve" not in pdf_pages(before.report)[0]
+    assert not doubt_of(before, doubts.MissingCurves)
     assert "0 runs will be trained, and 1 only scored." in dry_run(*HEIGHT)
     forbid_training()
     after = run("out", *HEIGHT, "Study.select_by = 'height'", text=ONE)
@@ -74,7 +75,9 @@ def test_a_new_metric_scores_the_stored_weights_and_has_no_curve(page_one_only, 
     assert (row.status, files(after)) == ("done", untouched)
     assert row.height == pytest.approx(after.sample(row.run, 20).iloc[:, 1].mean())
     pd.testing.assert_frame_equal(after.results[before.results.columns], before.results)
-    assert "There is no curve of height for 1 run" in pdf_pages(after.report)[0]
+    assert {x.name: n for x, n in doubt_of(after, doubts.MissingCurves).runs.items()} == {
+        "height": 1
+    }
     assert "0 runs will be trained, and 0 only scored." in dry_run(*HEIGHT)
 
 

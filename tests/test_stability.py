@@ -8,14 +8,13 @@ import pytest
 from fake_studies import fake_study, fake_sweep
 from helpers import cli, pdf_pages
 
-from lipschitz.analysis import stability
+from lipschitz.analysis import answer, stability
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians
 from lipschitz.evaluation.scorers.reach import Reach
 from lipschitz.evaluation.settings import Evaluation
-from lipschitz.reporting import verdict
 from lipschitz.reporting.advice import symptoms
 
 HEALTHY = {
@@ -170,9 +169,7 @@ def test_a_sweeps_report_has_warnings_maps_and_the_share_that_works():
 def test_an_arm_need_only_beat_those_of_its_own_condition():
     low, high = [1, 1.1, 1.2, 1.3], [5, 5.2, 5.2, 5.4]
     finals = {("1", "a"): low, ("1", "b"): high, ("2", "a"): low, ("2", "c"): high, ("3", "a"): low}
-    sentences = " ".join(verdict.answer(Comparison(fake_study(finals))))
-    assert "more than noise for a in 2." in sentences
-    assert "cannot tell which arm" not in sentences
+    assert answer.find(Comparison(fake_study(finals))).winners == {"1": "a", "2": "a"}
 
 
 def test_studies_that_were_scored_on_other_splits_are_never_pooled(page_one_only):
@@ -185,9 +182,8 @@ def test_studies_that_were_scored_on_other_splits_are_never_pooled(page_one_only
 def test_several_studies_make_one_report(page_one_only):
     fake_study({"a": [1, 2, 3]}, path="one")
     fake_study({"b": [5, 6.1, 7]}, path="two")
-    assert "The arm a beats b" in cli("report", "one", "two").stdout
-    page = pdf_pages("out/combined/report.pdf")[0]
-    assert "A made-up study" in page and "This report joins one and two." in page
+    assert "it beats b" in cli("report", "one", "two").stdout
+    assert pdf_pages("out/combined/report.pdf")[0].startswith("A made-up study")
     assert pd.read_csv("out/combined/results.csv")["run"][0] == "../../one/runs/0"
     fake_study({"b": [5]}, path="three", select_by="recall")
     for arguments, message in (

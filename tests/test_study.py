@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli, logs, pdf_pages, run, spawned, wait_until, write
+from helpers import TINY, cli, doubt_of, logs, run, spawned, wait_until, write
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lipschitz
+from lipschitz.analysis import doubts
 from lipschitz.config.run_settings import Datasets
 from lipschitz.store.combined import combine
 from lipschitz.store.study_folder import StudyFolder
@@ -190,9 +191,8 @@ def test_a_diverged_run_is_a_result_and_a_crash_fails_only_its_own(page_one_only
     assert [path.name for path in bomb.glob("checkpoint-*")] == ["checkpoint-4.npz"]
     assert all(np.isfinite(x).all() for x in np.load(bomb / "checkpoint-4.npz").values())
     assert (bomb / "trouble.py").read_text() == TROUBLE
-    page = pdf_pages(results.report)[0]
-    assert "1 of 1 for bomb" in page
-    assert "unfinished: of 3 runs, 1 failed" in page
+    assert pd.read_csv("out/tables/overview.csv", index_col="Arm")["Failed runs"]["bomb"] == "1/1"
+    assert doubt_of(results, doubts.Unfinished).missing == {"failed": 1}
     Path("die").unlink()
     assert run("out", text=text).results["status"].tolist() == ["diverged", "done", "done"]
 

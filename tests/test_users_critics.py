@@ -18,7 +18,7 @@ from lipschitz.constraints.reparametrized import SpectralNormalization
 from lipschitz.data.tasks import Generation
 from lipschitz.evaluation.networks import Networks
 from lipschitz.reporting.advice import symptoms
-from lipschitz.reporting.caveats import notes
+from lipschitz.reporting.notes import notes
 from lipschitz.training import behaviour, validation
 
 pytestmark = pytest.mark.slow

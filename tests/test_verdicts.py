@@ -1,4 +1,4 @@
-"""What page one concludes, from studies with chosen results."""
+"""What a report concludes, from studies with chosen results."""
 
 import math
 
@@ -8,16 +8,17 @@ import pytest
 from fake_studies import fake_study
 from helpers import cli, pdf_pages
 
+from lipschitz.analysis import agreement, baselines, failures
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
-from lipschitz.analysis.outcomes import outcome
-from lipschitz.analysis.pairs import verdicts
-from lipschitz.data.splitting import Splitting
-from lipschitz.reporting import style, verdict
-from lipschitz.reporting.caveats import caveats
-from lipschitz.reporting.chapters import evidence, summary
-from lipschitz.reporting.document import Glossary, Paragraph, Table
+from lipschitz.analysis.outcomes import Decision, best_median, outcome
+from lipschitz.analysis.pairs import experiments, overall, verdicts
+from lipschitz.analysis.verdicts import Verdict
+from lipschitz.reporting import style
+from lipschitz.reporting.chapters import evidence
+from lipschitz.reporting.document import Paragraph, Table
+from lipschitz.reporting.glossary import glossary
 from lipschitz.reporting.report import write_report
 from lipschitz.store.manifest import Arm
 
@@ -28,8 +29,9 @@ def study(finals, **options):
     return Comparison(fake_study(finals, **options))
 
 
-def answer(finals, **options):
-    return " ".join(verdict.answer(study(finals, **options)))
+def only_pair(finals, **options):
+    (pair,) = overall(study(finals, **options))
+    return pair
 
 
 def tables(comparison):
@@ -46,33 +48,12 @@ def test_ten_wins_with_disjoint_ranges_are_decided_among_eight_arms():
     finals = {f"other_{n}": [*(2 + random.uniform(size=9)), 900 + n] for n in range(7)}
     found = study({"best": 1 + random.uniform(size=10), **finals})
     assert (len(verdicts(found).pairs), outcome(found, "").winner) == (28, "best")
-    assert "and is ahead on 10 of 10 seeds" in verdict.answer(found)[1]
 
 
-def test_no_arm_is_said_to_lead_if_its_median_is_better_but_its_mean_is_worse():
+def test_no_arm_has_the_best_median_if_its_mean_is_worse():
     found = study({"steady": [2, 2.1, 2.2, 2.3, 2.4], "erratic": [1, 1.1, 1.2, 9, 9]})
-    (table,) = (x.rows for x in summary.chapter(found) if isinstance(x, Table))
-    first, second, *_ = verdict.answer(found)
-    assert (table["Arm"][0], tables(found)["comparisons"]["Ahead"][0]) == ("erratic", "steady")
-    assert first.startswith("The median final W1 is")
-    assert second == "These runs cannot tell steady from erratic: neither is steadily ahead."
-
-
-@pytest.mark.parametrize(
-    ("other", "splitting", "said"),
-    [
-        (
-            [1.1, 1.4, 1.2, 1.5, 0.9],
-            Splitting.FRESH,
-            "about 9 seeds would show a lead of that size",
-        ),
-        ([1.1, 1.4, 1.2, 1.5, 0.9], Splitting.BY_SEED, "no number of seeds would be likely to"),
-        ([1.1, 1.4, 1.2, 1.5, math.inf], Splitting.FRESH, "a leads and is ahead on 5 of 5 seeds."),
-    ],
-)
-def test_the_seeds_that_would_tell_depend_on_the_data(other, splitting, said):
-    other = np.array(other) - [0, 0, 0.05, 0, 0]
-    assert said in answer({"a": GOOD, "b": other}, splitting=splitting)
+    assert (found.ranking("")[0], overall(found)[0].leader) == ("erratic", "steady")
+    assert (best_median(found, ""), outcome(found, "").decision) == (None, Decision.UNDECIDED)
 
 
 def test_comparisons_have_the_focus_first_by_its_scope_and_a_row_for_all_conditions():
@@ -86,28 +67,26 @@ def test_comparisons_have_the_focus_first_by_its_scope_and_a_row_for_all_conditi
     assert (table["low"] < table["lead"]).all() and (table["high"] < 0).all()
 
 
-def test_a_lead_that_no_condition_shows_alone_is_found_in_all_together():
+def test_a_lead_that_few_conditions_show_alone_is_found_in_all_together():
     noise = np.random.RandomState(1).normal(size=(8, 5))
     cells = {(str(c), "a"): [10.0 * (c + 1)] * 5 + np.arange(5) * (c + 1) for c in range(8)}
     cells |= {(str(c), "b"): cells[str(c), "a"] + (c + 1) * (1.5 + noise[c]) / 9 for c in range(8)}
     found = study(cells)
-    first, second, *_ = verdict.answer(found)
-    assert first == "Over all conditions together, the arm a beats b, and is ahead on 5 of 5 seeds."
-    assert "cannot tell which arm is best" in second
-    assert "1 comparison over all conditions together" in method(found)
+    (pooled,) = verdicts(found).pooled
+    assert (pooled.leader, pooled.decided, pooled.difference.wins) == ("a", True, 5)
+    assert sum(pair.decided for pair in verdicts(found).pairs) < 4
 
 
 def test_copies_of_a_condition_are_no_more_evidence_than_its_seeds():
     cells = {(str(c), arm): x for c in range(20) for arm, x in (("a", GOOD), ("b", NEAR))}
-    assert "beats" not in answer(cells)
+    assert not only_pair(cells).decided
 
 
 def test_a_lead_on_other_devices_alone_is_put_down_to_rounding():
     cells = {("one", "a"): GOOD, ("one", "b"): NEAR, ("four", "a"): GOOD, ("four", "b"): BAD}
-    same = answer(cells, settings_of=lambda _: {"Mlp.depth": "3"})
-    assert "one experiment with other rounding" in same
-    assert "more than noise" not in same
-    assert "more than noise for a in 1" in answer(cells, settings_of=lambda c: {"Mlp.depth": c})
+    same = study(cells, settings_of=lambda _: {"Mlp.depth": "3"})
+    assert (experiments(same), outcome(same, "four").winner) == ([["one", "four"]], None)
+    assert outcome(study(cells, settings_of=lambda c: {"Mlp.depth": c}), "four").winner == "a"
 
 
 def test_a_focus_is_compared_with_each_other_arm_and_no_more():
@@ -115,26 +94,26 @@ def test_a_focus_is_compared_with_each_other_arm_and_no_more():
     assert set(tables(found)["comparisons"]["Ahead"]) == {"mine"}
     assert "mine with each other arm. Holm's method corrects for that family of 3" in method(found)
     beaten = study({"a": GOOD, "b": GOOD, "mine": BAD}, focus="mine")
-    assert verdict.outcome(beaten, "") == "not mine"
+    assert outcome(beaten, "").decision is Decision.FOCUS_BEATEN
 
 
 @pytest.mark.parametrize(
-    ("other", "margin", "said"),
+    ("other", "margin", "verdict"),
     [
-        (NEAR, 0.3, "The arms a and b are equivalent: they differ by less than 0.3."),
-        (NEAR, 0.05, "cannot tell a from b"),
-        (NEAR, None, "cannot tell a from b"),
-        (BAD, 0.3, "a beats b"),
-        ([*NEAR[:4], math.inf], 100, "cannot tell a from b"),
+        (NEAR, 0.3, Verdict.EQUIVALENT),
+        (NEAR, 0.05, Verdict.UNDECIDED),
+        (NEAR, None, Verdict.UNDECIDED),
+        (BAD, 0.3, Verdict.BETTER),
+        ([*NEAR[:4], math.inf], 100, Verdict.UNDECIDED),
     ],
 )
-def test_equivalence_takes_a_margin_and_evidence(other, margin, said):
-    assert said in answer({"a": GOOD, "b": other}, margin=margin)
+def test_equivalence_takes_a_margin_and_evidence(other, margin, verdict):
+    assert only_pair({"a": GOOD, "b": other}, margin=margin).verdict is verdict
 
 
 def test_arms_that_trade_places_between_conditions_are_not_equivalent():
     cells = {("1", "a"): GOOD, ("1", "b"): BAD, ("2", "a"): BAD, ("2", "b"): GOOD}
-    assert "equivalent" not in answer(cells, margin=0.3)
+    assert only_pair(cells, margin=0.3).verdict is Verdict.UNDECIDED
 
 
 def test_no_interval_leaves_the_range_of_its_measure():
@@ -145,73 +124,53 @@ def test_no_interval_leaves_the_range_of_its_measure():
 
 
 @pytest.mark.parametrize(
-    ("logged", "said"),
+    ("logged", "kind"),
     [
-        ({"dead_critic_share": 0.6}, "ended with a dead critic: 5 of 5 for b"),
-        ({"input_gradient_norm_max": 0}, "ended with a dead critic: 5 of 5 for b"),
-        ({"generator_reach": 0.5}, "collapsed: 5 of 5 for b"),
-        ({"modes_covered": 0, "modes_covered_floor": 8}, "collapsed: 5 of 5 for b"),
+        ({"dead_critic_share": 0.6}, "dead"),
+        ({"input_gradient_norm_max": 0}, "dead"),
+        ({"generator_reach": 0.5}, "collapsed"),
+        ({"modes_covered": 0, "modes_covered_floor": 8}, "collapsed"),
     ],
 )
-def test_failures_are_counted_and_their_rates_compared(logged, said):
-    def failing(seeds):
-        return lambda arm, seed: (
-            {"generator_reach": 1} | (logged if arm == "b" and seed < seeds else {})
-        )
+@pytest.mark.parametrize(("seeds", "is_decided"), [(5, True), (2, False)])
+def test_failures_are_counted_and_their_rates_compared(logged, kind, seeds, is_decided):
+    def failing(arm, seed):
+        return {"generator_reach": 1} | (logged if arm == "b" and seed < seeds else {})
 
-    always = answer({"a": GOOD, "b": NEAR}, logged=failing(5))
-    assert said in always
-    assert "Beyond noise, b fails more often than a." in always
-    assert "too few to tell" in answer({"a": GOOD, "b": NEAR}, logged=failing(2))
-    assert "No run diverged, collapsed or" in answer({"a": GOOD, "b": NEAR}, logged=failing(0))
+    found = study({"a": GOOD, "b": NEAR}, logged=failing)
+    counts = failures.by_arm(found, found.runs)
+    assert (counts["a"].failed, counts["b"].failed, getattr(counts["b"], kind)) == (0, seeds, seeds)
+    assert [(x.steadier, x.decided) for x in failures.compared(found)] == [("a", is_decided)]
 
 
 def test_measures_that_disagree_are_named():
-    def recalls(**values):
-        return answer({"a": GOOD, "b": BAD}, logged=lambda arm, _: {"recall": values[arm]})
+    def against(**recalls):
+        found = study({"a": GOOD, "b": BAD}, logged=lambda arm, _: {"recall": recalls[arm]})
+        return {pair: [x.name for x in own] for pair, own in agreement.reversals(found).items()}
 
-    assert "disagree about the order: by recall, b has a better median than a." in recalls(a=0, b=1)
-    assert "disagree" not in recalls(a=1, b=0) + recalls(a=1, b=1)
+    assert against(a=0, b=1) == {("a", "b"): ["recall"]}
+    assert against(a=1, b=0) == against(a=1, b=1) == {}
 
 
 @pytest.mark.parametrize(
-    ("mixture", "said"),
-    [
-        (1.6, "The arm a beats the best fitted baseline (Gaussian mixture, 1.60)."),
-        (3, "The arms a and b beat the best fitted baseline (Gaussian mixture, 3.00)."),
-        (1.15, "(Gaussian mixture, 1.15). It beats b. These runs cannot tell it from a."),
-        (0.7, "No arm beats the best fitted baseline (Gaussian mixture, 0.700). It beats a and b."),
-    ],
+    ("mixture", "winners", "losers"),
+    [(1.6, "a", "b"), (3, "ab", ""), (1.15, "", "b"), (0.7, "", "ab")],
 )
-def test_the_arms_are_set_beside_the_best_fitted_baseline(mixture, said):
+def test_the_arms_are_set_beside_the_best_fitted_baseline(mixture, winners, losers):
     scores = {"Gaussian mixture": mixture, "one Gaussian": 5, "real data": 0.5}
-    baselines = {name: {"w1": [x - 0.01, x, x + 0.01]} for name, x in scores.items()}
-    assert said in answer({"a": GOOD, "b": BAD}, baselines=baselines)
+    fitted = {name: {"w1": [x - 0.01, x, x + 0.01]} for name, x in scores.items()}
+    found = baselines.standings(study({"a": GOOD, "b": BAD}, baselines=fitted))
+    assert {x.baseline for x in found} == {"Gaussian mixture"}
+    assert [x.arm for x in found if x.beats] == list(winners)
+    assert [x.arm for x in found if x.loses] == list(losers)
 
 
 @pytest.mark.parametrize(("accuracy", "flagged"), [(0.9, True), (0.1, True), (0.52, False)])
 def test_samples_unlike_real_data_are_flagged(accuracy, flagged):
     real = {"w1": [0.5] * 3, "nn_accuracy_real": [0.48, 0.5, 0.52, 0.5]}
-    baselines = {"real data": real, "one Gaussian": {"w1": [5, 6, 7]}}
-    said = answer({"a": GOOD}, baselines=baselines, logged={"nn_accuracy_real": accuracy})
-    assert ("outside real data's interval in real neighbours" in said) == flagged
-
-
-@pytest.mark.parametrize(("share", "chance", "warned"), [(1, 0.11, 1), (0.15, 0.11, 0), (1, 1, 0)])
-def test_copying_beyond_chance_is_a_warning(share, chance, warned):
-    found = study({"a": GOOD}, logged={"copy_share": share, "copy_share_floor": chance})
-    assert sum("copying the training set" in text for text in caveats(found)) == warned
-
-
-@pytest.mark.parametrize(("slope", "noise", "warned"), [(0.1, 0.01, 1), (0, 0.3, 0), (1e-3, 0, 0)])
-def test_runs_that_were_still_improving_are_a_warning(slope, noise, warned):
-    random = np.random.RandomState(0)
-
-    def curve(arm, seed, final):
-        return {n: final + slope * (10 - n) + noise * random.normal() for n in range(10)}
-
-    found = study({"a": GOOD}, curve=curve)
-    assert sum("runs of a were still improving" in text for text in caveats(found)) == warned
+    found = study({"a": GOOD}, baselines={"real data": real}, logged={"nn_accuracy_real": accuracy})
+    unlike = [measure.name for measure in baselines.unlike_real(found, "", "a")]
+    assert ("nn_accuracy_real" in unlike) == flagged
 
 
 def test_a_numeric_condition_is_an_axis_and_others_are_not():
@@ -228,21 +187,19 @@ def test_a_numeric_condition_is_an_axis_and_others_are_not():
     assert axis({"A.on": True}, {"A.on": False}) is None
 
 
-def test_page_one_explains_its_terms_and_no_others():
+def test_the_glossary_has_the_studys_terms_and_no_others():
     found = study({"a": GOOD, "b": NEAR}, select_by="w1_debiased", logged={"coverage": 0.9})
-    (glossary,) = (x for x in summary.chapter(found) if isinstance(x, Glossary))
-    terms = dict(glossary.entries).keys()
+    terms = dict(glossary(found).entries).keys()
     assert {"debiased W1", "coverage", "arm", "seed", "cannot tell", "dead critic"} <= terms
     assert not {"W1", "density", "equivalent", "replica"} & terms
 
 
-def test_page_one_gives_an_arms_settings_but_for_those_that_the_conditions_vary():
+def test_the_glossary_gives_an_arms_settings_but_for_those_that_the_conditions_vary():
     own = {"Mlp.depth": 1, "Mlp.width": 7}
     found = study(
         {("1", "a"): GOOD, ("2", "a"): BAD}, arms=[Arm(name="a", constraint={}, differences=own)]
     )
-    (glossary,) = (x for x in summary.chapter(found) if isinstance(x, Glossary))
-    assert dict(glossary.entries)["a"] == "width 7."
+    assert dict(glossary(found).entries)["a"] == "width 7."
 
 
 def test_an_arm_has_one_colour_in_all_reports_and_no_two_arms_share_one():
@@ -257,8 +214,7 @@ def test_page_one_draws_a_curve_over_a_numeric_condition():
     cells = {("1", "a"): GOOD, ("1", "b"): NEAR, ("100", "a"): BAD, ("100", "b"): GOOD}
     results = fake_study(cells, conditions={x: {"X.weight": int(x)} for x in ("1", "100")})
     write_report(results, results.path)
-    page = pdf_pages(results.report)[0]
-    assert "Figure 1 shows each arm's W1 against X.weight." in page
+    page = pdf_pages(results.report)[1]
     assert "a is best at 1 (1.10) and worst at 100 (2.00)" in page
     assert "X.weight" in pdf_pages(results.path / "figures/summary.pdf")[0]
 
@@ -270,6 +226,6 @@ def test_page_one_leads_with_the_studys_diagnostic_and_flat_figures_are_left_out
     pages = pdf_pages("study/report.pdf")
     assert "it goes from 1.0 to 0.0011 for a and from 1.0 to 0.0020 for b." in pages[0]
     assert "hidden layer (0 is the input)" in pages[0]
-    assert [page.startswith("Appendix") for page in pages].index(True) <= 5
+    assert [page.startswith("Appendix") for page in pages].index(True) <= 6
     assert "Means over each logging interval" not in " ".join(pages)
-    assert pd.read_csv("study/tables/overview.csv")["W1"].tolist() == [1.1, 2.0, 0.5]
+    assert pd.read_csv("study/tables/headline.csv")["W1"].tolist() == [1.1, 2.0, 0.5]

@@ -1,9 +1,12 @@
 """What the audit says of each aggregation convention: what it does to one update."""
 
+import dataclasses
 import enum
 
 import pandas as pd
 
+_SOUND = ("Aggregation", "ScaledMeanMetric")
+_GRADIENTS = frozenset(["critic gradient", "generator gradient"])  # as audit.csv names them
 _CLEAR_FACTOR = 0.4  # from 1; two replicas make a factor of 2 or of a half
 
 
@@ -16,10 +19,35 @@ class Mistake(enum.Enum):
     DIRECTION = enum.auto()
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Check:
+    """Whether the right conventions match one device.
+
+    Attributes:
+        broken: Those that do not.
+        gradient_error: The largest of those that do.
+    """
+
+    replicas: int
+    broken: tuple[str, ...]
+    gradient_error: float
+
+
+def check(audit: pd.DataFrame) -> Check:
+    """Returns how the right conventions did, on the most replicas that were audited."""
+    rows = table(audit)
+    return Check(
+        replicas=int(audit["replicas"].max()),
+        broken=tuple(name for name in _SOUND if not rows["passed"].get(name, True)),
+        gradient_error=float(rows.loc[rows["passed"], "gradient_error"].max()),
+    )
+
+
 def table(audit: pd.DataFrame) -> pd.DataFrame:
     """Returns a row for each convention, on the most replicas that were audited."""
     rows = audit[audit["replicas"] == audit["replicas"].max()]
-    rows = rows.assign(wrong_update=rows["terms"].fillna("").str.contains("gradient"))
+    mismatched = rows["terms"].fillna("").str.split(", ")
+    rows = rows.assign(wrong_update=[not _GRADIENTS.isdisjoint(terms) for terms in mismatched])
     return rows.groupby("aggregation", sort=False).agg(
         description=("description", "first"),
         multiplies_logs=("multiplies_logs", "first"),

@@ -31,6 +31,7 @@ class FaultEffect:
         setting: The rest of the condition, such as the optimizer.
         fault: The convention's name.
         condition: The one that has the fault.
+        right_condition: The one that differs from it only in being right.
         arm: The arm.
         right: The final cost by seed without the fault; infinite for a diverged run.
         faulty: The same with it.
@@ -44,6 +45,7 @@ class FaultEffect:
     setting: str
     fault: str
     condition: str
+    right_condition: str
     arm: str
     right: pd.Series
     faulty: pd.Series
@@ -121,6 +123,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
                     setting=titles[key],
                     fault=values[_KEY],
                     condition=condition,
+                    right_condition=sound[key],
                     arm=arm,
                     right=right,
                     faulty=wrong,
@@ -142,6 +145,14 @@ def sound_conditions(study: Comparison) -> list[str]:
 def trained_replicas(study: Comparison) -> list[int]:
     """Returns the numbers of replicas that the compared runs trained on, from the fewest."""
     return sorted({study.record(run).replicas for run in study.runs["run"]})
+
+
+def audit_as_trained(study: Comparison) -> pd.DataFrame | None:
+    """Returns the audit on as many replicas as the runs trained on, or else the whole of it."""
+    if (audit := study.audit) is None:
+        return None
+    trained = audit["replicas"].isin(trained_replicas(study))
+    return audit[trained] if (trained & (audit["replicas"] > 1)).any() else audit
 
 
 def by_setting(found: list[FaultEffect]) -> dict[str, list[FaultEffect]]:

@@ -1,10 +1,16 @@
 """What a study's arms and conditions are called, in all that is found and drawn."""
 
 import dataclasses
+import re
 from typing import Any
+
+from pylatexenc.latex2text import LatexNodes2Text
 
 from lipschitz.store.results import Results
 from lipschitz.text import assignments, short
+
+# How a label marks mathematics. Dollar signs cannot, since they also occur in plain text.
+MATHEMATICS = re.compile(r"\\\((.+?)\\\)")
 
 
 class ArmName(str):
@@ -12,19 +18,30 @@ class ArmName(str):
 
     Attributes:
         scope: That name, from which its colour follows.
+        as_written: The label with its mathematics in LaTeX, where it has plain characters itself.
     """
 
     scope: str
+    as_written: str
 
 
 def arm_names(results: Results) -> dict[str, ArmName]:
     """Returns what each arm is called, by its scope. Labels that clash get the scope added."""
-    arms, names = results.manifest.arms, {}
-    labels = [" ".join((arm.label or arm.name).split()) for arm in arms]
-    for arm, label in zip(arms, labels, strict=True):
-        names[arm.name] = ArmName(label if labels.count(label) == 1 else f"{label} ({arm.name})")
-        names[arm.name].scope = arm.name
+    written = {arm.name: " ".join((arm.label or arm.name).split()) for arm in results.manifest.arms}
+    labels = {scope: _plain(label) or scope for scope, label in written.items()}
+    names = {}
+    for scope, label in labels.items():
+        suffix = f" ({scope})" if list(labels.values()).count(label) > 1 else ""
+        names[scope] = ArmName(label + suffix)
+        names[scope].scope = scope
+        names[scope].as_written = written[scope] + suffix
     return names
+
+
+def _plain(label: str) -> str:
+    """Returns a label with characters such as a Greek letter in place of its mathematics."""
+    text = MATHEMATICS.sub(lambda marked: LatexNodes2Text().latex_to_text(marked[0]), label)
+    return " ".join(text.split())
 
 
 def labelled(results: Results) -> Results:

@@ -4,7 +4,7 @@ import dataclasses
 
 import pandas as pd
 
-from lipschitz.analysis import failures
+from lipschitz.analysis import failures, splits, statistics
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.failures import Failures
 
@@ -17,6 +17,7 @@ class Place:
 
     Attributes:
         rank: Among the league's arms on one seed and data set, on average.
+        rank_interval: The 95% interval of that, in which a seed counts once.
         time: Its training time over the quickest arm's, likewise on average.
         failures: Over all data sets.
         copies: Whether it replays the training set of any.
@@ -24,6 +25,7 @@ class Place:
 
     arm: str
     rank: float
+    rank_interval: tuple[float, float]
     time: float
     failures: Failures
     copies: bool
@@ -37,7 +39,17 @@ def is_league(study: Comparison) -> bool:
 
 def standings(study: Comparison) -> list[Place]:
     """Returns the arms that have results on all data sets, from the best on. Copiers come last."""
-    ranks = _shared_costs(study).rank(axis=1).groupby("condition").mean().mean()
+    each = _shared_costs(study).rank(axis=1)
+    if each.empty:
+        return []
+    ranks = each.groupby("condition").mean().mean()
+    by_seed = each.groupby("seed").mean()
+    overlap = max(splits.overlap(study, condition) for condition in study.conditions)
+
+    def interval(arm: str) -> tuple[float, float]:
+        value, low, high = statistics.mean(by_seed[arm].to_numpy(), overlap)
+        return max(ranks[arm] + low - value, 1), min(ranks[arm] + high - value, len(ranks))
+
     done = study.runs[(study.runs["status"] == "done") & study.runs["arm"].isin(ranks.index)]
     seconds = done.groupby(["arm", "condition"])["train_seconds"].median().unstack()
     times = (seconds / seconds.min()).mean(axis=1).reindex(ranks.index)
@@ -46,6 +58,7 @@ def standings(study: Comparison) -> list[Place]:
         Place(
             arm=arm,
             rank=ranks[arm],
+            rank_interval=interval(arm),
             time=times[arm],
             failures=failed[arm],
             copies=any(study.copies(condition, arm) for condition in study.conditions),

@@ -1,5 +1,8 @@
 """Sets up a study's comparisons of two arms, and gives the verdict on each."""
 
+import dataclasses
+import functools
+
 from lipschitz.analysis import splits
 from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.statistics import Estimate
@@ -11,6 +14,29 @@ def verdicts(study: Comparison) -> Verdicts:
     """Returns the planned comparisons, with the arms paired by seed."""
     planned = planned_pairs(study.arms, study.manifest.focus)
     return Verdicts(entries(study), planned, experiments(study), study.manifest.margin)
+
+
+@functools.lru_cache(maxsize=32)
+def verdicts_on(study: Comparison, key: str, focus: str | None) -> Verdicts:
+    """Returns the comparisons on a measure that can rank: of one arm with the others, or of all."""
+    if key == study.key and focus == study.manifest.focus:
+        return verdicts(study)
+    scored = {}
+    for (condition, arm), entry in entries(study).items():
+        costs = study.measures[key].sign * study.finals(condition, arm, key)
+        if len(costs):
+            seeds = study.cell(condition, arm).loc[costs.index, "seed"]
+            scored[condition, arm] = dataclasses.replace(entry, costs=costs.set_axis(seeds))
+    margin = study.manifest.margin if key == study.key else None
+    return Verdicts(scored, planned_pairs(study.arms, focus), experiments(study), margin)
+
+
+def overall(study: Comparison) -> list[ArmPair]:
+    """Returns each planned pair once: over all conditions, or in the one experiment that has it."""
+    found: dict[frozenset[str], ArmPair] = {}
+    for pair in (*verdicts(study).pooled, *verdicts(study).pairs):
+        found.setdefault(frozenset([pair.leader, pair.other]), pair)
+    return list(found.values())
 
 
 def lead(study: Comparison, pair: ArmPair) -> Estimate:

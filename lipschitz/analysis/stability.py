@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,21 @@ def measures(
         steps=medians["steps"],
         seconds=math.inf if never else medians["steps"] * seconds_a_step(runs),
     )
+
+
+def oscillations(study: Comparison, conditions: Sequence[str]) -> pd.DataFrame:
+    """Returns the compared runs of some conditions, each with its "oscillation".
+
+    Several conditions are not on one scale, so there it is a multiple of the condition's mean.
+    """
+    runs = study.runs[study.runs["condition"].isin(conditions)]
+    raw = has_raw_curves(study)
+    each = [_of_run(study, run, math.nan, raw)["oscillation"] for run in runs.itertuples()]
+    values = pd.Series(each, runs.index, dtype=float).clip(lower=0)
+    if len(conditions) > 1:
+        means = values.where(np.isfinite(values)).groupby(runs["condition"]).transform("mean")
+        values /= means.where(means > 0, 1)
+    return runs.assign(oscillation=values)
 
 
 def _of_run(study: Comparison, run: Any, limit: float, raw: bool) -> dict[str, float]:

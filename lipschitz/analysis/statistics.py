@@ -248,6 +248,16 @@ def interquartile_mean(costs: np.ndarray, overlap: float = 0.0) -> Estimate:
     return Estimate(value, float(middle.mean()) - reach, high)
 
 
+def mean(values: np.ndarray, overlap: float = 0.0) -> Estimate:
+    """Returns the mean over seeds, with Student's interval."""
+    value = float(values.mean())
+    if len(values) < 2:
+        return Estimate(value)
+    error = float(values.std(ddof=1)) * math.sqrt(1 / len(values) + overlap)
+    reach = _critical(len(values) - 1) * error
+    return Estimate(value, value - reach, value + reach)
+
+
 def expected_best(costs: np.ndarray) -> np.ndarray:
     """Returns the mean best cost of all subsets of 1, 2, ... trials (Dodge et al. 2019)."""
     ordered, total = np.sort(costs), len(costs)

@@ -55,7 +55,7 @@ def run(
                 return None
             signal = _lead(read, folder, launch, deadline)
     results = load(folder.path)
-    say("\n".join(["", *report.write_report(results, folder.path), f"Report: {results.report}"]))
+    say("\n".join(["", *report.write_report(results, folder.path)]))
     if signal:
         raise Stopped(signal)
     return results

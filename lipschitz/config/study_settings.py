@@ -73,7 +73,7 @@ class Study:
             lets a report say when more time could change the answer.
         labels: What the report calls each arm, by its scope.
         title: The report's title.
-        description: A paragraph for the report's first page.
+        description: A paragraph with which the report's findings begin.
     """
 
     arms: list[str]

@@ -13,7 +13,6 @@ from lipschitz.measures import Measure
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing
 
-_SOUND = ("Aggregation", "ScaledMeanMetric")
 # By what a convention gets wrong: how its sentence begins, and the audit's column with its size.
 _MISTAKES = {
     Mistake.SCALE: ("A mean over one replica's examples makes the gradient", "gradient_scale"),
@@ -27,24 +26,23 @@ _MISTAKES = {
 
 def of_faults(study: Comparison, found: list[FaultEffect]) -> list[str]:
     """Says what the faults cost. An audit adds their causes, on as many replicas as trained."""
-    if (audit := study.audit) is None:
+    if (audit := faults.audit_as_trained(study)) is None:
         return of_training(found, study.measure)
-    trained = audit["replicas"].isin(faults.trained_replicas(study))
-    if (trained & (audit["replicas"] > 1)).any():
-        audit = audit[trained]
     return [*of_audit(audit), *_of_mistakes(audit, found, study.measure)]
 
 
 def of_audit(audit: pd.DataFrame) -> list[str]:
     """Says what to multiply by the number of replicas, and which mistakes spoil only the log."""
-    rows, replicas = conventions.table(audit), count(audit["replicas"].max(), "replica")
-    if broken := [name for name in _SOUND if not rows["passed"].get(name, True)]:
-        return [f"On {replicas}, even {listing(broken)} does not match one device."]
+    rows = conventions.table(audit)
+    check = conventions.check(audit)
+    replicas = count(check.replicas, "replica")
+    if check.broken:
+        return [f"On {replicas}, even {listing(check.broken)} does not match one device."]
     sentences = [
         "Have each replica sum its examples' losses, divide by the global batch size, and "
         "differentiate that. Multiply it by the number of replicas only to log it in a mean "
-        f"metric. On {replicas}, the gradient is then within "
-        f"{rows.loc[rows['passed'], 'gradient_error'].max():.0e} of one device's."
+        f"metric. On {replicas}, the gradient is then within {check.gradient_error:.0e} of one "
+        "device's."
     ]
     kinds = conventions.mistakes(audit)
     if names := [name for name, kind in kinds.items() if kind is Mistake.LOG]:

@@ -26,6 +26,22 @@ class Paragraph:
 
 
 @dataclasses.dataclass(frozen=True)
+class Answer:
+    """The sentences with which a report opens, in larger type."""
+
+    sentences: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Advice:
+    """A sentence, and the command for a shell that goes with it. A doubt stands out in a box."""
+
+    text: str
+    command: str = ""
+    is_doubt: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
 class Points:
     """Sentences in a list."""
 
@@ -34,7 +50,7 @@ class Points:
 
 @dataclasses.dataclass(frozen=True)
 class Glossary:
-    """Terms with their meanings, in small print."""
+    """Terms with their meanings."""
 
     entries: list[tuple[str, str]]
 
@@ -109,7 +125,9 @@ class Table:
     bold: frozenset[tuple[int, int]] = frozenset()
 
 
-Block = Heading | Paragraph | Points | Glossary | Listing | Figure | Table | RunList
+Block = (
+    Heading | Paragraph | Answer | Advice | Points | Glossary | Listing | Figure | Table | RunList
+)
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -85,10 +85,11 @@ def without_faults(study: Comparison) -> str:
     return " ".join(sentences)
 
 
-def shares_of(counts: dict[str, failures.Failures], kind: str) -> str:
+def shares_of(counts: dict[str, failures.Failures], kind: str, most: int | None = None) -> str:
     """Returns "2 of 5 for clipping", for each arm that has failures of a kind."""
     totals = {arm: getattr(x, kind) for arm, x in counts.items()}
-    return listing(f"{n} of {counts[arm].runs} for {arm}" for arm, n in totals.items() if n)
+    shares = (f"{n} of {counts[arm].runs} for {arm}" for arm, n in totals.items() if n)
+    return listing(shares, most=most)
 
 
 def _in_tuning(study: Comparison) -> str:

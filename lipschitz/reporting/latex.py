@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 import pandas as pd
 
+from lipschitz.analysis.labels import MATHEMATICS, ArmName
 from lipschitz.reporting.document import cell_text
 
 _ESCAPES = str.maketrans(
@@ -26,11 +27,14 @@ _ESCAPES = str.maketrans(
 )
 
 
-def tabular(rows: pd.DataFrame, bold: Collection[tuple[int, int]] = ()) -> str:
-    """Returns a booktabs table in which every cell is literal text."""
+def tabular(
+    rows: pd.DataFrame, bold: Collection[tuple[int, int]] = (), arms: Iterable[str] = ()
+) -> str:
+    """Returns a booktabs table. It is literal text, but for the mathematics in arms' labels."""
+    labels = {str(arm): _label(arm.as_written) for arm in arms if isinstance(arm, ArmName)}
 
     def line(row: int, cells: Iterable[object]) -> str:
-        texts = (cell_text(cell).translate(_ESCAPES) for cell in cells)
+        texts = (labels.get(text) or text.translate(_ESCAPES) for text in map(cell_text, cells))
         marked = (rf"\textbf{{{x}}}" if (row, n) in bold else x for n, x in enumerate(texts))
         return " & ".join(marked) + r" \\"
 
@@ -38,3 +42,9 @@ def tabular(rows: pd.DataFrame, bold: Collection[tuple[int, int]] = ()) -> str:
     head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(-1, rows.columns), r"\midrule"]
     body = itertools.starmap(line, enumerate(rows.itertuples(index=False)))
     return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _label(written: str) -> str:
+    """Splitting leaves the mathematics at the odd places."""
+    parts = enumerate(MATHEMATICS.split(written))
+    return "".join(f"${part}$" if n % 2 else part.translate(_ESCAPES) for n, part in parts)

@@ -7,15 +7,15 @@ from lipschitz import fonts
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.comparisons_table import comparisons
-from lipschitz.reporting import style, verdict
+from lipschitz.reporting import glossary, style
 from lipschitz.reporting.advice import symptoms
-from lipschitz.reporting.caveats import caveats, notes
 from lipschitz.reporting.chapters import (
     aggregation,
     constants,
     critic,
     curves,
     evidence,
+    findings,
     runs,
     samples,
     settings,
@@ -24,7 +24,9 @@ from lipschitz.reporting.chapters import (
     summary,
     tuning,
 )
+from lipschitz.reporting.conclusion import conclusion, warning_lines
 from lipschitz.reporting.document import Block, Heading, Paragraph
+from lipschitz.reporting.notes import notes
 from lipschitz.reporting.typesetting import typeset
 from lipschitz.store import privacy
 from lipschitz.store.report_folder import ReportFolder
@@ -32,6 +34,7 @@ from lipschitz.store.results import Results
 
 _MAIN_TEXT = (
     summary.chapter,
+    findings.chapter,
     aggregation.chapter,
     evidence.chapter,
     samples.chapter,
@@ -46,6 +49,7 @@ _APPENDIX = (
     evidence.appendix,
     runs.chapter,
     settings.chapter,
+    glossary.chapter,
 )
 
 
@@ -60,13 +64,17 @@ def write_report(results: Results, path: Path) -> list[str]:
     with style.applied(_users_text(study)) as missing:
         typeset(heading, _blocks(study), folder, study.arms)
     results.write(path)
+    found = conclusion(study)
     return [
-        *verdict.answer(study),
-        *(f"Warning: {text}" for text in caveats(study) + symptoms(study)),
+        *warning_lines(found.warnings),
+        *(f"Warning: {text}" for text in symptoms(study)),
         *(f"Note: {text}" for text in notes(study)),
         *(f"Note: {x} is not ours, so it was left as it is." for x in folder.left_alone),
         *(f"Warning: {text}" for text in privacy.warnings(results)),
         *([f"Note: {fonts.note(missing)}"] if missing else []),
+        f"Report: {path / results.report.name}, and report.html beside it",
+        "",
+        *found.lines(),
     ]
 
 

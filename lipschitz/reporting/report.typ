@@ -76,55 +76,60 @@
   ))
 }
 
-#let render(place, it, zoom: 1.0) = {
+#let doubt = (fill: rgb("#fdf3dc"), stroke: (left: 2pt + rgb("#8a6100")))
+
+#let render(place, it) = {
   if it.kind == "Heading" {
     if it.new_page { pagebreak(weak: true) }
     heading(it.text)
   } else if it.kind == "Paragraph" and it.warning {
     block(
-      width: 100%, inset: (x: 6pt, y: 4.5pt), spacing: 0.5em, fill: rgb("#fdf3dc"),
-      stroke: (left: 2pt + rgb("#8a6100")), par(justify: false, text(0.9em, it.text)),
+      width: 100%, inset: (x: 6pt, y: 4.5pt), spacing: 0.5em, ..doubt,
+      par(justify: false, text(0.9em, it.text)),
     )
   } else if it.kind == "Paragraph" {
     // A chapter's opening words stay with what follows, or they would end a page with the heading.
     block(sticky: place > 0 and report.blocks.at(place - 1).kind == "Heading", par(it.text))
+  } else if it.kind == "Answer" {
+    set text(11.5pt)
+    set par(justify: false, spacing: 0.8em)
+    block(below: 1em, for sentence in it.sentences { par(sentence) })
+  } else if it.kind == "Advice" {
+    let look = if it.is_doubt { doubt } else { (fill: luma(242), stroke: (left: 2pt + luma(90))) }
+    block(width: 100%, inset: (x: 6pt, y: 4.5pt), spacing: 0.5em, breakable: false, ..look, {
+      set par(justify: false)
+      show raw: set text(size: 8pt)
+      text(0.95em, if it.is_doubt [*Doubt:* #it.text] else { it.text })
+      if it.command != "" [\ #raw(it.command)]
+    })
   } else if it.kind == "Points" {
     block(below: 1em, list(spacing: 0.75em, ..it.items))
   } else if it.kind == "Glossary" {
-    set text(0.78em, fill: luma(40))
-    block(width: 100%, inset: (top: 5pt), stroke: (top: 0.4pt), par(
-      leading: 0.5em,
-      it.entries.map(((term, meaning)) => [#strong(term + ":") #meaning]).join(h(0.7em)),
-    ))
+    set text(0.9em)
+    set par(justify: false, spacing: 0.7em)
+    for (term, meaning) in it.entries { par(hanging-indent: 1em)[#strong(term + ":") #meaning] }
   } else if it.kind == "Listing" {
     block(width: 100%, inset: 6pt, fill: luma(246), {
       set par(justify: false)
       raw(it.text, block: true)
     })
   } else if it.kind == "Figure" {
-    figure(scale(zoom * 100%, reflow: true, image(it.file)), caption: it.caption)
+    figure(image(it.file), caption: it.caption)
   } else if it.kind == "Table" {
     show figure: set block(breakable: it.rows.len() > 16)
     figure(tabulate(it), kind: table, caption: it.caption)
   }
 }
 
-// Page one is all that comes before the first heading. It shrinks a little if that makes it fit.
+// Page one is all that comes before the first heading. It is set closer, but never smaller.
 #let blocks = report.blocks.enumerate()
 #let first-heading = report.blocks.position(it => it.kind == "Heading")
 #let opening = if first-heading == none { blocks.len() } else { first-heading }
-#let page-one(zoom) = {
-  set text(size: zoom * 10.5pt)
+#{
   set par(leading: 0.55em)
-  show figure: set block(above: 1em, below: 1em)
+  show figure: set block(above: 1.1em, below: 1.1em)
   block(below: 0.7em, par(justify: false, text(17pt, weight: "bold", report.title)))
   block(below: 1.3em, text(9.5pt, fill: luma(70), report.subtitle))
-  for (place, it) in blocks.slice(0, opening) { render(place, it, zoom: zoom) }
-}
-#context {
-  let room = text-area()
-  let fits(zoom) = measure(page-one(zoom), width: room.width).height <= room.height
-  let zoom = (1.0, 0.95, 0.9, 0.85).find(fits)
-  page-one(if zoom == none { 0.85 } else { zoom })
+  for (place, it) in blocks.slice(0, opening) { render(place, it) }
 }
 #for (place, it) in blocks.slice(opening) { render(place, it) }

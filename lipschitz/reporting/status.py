@@ -7,8 +7,8 @@ import pandas as pd
 from lipschitz.analysis import failures
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.advice import symptoms
-from lipschitz.reporting.caveats import dead_critics
 from lipschitz.reporting.chapters.selection import without_lone_condition
+from lipschitz.reporting.conclusion import conclusion, warning_lines
 from lipschitz.reporting.document import number
 from lipschitz.store import privacy
 from lipschitz.store.results import Results
@@ -54,8 +54,11 @@ def status(results: Results) -> Iterator[str]:
     if len(notable) > _MOST_RUNS:
         yield f"and {len(notable) - _MOST_RUNS:,} more."
     yield from _dead_critics(study)
-    yield from (f"\nWarning: {text}" for text in [dead_critics(study), *symptoms(study)] if text)
-    yield from (f"\nWarning: {text}" for text in privacy.warnings(results))
+    yield from (f"\nWarning: {text}" for text in [*symptoms(study), *privacy.warnings(results)])
+    found = conclusion(study)
+    if found.warnings:
+        yield "\n".join(["", *warning_lines(found.warnings)])
+    yield "\n".join(["", *found.lines()])
 
 
 def _dead_critics(study: Comparison) -> Iterator[str]:

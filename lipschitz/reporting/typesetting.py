@@ -56,7 +56,7 @@ def typeset(
                 pdfs[f"{figure.name}.pdf"] = pdf
     for block in content:
         if isinstance(block, Table):
-            folder.write_table(block.name, block.rows, latex.tabular(block.rows, block.bold))
+            folder.write_table(block.name, block.rows, latex.tabular(block.rows, block.bold, arms))
     folder.write_html(page(heading, content, pictures, arms))
     folder.finish(_pdf(heading, content, pdfs, fonts))
 

@@ -1,4 +1,4 @@
-"""The sentences that answer the study's question, each computed from its results."""
+"""The findings in full, as sentences that are each computed from the results."""
 
 import collections
 import math
@@ -18,7 +18,7 @@ _MOST_PAIRS = 3
 _MOST_MEASURES = 3
 
 
-def answer(study: Comparison) -> list[str]:
+def findings(study: Comparison) -> list[str]:
     """Returns a few sentences, the most important first."""
     if effects := faults.effects(study):  # then the question is what the faults do
         sentences = [
@@ -103,21 +103,11 @@ def _nothing_chosen(study: Comparison) -> str:
 
 
 def _foremost(study: Comparison, pairs: list[ArmPair]) -> list[ArmPair]:
-    """Returns the few pairs that page one has room for: those of the best arm come first."""
+    """Returns the few pairs that are put into words: those of the best arm come first."""
     leads = collections.Counter(pair.leader for pair in pairs)
     lone = study.ranking(study.conditions[0]) if len(study.conditions) == 1 else None
     order = lone or sorted(study.arms, key=lambda arm: -leads[arm])
     return sorted(pairs, key=lambda x: (order.index(x.leader), order.index(x.other)))[:_MOST_PAIRS]
-
-
-def _sole_leader(study: Comparison, condition: str) -> str | None:
-    """Returns the arm with the best median and the best mean, of those that do not copy."""
-    arms = [arm for arm in study.ranking(condition) if not study.copies(condition, arm)]
-    medians = [study.median(condition, arm) for arm in arms]
-    if not arms or not math.isfinite(medians[0]) or medians[0] in medians[1:]:
-        return None
-    pairs = verdicts(study).within(condition)
-    return None if any(x.other == arms[0] and x.leader in arms for x in pairs) else arms[0]
 
 
 def _medians(study: Comparison, condition: str) -> str:
@@ -128,12 +118,8 @@ def _medians(study: Comparison, condition: str) -> str:
         diverged = (study.cell(condition, arm)["status"] == "diverged").any()
         return f"{'that of a diverged run' if diverged else 'not a number'} for {arm}"
 
-    arms, leader = study.ranking(condition), _sole_leader(study, condition)
-    sentence = ""
-    if leader and len(arms) > 1:
-        among = " those that do not copy" if study.copies(condition, arms[-1]) else ""
-        sentence = f"The arm {leader} leads{among}. "
-    sentence += f"The median final {study.measure.label} is {listing(map(result, arms))}"
+    arms = study.ranking(condition)
+    sentence = f"The median final {study.measure.label} is {listing(map(result, arms))}"
     sentence += f" ({'lower' if study.measure.lower_is_better else 'higher'} is better)"
     if math.isfinite(floor := study.floor(condition)):
         sentence += f", where real data scores {number(floor)}"
@@ -158,8 +144,8 @@ def _pair(study: Comparison, pair: ArmPair) -> str:
     if 2 * difference.wins <= difference.seeds:
         return f"These runs cannot tell {leader} from {other}: neither is steadily ahead."
     return (
-        f"These runs cannot tell {leader} from {other}: {leader} leads{size} and is ahead on "
-        f"{wins}{_outlook(study, pair)}."
+        f"These runs cannot tell {leader} from {other}: the mean of {leader} is better{size}, and "
+        f"it is ahead on {wins}{_outlook(study, pair)}."
     )
 
 
@@ -204,13 +190,13 @@ def _across_conditions(study: Comparison) -> Iterator[str]:
         return
     if pooled := _foremost(study, verdicts(study).pooled):
         text = " ".join(dict.fromkeys(_pair(study, pair) for pair in pooled))
-        yield f"Over all conditions together, {text[0].lower()}{text[1:]}"
+        yield f"All conditions count together here. {text}"
 
     def tally(arms: list[str | None]) -> str:
         counts = collections.Counter(filter(None, arms))
         return listing(f"{arm} in {n}" for arm, n in counts.most_common())
 
-    holders = tally([_sole_leader(study, c) for c in conditions]) or "no one arm in any"
+    holders = tally([outcomes.best_median(study, c) for c in conditions]) or "no one arm in any"
     total = count(len(conditions), "condition")
     sentences = [f"The best median final {study.measure.label} belongs to {holders} of {total}."]
     if winners := tally([outcomes.outcome(study, condition).winner for condition in conditions]):
@@ -238,11 +224,13 @@ def _disagreement(study: Comparison) -> str:
     if not (found := agreement.reversals(study)):
         return ""
     (ahead, behind), measures = next(iter(found.items()))
-    labels = [measure.label for measure in measures]
-    if len(labels) > _MOST_MEASURES:
-        labels[_MOST_MEASURES - 1 :] = [f"{len(labels) - _MOST_MEASURES + 1} more"]
-    others = f", and {count(len(found) - 1, 'other pair')} can change places too" * (len(found) > 1)
+    labels = listing((measure.label for measure in measures), most=_MOST_MEASURES)
+    others = (
+        f", and {count(len(found) - 1, 'other pair')} can change places too"
+        if len(found) > 1
+        else ""
+    )
     return (
-        f"The measures disagree about the order: by {listing(labels)}, {behind} has a better "
+        f"The measures disagree about the order: by {labels}, {behind} has a better "
         f"median than {ahead}{others}."
     )

@@ -64,7 +64,7 @@ class Manifest:
         format: The version of the folder's format.
         name: The experiment's name.
         title: The report's title.
-        description: A paragraph for the report's first page.
+        description: A paragraph with which the report's findings begin.
         arms: In the order of `Study.arms`.
         conditions: Each condition's line of text, and its values by binding.
         select_by: The measure that selects and ranks.

@@ -1,4 +1,4 @@
-"""For a study about a diagnostic: page one's figure of it, and a sentence on what it shows."""
+"""For a study about a diagnostic: page one's figure of it, whose caption says what it shows."""
 
 import dataclasses
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from lipschitz.reporting.document import Figure, number
 from lipschitz.text import listing
 
 
-def leading(study: Comparison) -> tuple[Figure, str] | None:
+def leading(study: Comparison) -> Figure | None:
     """Draws `Study.diagnostic` in the first condition that is shown, if its runs have it."""
     if not (chosen := median_runs(study)):
         return None
@@ -56,4 +56,5 @@ def leading(study: Comparison) -> tuple[Figure, str] | None:
             figure, finding = dirac.portrait(study, shown, medians)
         case _:
             return None
-    return dataclasses.replace(figure, name="summary"), f"Figure 1 shows {finding}.{shown.where}"
+    caption = f"This shows {finding}. {figure.caption}"
+    return dataclasses.replace(figure, name="summary", caption=caption)

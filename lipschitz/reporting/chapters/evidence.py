@@ -27,7 +27,7 @@ def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the tests and the final measures, apart from tables that are too long."""
     if study.runs.empty:
         return
-    yield Heading("The evidence", new_page=True)
+    yield Heading("The evidence")
     if verdicts(study).pairs:
         yield Paragraph(_method(study))
     if len(study.conditions) == 1:

@@ -1,59 +1,58 @@
 """The table for a paper: each arm's estimate with its interval, beside the baselines."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
-from lipschitz.analysis import estimates
-from lipschitz.analysis.baselines import Baselines
+from lipschitz.analysis import paper_table
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.outcomes import outcome
 from lipschitz.reporting.document import Table, number
-from lipschitz.store.baselines import FITTED
 
 _MOST_ACROSS = 4
 
 
-def main_table(study: Comparison) -> Table:
-    """Returns a row for each arm and baseline, and a column for each condition, if they are few."""
-    baselines, lone = Baselines(study), len(study.conditions) == 1
-    conditions = [condition for condition in study.conditions if study.ranking(condition)]
-    arms = study.ranking(conditions[0]) if lone else study.arms
-    cells: dict[str, dict[str, str]] = {}
-    for condition in conditions:
-        cells[condition] = {
-            **{
-                arm: _text(*estimates.score(study, condition, arm))
-                for arm in study.ranking(condition)
-            },
-            **{
-                f"({x})": number(y)
-                for x in FITTED
-                if math.isfinite(y := baselines.value(condition, x))
-            },
-        }
-        if math.isfinite(floor := study.floor(condition)):
-            cells[condition]["(real data)"] = number(floor)
-    names = list(dict.fromkeys([*arms, *(name for x in cells.values() for name in x)]))
+def main_table(
+    study: Comparison,
+    measures: str | Sequence[str] | None = None,
+    arms: str | Sequence[str] | None = None,
+) -> Table:
+    """Returns a row for each arm and baseline. If the conditions are few, each has its columns."""
+    chosen = paper_table.chosen_measures(study, measures)
+    names = paper_table.chosen_arms(study, arms)
+    numbers = paper_table.numbers(study, chosen, names)
+    is_lone = len(study.conditions) == 1
+    is_wide = is_lone or numbers["condition"].nunique() * len(chosen) <= _MOST_ACROSS
+
+    # Both are by the cells that begin a row, and then by the column's heading.
+    texts: dict[tuple[str, ...], dict[str, str]] = {}
+    bold = set()
+    if is_wide:
+        numbers = numbers.sort_values("arm", key=lambda x: x.map(names.index), kind="stable")
+    for row in numbers.to_dict("records"):
+        title = study.title(row["condition"])
+        name = row["arm"] if row["arm"] in study.arms else f"({row['arm']})"
+        start = (name,) if is_wide else (title, name)
+        for measure in chosen:
+            heading = measure.label
+            if is_wide and not is_lone:
+                heading = f"{title}: {heading}" if len(chosen) > 1 else title
+            ends = row[f"{measure.name}_low"], row[f"{measure.name}_high"]
+            texts.setdefault(start, {})[heading] = _text(row[measure.name], *ends)
+            if row[f"{measure.name}_bold"]:
+                bold.add((start, heading))
+
+    leading = ["Arm"] if is_wide else ["Condition", "Arm"]
+    headings = list(dict.fromkeys(heading for cells in texts.values() for heading in cells))
+    rows = [[*start, *(cells.get(x, "") for x in headings)] for start, cells in texts.items()]
+    places = {(list(texts).index(x), len(leading) + headings.index(y)) for x, y in bold}
     caption = (
         f"The final {study.measure.label}: the mean without the best and the worst quarter of the "
         "seeds, with its 95% interval. A bold arm beats another, and is beaten by none. "
         "Two arms can differ although their intervals overlap, as the tests pair them."
     )
-    rows: list[tuple[str, ...]]
-    if len(conditions) > _MOST_ACROSS:
-        keys = [(condition, name) for condition in conditions for name in cells[condition]]
-        rows = [(study.title(c), str(name), cells[c][name]) for c, name in keys]
-        bold = {(n, 2) for n, (c, name) in enumerate(keys) if name in outcome(study, c).standouts}
-        columns = ["Condition", "Arm", study.measure.label]
-    else:
-        rows = [(str(x), *(cells[c].get(x, "") for c in conditions)) for x in names]
-        places = (
-            (c, n, arm) for n, c in enumerate(conditions, 1) for arm in outcome(study, c).standouts
-        )
-        bold = {(names.index(arm), column) for _, column, arm in places}
-        columns = ["Arm", *([study.measure.label] if lone else map(study.title, conditions))]
-    return Table("main", pd.DataFrame(rows, columns=columns), caption, bold=frozenset(bold))
+    table = pd.DataFrame(rows, columns=[*leading, *headings])
+    return Table("main", table, caption, bold=frozenset(places))
 
 
 def _text(value: float, low: float, high: float) -> str:

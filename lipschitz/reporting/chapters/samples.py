@@ -48,15 +48,6 @@ def chapter(study: Comparison) -> Iterator[Block]:
         yield _nearest_distances(study, shown, medians)
 
 
-def leading_figure(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
-    """Returns the one view that suits the data best: images, a plane, or a row of marginals."""
-    if _are_images(medians):
-        return _images(study, shown, medians)
-    if medians[0].space.is_plane:
-        return _points(study, shown, medians)
-    return columns.marginals(study, shown, medians, _COLUMNS_IN_A_ROW)
-
-
 def _are_images(medians: list[MedianRun]) -> bool:
     return all(median.space.kind == "image" for median in medians)
 
@@ -66,7 +57,7 @@ def _images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure
     shapes = _shapes(medians)
     if (first := medians[0]).real:
         real = first.real["real"][:_MOST_IMAGES]
-        tables.insert(0, _pixels(rows.REAL_DATA, Element.REAL, rows.REAL_DATA, real, first.space))
+        tables.insert(0, pixels(rows.REAL_DATA, Element.REAL, rows.REAL_DATA, real, first.space))
         shapes[rows.REAL_DATA] = first.space.network_shape
         caption = f"Held-out images, and generated ones. These come {_WHICH}."
     else:
@@ -83,15 +74,15 @@ def _shapes(medians: list[MedianRun]) -> dict[str, tuple]:
 
 
 def _generated_images(median: MedianRun, images: np.ndarray) -> pd.DataFrame:
-    return _pixels(median.arm, Element.GENERATED, median.title, images, median.space)
+    return pixels(median.arm, Element.GENERATED, median.title, images, median.space)
 
 
-def _pixels(
+def pixels(
     series: str, element: Element, panel: str, images: np.ndarray, space: Space
 ) -> pd.DataFrame:
     """Returns a row for each image, with its brightnesses from 0 to 255, line by line."""
-    pixels = pd.DataFrame(as_bytes(images, space).reshape(len(images), -1)).add_prefix("pixel_")
-    return rows.part(series, element, panel=[panel] * len(images)).join(pixels)
+    values = pd.DataFrame(as_bytes(images, space).reshape(len(images), -1)).add_prefix("pixel_")
+    return rows.part(series, element, panel=[panel] * len(images)).join(values)
 
 
 def _nearest_images(study: Comparison, shown: Shown, medians: list[MedianRun]) -> Figure:
@@ -99,7 +90,7 @@ def _nearest_images(study: Comparison, shown: Shown, medians: list[MedianRun]) -
     for median in medians:
         nearest = median.real["nearest"]
         tables.append(_generated_images(median, median.arrays["samples"][: len(nearest)]))
-        tables.append(_pixels(rows.REAL_DATA, Element.REAL, median.title, nearest, median.space))
+        tables.append(pixels(rows.REAL_DATA, Element.REAL, median.title, nearest, median.space))
     caption = (
         "Generated images, each above the training image that is nearest in pixels. If the two are "
         "the same, the generator copies."

@@ -58,9 +58,10 @@ def axis_finding(study: Comparison, axis: Axis) -> str:
             order = sorted(medians, key=medians.__getitem__)[:: study.measure.sign]
             best, worst = (f"{short(x)} ({number(medians[x])})" for x in (order[0], order[-1]))
             spans.append(f"{arm} is best at {best} and worst at {worst}")
-    opening = f"Figure 1 shows each arm's {study.measure.label} against {axis.name}."
     where = f" under {title}" if title else ""
-    return opening + f" By the median{where}, {'; '.join(spans)}." * bool(spans)
+    if not spans:
+        return ""
+    return f"By the median {study.measure.label} against {axis.name}{where}, {'; '.join(spans)}."
 
 
 def by_condition(study: Comparison) -> Figure | None:

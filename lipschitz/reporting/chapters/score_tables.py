@@ -20,8 +20,8 @@ _MOST_ACROSS = 6
 _REAL = "(real data)"
 
 
-def overview(study: Comparison) -> Table:
-    """Returns page one's table for a lone condition: the arms, the best baseline and real data."""
+def headline(study: Comparison) -> Table:
+    """Returns a lone condition's main measures: of the arms, the best baseline and real data."""
     (condition,), baselines = study.conditions, Baselines(study)
     measures = _known(study, [study.measure, *(x for x in study.scored.values() if x.headline)])
     best = baselines.best(condition)
@@ -32,8 +32,8 @@ def overview(study: Comparison) -> Table:
     floors = {x.label: baselines.floor(condition, x.name) for x in measures}
     interval = any(math.isfinite(floor.low) for floor in floors.values())
     if interval:
-        rows.append({"Arm": "(99% from)"} | {label: x.low for label, x in floors.items()})
-        rows.append({"Arm": "(to)"} | {label: x.high for label, x in floors.items()})
+        rows.append({"Arm": "(real data, from)"} | {label: x.low for label, x in floors.items()})
+        rows.append({"Arm": "(real data, to)"} | {label: x.high for label, x in floors.items()})
     table = pd.DataFrame(rows)
     failed = {
         arm: f"{x.failed} of {x.runs}" for arm, x in failures.by_arm(study, study.runs).items()
@@ -43,13 +43,16 @@ def overview(study: Comparison) -> Table:
     if any(brackets.values()):
         table["Lipschitz constant"] = table["Arm"].map(brackets).fillna("")
     caption = f"Final medians over seeds, from the best arm down.{_sample_size(study)}"
-    caption += " The last rows are the interval in which a sample of real data falls." * interval
-    return Table("overview", table, caption, MOST_ROWS + 7)
+    if interval:
+        caption += " A sample of real data falls between the last two rows 99 times in 100."
+    return Table("headline", table, caption, MOST_ROWS + 7)
 
 
 def by_arm(study: Comparison) -> Table:
     """Returns, for a lone condition, each arm's settings and the range of its results."""
-    (condition,), rows = study.conditions, []
+    (condition,) = study.conditions
+    rows = []
+    has_ratios = False
     for arm in study.manifest.arms:
         runs = study.cell(condition, arm.name)
         done = runs[runs["status"] == "done"]
@@ -57,6 +60,7 @@ def by_arm(study: Comparison) -> Table:
         median = study.median(condition, arm.name)
         floor = done.get(study.measure.floor, pd.Series(dtype=float)).median()
         has_ratio = floor > 0 and study.measure.least is not None  # not if the floor is only noise
+        has_ratios |= has_ratio
         rows.append(
             {
                 "Arm": arm.name,
@@ -73,7 +77,7 @@ def by_arm(study: Comparison) -> Table:
             }
         )
     table = pd.DataFrame(rows).dropna(axis=1, how="all")
-    ratio = "the ratio of its median to the floor, " if "Ratio" in table else ""
+    ratio = "the ratio of its median to the floor, " if has_ratios else ""
     caption = (
         f"Final {study.measure.label} over seeds, {ratio}and the median time that a run spent in "
         "training steps."
@@ -82,7 +86,7 @@ def by_arm(study: Comparison) -> Table:
 
 
 def by_condition(study: Comparison) -> Table:
-    """Returns page one's table for several conditions."""
+    """Returns each arm's median in each of several conditions."""
     baselines = Baselines(study)
     rows = [
         [

@@ -55,17 +55,22 @@ def shown_conditions(study: Comparison, *, every: bool = False) -> list[Shown]:
 
 def median_runs(study: Comparison, *, every: bool = False) -> list[tuple[Shown, list[MedianRun]]]:
     """Returns the shown conditions in which a run is done, each with its arms' median runs."""
-
-    def median(arm: str, run: pd.Series) -> MedianRun:
-        data = study.record(run["run"]).data
-        assert data is not None
-        title = f"{arm}, seed {run['seed']}"
-        arrays = study.snapshot(run["run"])
-        return MedianRun(arm, title, arrays, data.space, study.real_examples(run["run"]))
-
     chosen = shown_conditions(study, every=every)
     typical = [(shown, study.typical_runs(shown.condition)) for shown in chosen]
-    return [(shown, [median(*item) for item in runs.items()]) for shown, runs in typical if runs]
+    return [
+        (shown, [saved_by(study, run["run"]) for run in runs.values()])
+        for shown, runs in typical
+        if runs
+    ]
+
+
+def saved_by(study: Comparison, run: str) -> MedianRun:
+    """Returns what a run that is done saved at its end."""
+    planned = study.results.runs[run].planned
+    data = study.record(run).data
+    assert data is not None
+    title = f"{planned.arm}, seed {planned.seed}"
+    return MedianRun(planned.arm, title, study.snapshot(run), data.space, study.real_examples(run))
 
 
 def without_lone_condition(study: Comparison, table: pd.DataFrame) -> pd.DataFrame:

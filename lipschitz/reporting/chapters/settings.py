@@ -6,15 +6,17 @@ from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.document import Block, Heading, Listing, Paragraph
 from lipschitz.text import count, listing
 
+_USES = {"train": "training"}
+
 
 def chapter(study: Comparison) -> Iterator[Block]:
-    """Yields the last chapter."""
+    """Yields the chapter."""
     yield Heading("Settings")
     records = [run.record for run in study.results.runs.values() if run.record.data]
     sentences = []
     for name, sizes in {data.name: data.splits for data in study.data}.items():
-        if splits := listing(f"{size:,} for {use}" for use, size in sizes.items()):
-            sentences.append(f"Examples of {name}: {splits.replace('for train', 'for training')}.")
+        if splits := listing(f"{size:,} for {_USES.get(use, use)}" for use, size in sizes.items()):
+            sentences.append(f"Examples of {name}: {splits}.")
     sentences += dict.fromkeys(note for data in study.data for note in data.skipped)
     if any(data.space.scale != (1,) for data in study.data):
         sentences.append(

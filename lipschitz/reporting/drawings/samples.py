@@ -38,7 +38,7 @@ def images(data: pd.DataFrame, *, arms: Sequence[str], shapes: Mapping[str, tupl
     for panel, (title, own) in zip(axes, marks.each(data, "panel"), strict=True):
         arm = own["series"].iloc[0] if own["element"].iloc[0] == Element.GENERATED else ""
         for frame, tag in _frames(own, arm):
-            _show(panel, frame, shapes[title], math.ceil(math.sqrt(len(frame))), tag)
+            image_panel(panel, frame, shapes[title], math.ceil(math.sqrt(len(frame))), tag)
         panel.set_title(style.wrapped(title))
         if arm:
             panel.title.set(**style.of(arms, arm))
@@ -53,12 +53,13 @@ def nearest_images(
     axes = figure.subplots(len(shapes), squeeze=False).flat
     for panel, (title, own) in zip(axes, marks.each(data, "panel"), strict=True):
         arm = own["series"].iloc[0]
-        _show(panel, own, shapes[title], len(own) // 2, svg.tag(arm))
+        image_panel(panel, own, shapes[title], len(own) // 2, svg.tag(arm))
         panel.set_title(style.wrapped(title), **style.of(arms, arm))
     return figure
 
 
-def _show(panel: Axes, data: pd.DataFrame, shape: tuple, across: int, tag: str) -> None:
+def image_panel(panel: Axes, data: pd.DataFrame, shape: tuple, across: int, tag: str) -> None:
+    """Draws the images of some rows in a grid."""
     values = data.filter(like="pixel_").iloc[:, : math.prod(shape)].to_numpy(np.uint8)
     pixels = tiled(values.reshape(-1, *shape), across)
     if "step" not in data:  # A PDF viewer would blur large pixels.
@@ -117,13 +118,8 @@ def marginals(data: pd.DataFrame, *, arms: Sequence[str]) -> Figure:
     height = 1.75 if data["category"].notna().any() else 1.45
     axes = style.panels(data["panel"].nunique(), height)
     for panel, (_, own) in zip(axes, marks.each(data, "panel"), strict=True):
+        marginal_panel(panel, own, arms)
         real = marks.of(own, Element.REAL)
-        edges = np.append(real["low"], real["high"].iloc[-1])
-        panel.stairs(real["percent"], edges, fill=True, color=style.REAL, alpha=0.3)
-        for arm, generated in marks.each(marks.of(own, Element.GENERATED), "series"):
-            for frame, tag in _frames(generated, arm):
-                outline = [0, *frame["percent"].to_numpy().repeat(2), 0]
-                panel.plot(edges.repeat(2), outline, color=style.colour(arms, arm), lw=0.9, gid=tag)
         if real["category"].notna().any():
             names = [style.clipped(name, 12) or "(empty)" for name in real["category"]]
             panel.set_xticks(range(len(names)), names, size=5.5, **style.SLANTED)
@@ -133,6 +129,17 @@ def marginals(data: pd.DataFrame, *, arms: Sequence[str]) -> Figure:
     style.label(axes, "", "share (%)")
     marks.legend(style.figure_of(axes), data, arms)
     return style.figure_of(axes)
+
+
+def marginal_panel(panel: Axes, data: pd.DataFrame, arms: Sequence[str]) -> None:
+    """Draws the bins of one column."""
+    real = marks.of(data, Element.REAL)
+    edges = np.append(real["low"], real["high"].iloc[-1])
+    panel.stairs(real["percent"], edges, fill=True, color=style.REAL, alpha=0.3)
+    for arm, generated in marks.each(marks.of(data, Element.GENERATED), "series"):
+        for frame, tag in _frames(generated, arm):
+            outline = [0, *frame["percent"].to_numpy().repeat(2), 0]
+            panel.plot(edges.repeat(2), outline, color=style.colour(arms, arm), lw=0.9, gid=tag)
 
 
 def correlations(data: pd.DataFrame) -> Figure:

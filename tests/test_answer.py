@@ -1,0 +1,311 @@
+"""The answer as a finding, and page one as a whole."""
+
+import html
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pypdf
+import pytest
+from fake_studies import fake_study, fake_sweep, made_up_audit
+from helpers import cli, pdf_pages
+
+import lipschitz
+from lipschitz.analysis import answer
+from lipschitz.analysis.actions import Audit, Compare, Sample
+from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.next_step import next_step, shown_run
+from lipschitz.reporting import answer_words
+from lipschitz.reporting.chapters import overview, summary
+from lipschitz.reporting.report import write_report
+from lipschitz.store.combined import combine
+from lipschitz.store.manifest import Arm
+
+GOOD = [1.0, 1.2, 1.1, 1.3, 0.9]
+NEAR = [1.1, 1.1, 1.3, 1.2, 1.0]
+BAD = [2.0, 2.3, 2.0, 2.4, 1.8]
+WORST = [5.0, 5.4, 5.1, 5.3, 4.8]
+DIVERGED = [math.inf] * 5
+LEAGUE = [
+    "clipping",
+    "gp",
+    "one_sided_gp",
+    "spectral_norm",
+    "gradient_norm",
+    "r1",
+    "r3gan",
+    "dragan",
+]
+
+
+def study(finals, **options):
+    return Comparison(fake_study(finals, **options))
+
+
+def mixture(level):
+    return {"Gaussian mixture": {"w1": [level - 0.01, level, level + 0.01]}}
+
+
+def copier(name):
+    def logged(arm, _):
+        return {"train_closeness": 0.7 if arm == name else 0.5, "train_closeness_limit": 0.63}
+
+    return logged
+
+
+@pytest.mark.parametrize(
+    ("finals", "arms", "beaten", "level", "leader"),
+    [
+        ({"a": GOOD, "b": BAD}, "a", "b", "", "a"),
+        ({"a": BAD, "b": GOOD}, "b", "a", "", "b"),
+        ({"a": GOOD, "b": NEAR, "c": BAD}, "ab", "c", "", None),
+        ({"a": GOOD, "b": BAD, "c": WORST}, "a", "bc", "", "a"),
+        ({"a": GOOD, "b": BAD, "c": [0.5, 0.6, 3, 4, 5]}, "a", "b", "c", None),
+        ({"a": GOOD, "b": NEAR}, "ab", "", "", None),
+        ({"a": [1.0], "b": [9.0]}, "ab", "", "", None),
+        # The first has the better median, but is behind in the mean and ahead on one seed of three.
+        ({"a": [0.1, 0.2, 0.34], "b": [0.09, 0.21, 0.3]}, "ab", "", "", None),
+        ({"a": GOOD, "b": DIVERGED}, "a", "b", "", "a"),
+        ({"a": DIVERGED, "b": DIVERGED}, "", "", "", None),
+    ],
+)
+def test_a_leader_is_named_only_if_it_is_decided(finals, arms, beaten, level, leader):
+    found = answer.find(study(finals))
+    assert (found.arms, found.beaten, found.level) == (tuple(arms), tuple(beaten), tuple(level))
+    assert (found.leader, found.is_decided) == (leader, bool(beaten))
+
+
+def test_the_lead_that_is_given_is_the_narrowest():
+    lead = answer.find(study({"a": GOOD, "b": NEAR, "c": BAD, "d": WORST})).lead
+    assert (lead.leader, lead.other, lead.difference.mean) == ("b", "c", pytest.approx(0.96))
+
+
+def test_an_arm_that_copies_is_neither_recommended_nor_shown():
+    found = study({"a": GOOD, "b": BAD}, logged=copier("a"))
+    assert (answer.find(found).arms, answer.find(found).unusable) == (("b",), ("a",))
+    assert found.results.runs[shown_run(found, "")].planned.arm == "b"
+    assert overview.table(found).rows["Arm"].tolist()[:2] == ["b", "a (copies)"]
+
+
+def test_arms_that_trade_places_have_a_winner_in_each_condition_and_none_overall():
+    cells = {("1", "a"): GOOD, ("1", "b"): BAD, ("2", "a"): BAD, ("2", "b"): GOOD}
+    found = answer.find(study(cells))
+    assert (found.is_decided, found.winners) == (False, {"1": "a", "2": "b"})
+
+
+def test_a_winner_on_the_whole_that_loses_somewhere_is_told_so():
+    cells = {(c, "a"): GOOD for c in "1234"} | {(c, "b"): BAD for c in "1234"}
+    found = answer.find(study(cells | {("5", "a"): BAD, ("5", "b"): GOOD}))
+    assert found.arms == ("a",)
+    assert [(x.leader, x.conditions) for x in found.upsets] == [("b", ("5",))]
+
+
+def test_a_focus_has_its_standing_its_largest_win_and_its_largest_loss():
+    finals = {"best": GOOD, "mine": BAD, "twin": np.add(BAD, [0.1, -0.1, 0, 0.1, 0]), "poor": WORST}
+    found = answer.find(study(finals, focus="mine"))
+    assert (found.worse_than, found.level_with, found.better_than) == (
+        ("best",),
+        ("twin",),
+        ("poor",),
+    )
+    assert (found.win.other, found.win.difference.mean) == ("poor", pytest.approx(3.02))
+    assert (found.loss.leader, found.loss.difference.mean) == ("best", pytest.approx(1))
+    assert (found.rival, found.time) == ("best", 1)
+
+
+def test_the_largest_win_over_data_sets_does_not_go_by_their_scales():
+    small = fake_study({"mine": GOOD, "b": WORST}, path="one", data_name="small", focus="mine")
+    large = {"mine": np.multiply(GOOD, 100), "b": np.multiply(BAD, 100)}
+    both = combine([small, fake_study(large, path="two", data_name="large")], Path("both"))
+    found = answer.find(Comparison(both))
+    assert (found.win.conditions, found.loss) == (("study=one",), None)
+
+
+@pytest.mark.parametrize(
+    ("level", "winners", "won", "lost"), [(3, "ab", 1, 0), (1.15, "", 0, 0), (0.5, "", 0, 1)]
+)
+def test_the_recommended_arms_are_set_beside_a_simple_model(level, winners, won, lost):
+    found = answer.simple_model(study({"a": GOOD, "b": NEAR, "c": WORST}, baselines=mixture(level)))
+    assert (found.winners, len(found.won), len(found.lost)) == (tuple(winners), won, lost)
+
+
+def fault_study(**options):
+    faults = [
+        "LocalMean",
+        "LocalMeanOverBatch",
+        "PenaltyLocalMean",
+        "SharedNoise",
+        "LocalBatchNorm",
+    ]
+    finals = {
+        (f"{rule} {name}", arm): scores
+        for rule in ("Adam", "RMSProp", "SGD")
+        for name in ["Aggregation", *faults]
+        for arm, scores in zip(LEAGUE, (BAD, GOOD, NEAR), strict=False)
+    }
+    finals["SGD LocalMean", "gp"] = [*DIVERGED[:3], *GOOD[3:]]
+    finals["Adam SharedNoise", "gp"] = BAD
+    keys = ("Training.optimizer", "Training.aggregation")
+    conditions = {c: dict(zip(keys, c.split(), strict=True)) for c, _ in finals}
+    results = fake_study(finals, conditions=conditions, faults=dict.fromkeys(faults, ""), **options)
+    results.folder.write_audit(made_up_audit())
+    return results
+
+
+def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
+    found = Comparison(fault_study())
+    assert answer.find(found).harmful == ("SharedNoise",)
+    assert answer.find(found).divergence == answer.Divergence(
+        fault="LocalMean", setting="SGD", runs=15, faulty=3, right=0
+    )
+    assert next_step(found) == Audit()
+    assert answer_words.sentences(found) == [
+        "Have each replica sum its examples' losses and divide by the global batch size; multiply "
+        "by the number of replicas only to log that in a mean metric.",
+        "On 4 replicas that gives one device's gradient within 2e-06; the fault SharedNoise harms "
+        "training beyond noise, and with LocalMean 3 of 15 runs under SGD diverge, against 0 "
+        "without it.",
+    ]
+
+
+def weighted(**weights):
+    return [Arm(name=x, constraint={"P.weight": n}, differences={}) for x, n in weights.items()]
+
+
+@pytest.mark.parametrize(
+    ("finals", "options", "sentences"),
+    [
+        # The differences are 1, 1.1, 0.9, 1.1 and 0.9: their mean is 1 +- 3.186 * 0.1 / sqrt(5),
+        # where 3.186 is Student's quantile for 4 degrees of freedom and a level of 5% / 1.5.
+        (
+            {"a": BAD, "b": GOOD},
+            {"arms": weighted(a=1, b=2), "baselines": mixture(3)},
+            "Use b (weight 2). Over 5 seeds, it beats a in W1 by 1.0 (95% interval 0.86 to 1.1). "
+            "It beats the best simple model (a tuned Gaussian mixture).",
+        ),
+        (
+            {"a": GOOD, "b": NEAR, "c": DIVERGED},
+            {"arms": weighted(a=1, b=1, c=2), "baselines": mixture(0.5)},
+            "For a GAN, use a or b (each with weight 1). Over 5 seeds, both beat c in W1, but "
+            "these runs cannot tell the two apart. If you only need samples, use the best simple "
+            "model (a tuned Gaussian mixture), which beats both.",
+        ),
+        (
+            {"a": [1], "b": [9]},
+            {},
+            "These runs give no reason to prefer a or b. It takes several shared seeds to tell a "
+            "lead from noise.",
+        ),
+        (
+            {"a": GOOD, "b": NEAR},
+            {"margin": 0.3},
+            "Use a or b. Over 5 seeds, they are shown to differ by less than 0.3 in W1.",
+        ),
+        (
+            {"mine": BAD, "gp": GOOD},
+            {"focus": "mine", "baselines": mixture(2)},
+            "The arm mine is worse than gp, and takes about as long to train as gp, so use gp. In "
+            "W1 over 5 seeds, it is ahead nowhere; its largest loss is 1.0 (95% interval 0.86 to "
+            "1.1) to gp. It is not shown to beat the best simple model (a tuned Gaussian mixture).",
+        ),
+        (
+            {"a": DIVERGED, "b": DIVERGED},
+            {},
+            "Use none of these arms. Each one copies the training set, or has no score on most "
+            "seeds.",
+        ),
+    ],
+)
+def test_the_wording(finals, options, sentences):
+    assert " ".join(answer_words.sentences(study(finals, **options))) == sentences
+
+
+def test_page_one_has_its_parts_in_order_also_for_odd_results():
+    odd = [
+        fake_study({"a": GOOD, "b": [math.nan] * 5}, path="unscored"),
+        fake_study({"a": [1]}, path="lone"),
+        fake_study({("1", "a"): GOOD, ("2", "a"): DIVERGED}, path="lone_twice"),
+        fake_study({("1", "a"): GOOD, ("2", "b"): GOOD}, path="apart"),
+        fake_study({"a": GOOD, "b": BAD}, path="copier", focus="b", logged=copier("a")),
+        fake_sweep({arm: {(1, 2): 1.0, (3, 4): 2.0} for arm in "ab"}, path="sweep"),
+    ]
+    for results in odd:
+        blocks = list(summary.chapter(Comparison(results)))
+        kinds = [type(block).__name__ for block in blocks]
+        assert kinds[:4] == ["Answer", "Figure", "Figure", "Table"]
+        assert (kinds[-1], len(blocks[0].sentences) <= 3) == ("Advice", True)
+        assert "nan" not in " ".join(blocks[0].sentences)
+
+
+def swinging(arm, seed, final):
+    return {step: final + (10 - step) * 0.2 + 0.3 * (step % 2) for step in range(10)}
+
+
+def league():
+    """Like the shipped one, it has doubts with long commands, and a constant for every arm."""
+    random = np.random.RandomState(0)
+    arms = [Arm(name=x, constraint={}, differences={"Mlp.width": x}) for x in LEAGUE]
+    scopes = ["", "r1/", "r3gan/", "dragan/"]
+    studies = [
+        fake_study(
+            {arm: 1 + (n // 4) + 0.2 * random.rand(5) for n, arm in enumerate(LEAGUE)},
+            path=f"out/league_{n}",
+            data_name=name,
+            arms=arms,
+            title="Eight constraints, with equal budgets",
+            settings="".join(f"{scope}Training.steps = 4000\n" for scope in scopes),
+            curve=swinging,
+            baselines=mixture(1.5),
+            logged={"lipschitz_lower": 2, "lipschitz_upper": 6},
+        )
+        for n, name in enumerate(["handwritten digits", "twenty-five Gaussians", "adult.data"])
+    ]
+    return combine(studies, Path("out/league"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("make", "step"),
+    [
+        (league, Compare(arms=tuple(LEAGUE[:4]))),
+        pytest.param(
+            lambda: fault_study(curve=swinging, baselines=mixture(1)),
+            Audit(),
+            marks=pytest.mark.thorough,
+        ),
+    ],
+)
+def test_page_one_is_short_and_legible(page_one_only, make, step):
+    results = make()
+    write_report(results, results.path)
+    sizes = []
+
+    def note(text, transformation, text_matrix, _, size):
+        if text.strip():
+            sizes.append(size * math.hypot(*transformation[:2]) * math.hypot(*text_matrix[:2]))
+
+    page, _ = pypdf.PdfReader(results.report).pages  # The second is the empty appendix.
+    assert 150 < len(page.extract_text(visitor_text=note).split()) <= 300
+    assert min(sizes) > 7.99
+    assert next_step(Comparison(results)) == step
+
+
+@pytest.mark.slow
+def test_the_report_the_terminal_a_notebook_and_status_end_alike(page_one_only):
+    results = fake_study({"a": GOOD, "b": BAD}, curve=swinging)
+    assert next_step(Comparison(results)) == Sample(
+        results.path / "runs/2", results.runs["runs/2"].record.data.space, "a"
+    )
+    ending = (
+        "Use a. Over 5 seeds, it beats b in W1 by 1.0 (95% interval 0.86 to 1.1). {}"
+        "Doubt: The runs of a and b were still improving at their end. Train twice as long: "
+        "lipschitz run study/replay/experiment.gin --out study -b Training.steps=20 "
+        "Next, draw samples from the best model (a): "
+        "lipschitz sample study/runs/2 -n 1000 --out samples.csv"
+    )
+    notebook = html.unescape(re.sub("<[^>]*>", " ", lipschitz.load("study")._repr_html_()))
+    for text in (cli("report", "study").stdout, cli("status", "study").stdout, notebook):
+        assert " ".join(text.split()).endswith(ending.format(""))
+    for part in ending.split("{}"):
+        assert part in pdf_pages(results.report)[0]
