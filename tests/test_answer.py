@@ -301,7 +301,7 @@ def test_the_report_the_terminal_a_notebook_and_status_end_alike(page_one_only):
         "Use a. Over 5 seeds, it beats b in W1 by 1.0 (95% interval 0.86 to 1.1). {}"
         "Doubt: The runs of a and b were still improving at their end. Train twice as long: "
         "lipschitz run study/replay/experiment.gin --out study -b Training.steps=20 "
-        "Next, draw samples from the best model (a): "
+        "Next, draw samples from a: "
         "lipschitz sample study/runs/2 -n 1000 --out samples.csv"
     )
     notebook = html.unescape(re.sub("<[^>]*>", " ", lipschitz.load("study")._repr_html_()))

@@ -1,6 +1,7 @@
 """`sample` and `export` take the model of a study that is best on the validation split."""
 
 import dataclasses
+import shlex
 import shutil
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from helpers import cli, run
 
 import lipschitz
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.next_step import shown_run
 from lipschitz.analysis.tuned_elsewhere import other_data
 from lipschitz.evaluation import mixture_search
 from lipschitz.reporting import report
+from lipschitz.reporting.chapters import best_samples
+from lipschitz.reporting.conclusion import conclusion
 from lipschitz.store import baselines
 from lipschitz.workers import pool
 
@@ -45,6 +49,18 @@ def trained(tmp_path_factory):
 def study(trained):
     shutil.copytree(trained, ".", dirs_exist_ok=True)
     return lipschitz.load("study")
+
+
+def test_a_report_shows_the_best_network_and_leads_on_to_the_best_model(study):
+    found = Comparison(study)
+    scores = {name: run.validation_score for name, run in study.runs.items()}
+    assert shown_run(found, "") == min(scores, key=scores.get)
+    set_baselines(study, validation=-1)
+    step = conclusion(Comparison(study)).next_step
+    assert step.text == "Next, draw samples from the best model (Gaussian mixture):"
+    assert "Using Gaussian mixture" in cli(*shlex.split(step.command)[1:]).stdout
+    assert len(pd.read_csv("samples.csv")) == 1000
+    assert set(best_samples.figure(found).data["column"]) == {"low", "high"}
 
 
 def set_baselines(study, validation, **values):

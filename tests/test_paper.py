@@ -147,6 +147,7 @@ def test_a_table_has_the_measures_and_arms_that_are_asked_for_and_each_measure_i
         ({"best": FINALS["best"], "close": FINALS["close"]}, None, []),
         ({"a": [1.0], "b": [2.0]}, None, []),
         (FINALS, None, ["best", "close"]),
+        (FINALS, "close", ["best", "close"]),
         (FINALS | {"mine": [9.0, 9.1, 9.4, 9.2, 9.3]}, "mine", ["best", "close"]),
     ],
 )

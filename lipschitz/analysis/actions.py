@@ -33,6 +33,7 @@ class Sample:
     folder: Path
     space: Space
     model: str
+    is_best: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

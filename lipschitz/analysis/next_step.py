@@ -21,6 +21,11 @@ def shown_run(study: Comparison, condition: str) -> str | None:
     return next((typical[arm]["run"] for arm in honest), None)
 
 
+def has_validation(study: Comparison) -> bool:
+    """Whether `shown_run` can go by the validation split."""
+    return any(model.run for model in best.ranked_models(study))
+
+
 def next_step(study: Comparison) -> Action:
     """Returns what most readers will want to do."""
     for doubt in doubts.doubts(study):
@@ -48,6 +53,6 @@ def _sample(study: Comparison) -> Sample | None:
     model = best.best_model(study)
     # A report that joins studies is no study's folder, so there a run has to be named.
     is_own_folder = source(study).folder.resolve() == study.results.path.resolve()
-    if model and is_own_folder and any(x.run for x in best.ranked_models(study)):
-        return Sample(study.results.path, data.space, model.name)
+    if model and is_own_folder and has_validation(study):
+        return Sample(study.results.path, data.space, model.name, is_best=True)
     return Sample(study.results.path / run, data.space, study.results.runs[run].planned.arm)

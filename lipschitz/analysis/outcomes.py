@@ -59,13 +59,14 @@ def standouts(study: Comparison, condition: str, key: str | None = None) -> tupl
     """Returns the arms that beat another and are beaten by none, by default on the study's measure.
 
     A study with a focus plans no test between its other arms. They are tested here all the same,
-    or a poor arm would stand out for beating a poorer focus.
+    or the focus would stand out alone among its equals, and a poor arm for beating a poorer focus.
     """
     key = key or study.key
     planned = pairs.verdicts_on(study, key, study.manifest.focus).within(condition)
     every = pairs.verdicts_on(study, key, None).within(condition)
-    leaders = {pair.leader for pair in planned if pair.decided}
-    beaten = {pair.other for pair in (*planned, *every) if pair.decided}
+    decided = [pair for pair in (*planned, *every) if pair.decided]
+    leaders = {pair.leader for pair in decided}
+    beaten = {pair.other for pair in decided}
     return tuple(arm for arm in study.ranking(condition) if arm in leaders - beaten)
 
 

@@ -47,8 +47,10 @@ def purpose(action: Action) -> str:
     match action:
         case Rerun():
             return "run the study again"
-        case Sample():
+        case Sample(is_best=True):
             return f"draw samples from the best model ({action.model})"
+        case Sample():
+            return f"draw samples from {action.model}"
         case Watch():
             return "wait, and look again"
         case Compare():

@@ -45,8 +45,8 @@ def _pronouns(study: Comparison, arms: Sequence[str]) -> _Pronouns:
     if len(arms) == 1:
         return _Pronouns("it beats", "it", "it", "It is not")
     if len(arms) == 2:
-        return _Pronouns("both beat", "both", "one of them", "Neither is")
-    return _Pronouns("each beats", "them all", "one of them", "None is")
+        return _Pronouns("both beat", "both", "at least one", "Neither is")
+    return _Pronouns("each beats", "them all", "at least one", "None is")
 
 
 def sentences(study: Comparison) -> list[str]:
@@ -129,7 +129,7 @@ def _with_settings(study: Comparison, arms: Sequence[str]) -> str:
     if len(distinct) == 1:
         return f"{names} ({'each with ' if arms[1:] else ''}{distinct.pop()})"
     if len(arms) > _MOST_SETTINGS or any(len(own) > 1 for own in texts.values()):
-        return f"{names} (settings in Table 2)"
+        return f"{names} (settings in the report's Table 2)"
     return listing((f"{arm} ({text})" if text else arm for arm, (text,) in texts.items()), "or")
 
 
@@ -243,8 +243,8 @@ def _standing_of_focus(study: Comparison, found: Focus) -> str:
         rival = _with_settings(study, [found.rival])
         return f"The arm {found.arm} is {standing}{_cost(found)}, so use {rival}."
     advice = "use it"
-    if found.level_with or found.equivalent_to:
-        advice = "there is no case for it yet"
+    if equals := (*found.level_with, *found.equivalent_to):
+        advice = f"there is no case yet for it in place of {equals[0]}"
     return f"The arm {_with_settings(study, [found.arm])} is {standing}{_cost(found)}, so {advice}."
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from lipschitz.analysis import answer
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
-from lipschitz.analysis.next_step import shown_run
+from lipschitz.analysis.next_step import has_validation, shown_run
 from lipschitz.reporting import rows
 from lipschitz.reporting.chapters import columns, real_data
 from lipschitz.reporting.chapters.samples import pixels
@@ -40,12 +40,13 @@ def figure(study: Comparison) -> Figure | None:
         tables += panels
         if run.space.kind == "image":
             shapes |= {table["panel"].iloc[0]: run.space.network_shape for table in panels}
+    kind = "best network" if has_validation(study) else "first arm's median run"
     if len(saved) > 1:
-        caption = "Samples of each best network"
+        caption = f"Samples of each {kind}"
     else:
         ((condition, run),) = saved.items()
         where = f", {study.title(condition)}" if len(conditions) > 1 else ""
-        caption = f"Samples of the best network ({run.title}{where})"
+        caption = f"Samples of the {kind} ({run.title}{where})"
     if any(run.space.kind != "image" for run in saved.values()):
         caption += ", with real data in grey"
     draw = functools.partial(page_one.best_samples, arms=study.arms, shapes=shapes)
