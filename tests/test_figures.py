@@ -78,7 +78,7 @@ def test_an_unfinished_study_shows_its_runs_as_far_as_they_have_got(page_one_onl
     write_report(load("study"), Path("study"))
     listed = Path("study/report.html").read_text().split("<tr data-run=")[1:]
     assert ["<td>unfinished</td>" in row for row in listed] == [True, True]
-    assert ["9.00 at step 0, 1.00 at 10" in row for row in listed] == [True, False]
+    assert ["1.00 at step 10" in row for row in listed] == [True, False]
 
 
 def test_a_page_of_the_users_is_left_alone_and_our_own_is_replaced(page_one_only):

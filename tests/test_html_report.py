@@ -186,20 +186,21 @@ def test_a_table_sorts_by_number_and_by_text(page):
         return shown(page, f"#run-list td:nth-child({place})")
 
     buttons = page.find_elements(By.CSS_SELECTOR, "#run-list th button")
-    scores = sorted(column(len(buttons)), key=float)
-    buttons[-1].send_keys(Keys.ENTER)
-    assert column(len(buttons)) == scores
-    buttons[-1].send_keys(Keys.ENTER)
-    assert column(len(buttons)) == scores[::-1]
-    buttons[1].click()
-    assert column(2) == sorted(column(2))
+    scores = sorted(column(3), key=float)
+    buttons[2].send_keys(Keys.ENTER)
+    assert column(3) == scores
+    buttons[2].send_keys(Keys.ENTER)
+    assert column(3) == scores[::-1]
+    assert column(4) != sorted(column(4))
+    buttons[3].click()
+    assert column(4) == sorted(column(4))
 
 
 def test_a_run_shows_its_curves_under_the_pointer_and_by_keyboard(page):
     tip = find(page, "#tip")
     assert not tip.is_displayed()
     point_at(page, find(page, "#run-list tbody tr"))
-    assert tip.text.startswith(f"{SCRIPT}, seed 0\nW1\n110 at step 0, 100 at 10")
+    assert tip.text.startswith(f"{SCRIPT}, seed 0\nW1\n110 at step 0,\n100 at step 10")
     assert len(shown(page, "#figure-quality .lit")) == 1
 
     point_at(page, find(page, "#figure-tuning [data-name]"))

@@ -43,6 +43,7 @@ _MARKERS = "osD^vP<>ph*d"
 _SETTINGS: dict[str, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 8,
+    "axes.titley": 1.0,  # Matplotlib would measure every tick again to place each title.
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -34,11 +34,11 @@ def chapter(study: Comparison) -> Iterator[Block]:
         {
             "Arm": results["arm"],
             "Condition": results["condition"].map(study.title),
-            "Phase": results["phase"],
             "Seed": results["seed"],
+            study.measure.label: results[study.key].astype(float),
+            "Phase": results["phase"],
             "Status": results["status"].replace("interrupted", "unfinished"),
             "Steps": results["steps"],
-            study.measure.label: results[study.key].astype(float),
         }
     )
     caption = (

@@ -25,6 +25,8 @@ def grid(
     shown = data["panel"].unique()
     width = min(0.6 + 2.6 * len(shown), style.WIDTH)
     figure = style.canvas(min(0.8 + len(labels), 8), width)
+    # These figures have the most panels, and this engine measures each of them once, not twice.
+    figure.set_layout_engine("tight", pad=0.4)
     sharing: Any = "row" if shares_scale else "none"
     axes = figure.subplots(len(labels), len(shown), squeeze=False, sharex="col", sharey=sharing)
     cells = dict(marks.each(data, ["quantity", "panel"]))
@@ -36,6 +38,7 @@ def grid(
             else:
                 marks.seed_curves(panel, own, arms)
                 marks.levels(panel, own)
+                panel.locator_params(axis="y", nbins=4)
         row[0].set_ylabel(style.wrapped(label, 16))
         if quantity in logarithmic:
             style.logarithmic(*row)

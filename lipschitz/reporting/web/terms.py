@@ -19,7 +19,8 @@ class Terms:
         # Longer terms come first, so that "debiased W1" is not taken for "W1".
         ordered = sorted(enumerate(terms), key=lambda entry: -len(entry[1]))
         groups = (f"(?P<entry{place}>{re.escape(term)})" for place, term in ordered)
-        self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(groups)})s?(?!\w)", re.IGNORECASE)
+        # A word after a dot is part of a setting's name, as in Training.steps.
+        self._pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(groups)})s?(?!\w)", re.IGNORECASE)
         self._marked: set[int] = set()
 
     def begin_chapter(self) -> None:
