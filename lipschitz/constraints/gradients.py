@@ -8,6 +8,11 @@ from lipschitz.constraints.base import Score
 _EPSILON = 1e-12
 
 
+def batch_size(x: tf.Tensor) -> tf.Tensor | int:
+    """Returns the number of examples, which in a user's loop may be known only as it runs."""
+    return tf.shape(x)[0] if x.shape[0] is None else x.shape[0]
+
+
 def input_gradient(critic: Score, x: tf.Tensor) -> tf.Tensor:
     """Returns d critic(x) / dx. An enclosing tape can differentiate the result again."""
     with tf.GradientTape(watch_accessed_variables=False) as tape:

@@ -12,6 +12,8 @@ from lipschitz.errors import InputError
 from lipschitz.training.random_layers import streamed
 from lipschitz.training.settings import Training
 
+Wrap = Callable[[keras.Layer], keras.Layer]
+
 _WITH_ACTIVATION = (layers.Dense, *keras_adapter.PLAIN_CONVOLUTIONS)
 _LONGEST_UNROLLED = 64
 
@@ -30,7 +32,7 @@ def has_local_batch_norm(*models: keras.Model) -> bool:
 def adapt(
     model: keras.Model,
     training: Training,
-    wrap: Callable[[keras.Layer], keras.Layer] = lambda layer: layer,
+    wrap: Wrap = lambda layer: layer,
 ) -> keras.Model:
     """Returns a copy of `model` with the same weights, in which each layer has been wrapped."""
     streams = map(str, itertools.count())
@@ -48,16 +50,43 @@ def adapt(
                 "be synchronised across replicas. Make it a layer of the model itself."
             )
         twin = copy_layer(layer, training.policy, training.aggregation.synchronizes_batch_norm)
-        activation = getattr(twin, "activation", None) if type(twin) in _WITH_ACTIVATION else None
-        if activation in (None, keras.activations.linear):
+        if not _has_activation(twin):
             return wrap(streamed(twin, next(streams)))
-        twin.activation = keras.activations.linear  # so that a constraint meets it as a layer
-        first, second = wrap(twin), wrap(layers.Activation(activation, dtype=training.policy))
-        return lambda x: second(first(x))
+        return _wrap_apart(twin, twin.activation, wrap)
 
     first, *labels = (keras.Input(x.shape[1:], dtype=training.dtype) for x in model.inputs)
     inputs = [first, *labels] if labels else first
     return keras.Model(inputs, rewire(model, inputs, replace), name=model.name)
+
+
+def on_same_weights(model: keras.Model, wrap: Wrap) -> keras.Model:
+    """Returns a model on the very variables of `model`, in which each layer has been wrapped."""
+
+    def replace(layer: keras.Layer) -> Callable:
+        if not _has_activation(layer):
+            return wrap(layer)
+        twin = type(layer).from_config(layer.get_config() | {"activation": None})
+        weights = {weight.name: weight for weight in layer.weights}
+        twin.add_weight = lambda name, **_: weights[name]
+        twin.build_from_config(layer.get_build_config())
+        del twin.add_weight
+        return _wrap_apart(twin, layer.activation, wrap)
+
+    first, *labels = (keras.Input(x.shape[1:], dtype=x.dtype) for x in model.inputs)
+    inputs = [first, *labels] if labels else first
+    return keras.Model(inputs, rewire(model, inputs, replace), name=model.name)
+
+
+def _has_activation(layer: keras.Layer) -> bool:
+    return type(layer) in _WITH_ACTIVATION and layer.activation is not keras.activations.linear
+
+
+def _wrap_apart(twin: keras.Layer, activation: Callable, wrap: Wrap) -> Callable:
+    """Takes the activation out of a layer's copy, so that a constraint meets it as a layer."""
+    twin.activation = keras.activations.linear
+    first = wrap(twin)
+    second = wrap(layers.Activation(activation, dtype=twin.dtype_policy))
+    return lambda x: second(first(x))
 
 
 def copy_layer(layer: keras.Layer, policy: str, synchronized: bool) -> keras.Layer:

@@ -1,10 +1,10 @@
 """A generator and a constrained critic."""
 
 import contextlib
-import copy
+import functools
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -12,19 +12,16 @@ import numpy as np
 import tensorflow as tf
 
 from lipschitz import keras_adapter
-from lipschitz.constraints import aims
-from lipschitz.constraints.base import Constraint, Score
-from lipschitz.constraints.hyperparameters import held_by, move_into_variables
-from lipschitz.constraints.normalization import with_scales
+from lipschitz.constraints.base import Score
 from lipschitz.data.space import Space
-from lipschitz.errors import InputError, defined_at
-from lipschitz.training import branch_logs, categories, state
+from lipschitz.errors import InputError
+from lipschitz.training import branch_logs, categories, constraining, state
 from lipschitz.training.adaptation import adapt
 from lipschitz.training.building import build
 from lipschitz.training.random_layers import drawing_from
 from lipschitz.training.randomness import Draws, stream_number
 from lipschitz.training.settings import Training
-from lipschitz.training.shortcuts import rectified, takes_joined_batches
+from lipschitz.training.shortcuts import takes_joined_batches
 
 
 class Gan:
@@ -43,14 +40,10 @@ class Gan:
     def __init__(self, training: Training, space: Space, seed: int = 0) -> None:
         self.training, self.space, self.shape = training, space, space.network_shape
         self.latent_width = training.latent_size + categories.noise_width(space.one_hot_spans)
-        aims.constant_of(training.constraint)  # which refuses a bad one before anything trains
-        self.constraint = copy.deepcopy(training.constraint)
-        with _recording_variables() as constraint_variables, _seeded(seed, "constraint"):
-            move_into_variables(self.constraint, training.dtype)
-            self.constraint.build()
-        if not callable(wrapped := self.constraint.wrap_critic(abs)):
-            raise _bad_return(self.constraint, "wrap_critic", wrapped, "a function")
-        self.is_wrapped = wrapped is not abs
+        with _seeded(seed, "constraint"):
+            built = constraining.built_copy(training.constraint, training.dtype)
+        self.constraint, constraint_variables = built
+        self.is_wrapped = constraining.wraps_critic(self.constraint)
         # The weights are drawn before the constraint sees a layer, so all arms start alike.
         self.generator: Any = None
         self.averaged: Any = None
@@ -61,9 +54,9 @@ class Gan:
                 if training.generator_average is not None:
                     self.averaged = adapt(generator, training)
         with _seeded(seed, "critic"):
-            self.critic = self._constrained(
-                build(training, "critic", self.shape, space.class_count)
-            )
+            critic = build(training, "critic", self.shape, space.class_count)
+            rebuild = functools.partial(adapt, critic, training)
+            self.critic = constraining.with_layers_of(self.constraint, rebuild)
         self.models = {role: getattr(self, role) for role in training.rates}
         for role, model in self.models.items():
             if not model.trainable_weights:
@@ -73,8 +66,7 @@ class Gan:
                     f"Training.{role}",
                 )
         self.branch_values = branch_logs.new_variable(training.dtype)
-        last = [layer for layer in self.critic.layers if layer.trainable_weights][-1]
-        self._hidden = keras.Model(self.critic.input, last.input)
+        self._hidden = constraining.up_to_last_layer(self.critic)
         self.variables = (
             state.numbered("generator", self.generator.weights if self.generator else [])
             | state.numbered("generator_average", self.averaged.weights if self.averaged else [])
@@ -146,40 +138,6 @@ class Gan:
         """Returns the classes in turn, for a check to which they do not matter."""
         return self.space.one_hot(np.arange(count) % max(self.space.class_count, 1))
 
-    def _constrained(self, critic: keras.Model) -> keras.Model:
-        reached = []
-
-        def wrap(layer: keras.Layer) -> keras.Layer:
-            wrapped = self.constraint.wrap_layer(layer)
-            if not callable(wrapped):
-                raise _bad_return(self.constraint, "wrap_layer", wrapped, "a layer")
-            reached.append(wrapped is not layer)
-            return rectified(wrapped)
-
-        adapted = adapt(critic, self.training, wrap)
-        if _wraps_layers(self.constraint) and not any(reached):
-            raise InputError(
-                f"{type(self.constraint).__name__}.wrap_layer replaced no layer of the critic, "
-                "so the constraint would do nothing. Use a critic with layers that it knows.",
-                "Training.critic",
-            )
-        return with_scales(adapted, self.constraint)
-
-
-def _bad_return(constraint: Constraint, hook: str, value: object, wanted: str) -> InputError:
-    return InputError(
-        f"{defined_at(getattr(constraint, hook))}{type(constraint).__name__}.{hook} returned "
-        f"{value!r}. Return {wanted}, if only the one that it was given.",
-        "Training.constraint",
-    )
-
-
-def _wraps_layers(constraint: Constraint) -> bool:
-    """Whether a constraint, or if it holds others then one of those, overrides `wrap_layer`."""
-    if links := held_by(constraint):
-        return any(map(_wraps_layers, links))
-    return type(constraint).wrap_layer is not Constraint.wrap_layer
-
 
 @contextlib.contextmanager
 def _seeded(seed: int, stream: str) -> Iterator[None]:
@@ -190,16 +148,3 @@ def _seeded(seed: int, stream: str) -> Iterator[None]:
         yield
     finally:
         random.setstate(before)
-
-
-@contextlib.contextmanager
-def _recording_variables() -> Iterator[list[tf.Variable]]:
-    """Collects the variables that the block creates, wherever it keeps them."""
-    created: list[tf.Variable] = []
-
-    def record(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
-        created.append(create(**arguments))
-        return created[-1]
-
-    with tf.variable_creator_scope(record):
-        yield created
