@@ -20,15 +20,30 @@ if TYPE_CHECKING:
     from lipschitz.constraints.base import Constraint as Constraint
     from lipschitz.constraints.base import Step as Step
     from lipschitz.constraints.base import Update as Update
+    from lipschitz.constraints.chain import Chain as Chain
     from lipschitz.constraints.clipping import WeightClipping as WeightClipping
+    from lipschitz.constraints.gradient_normalization import (
+        GradientNormalization as GradientNormalization,
+    )
+    from lipschitz.constraints.penalties import AdaptiveGradientPenalty as AdaptiveGradientPenalty
+    from lipschitz.constraints.penalties import Dragan as Dragan
     from lipschitz.constraints.penalties import GradientPenalty as GradientPenalty
     from lipschitz.constraints.penalties import OneSidedGradientPenalty as OneSidedGradientPenalty
+    from lipschitz.constraints.reparametrized import BjorckGroupSort as BjorckGroupSort
+    from lipschitz.constraints.reparametrized import SpectralNormalization as SpectralNormalization
+    from lipschitz.constraints.zero_centred import R1 as R1
+    from lipschitz.constraints.zero_centred import R1R2 as R1R2
+    from lipschitz.constraints.zero_centred import R2 as R2
     from lipschitz.data.base import DataSource as DataSource
     from lipschitz.errors import InputError as InputError
     from lipschitz.evaluation.bracket.interface import bracket as bracket
     from lipschitz.evaluation.metric import Metric as Metric
     from lipschitz.evaluation.score import score as score
+    from lipschitz.own_loop.constrained import constrain as constrain
+    from lipschitz.training.losses import Hinge as Hinge
     from lipschitz.training.losses import Loss as Loss
+    from lipschitz.training.losses import NonSaturating as NonSaturating
+    from lipschitz.training.losses import Relativistic as Relativistic
     from lipschitz.training.losses import Wasserstein as Wasserstein
 
 _LIGHT = {
@@ -43,9 +58,16 @@ _WITH_TENSORFLOW = {
     **dict.fromkeys(["Constraint", "Step", "Update"], "constraints.base"),
     **dict.fromkeys(["GradientPenalty", "OneSidedGradientPenalty"], "constraints.penalties"),
     "WeightClipping": "constraints.clipping",
+    **dict.fromkeys(["AdaptiveGradientPenalty", "Dragan"], "constraints.penalties"),
+    **dict.fromkeys(["R1", "R1R2", "R2"], "constraints.zero_centred"),
+    **dict.fromkeys(["BjorckGroupSort", "SpectralNormalization"], "constraints.reparametrized"),
+    "GradientNormalization": "constraints.gradient_normalization",
+    "Chain": "constraints.chain",
+    "constrain": "own_loop.constrained",
     "bracket": "evaluation.bracket.interface",
     "check_constraint": "checks.own_constraint",
     **dict.fromkeys(["Loss", "Wasserstein"], "training.losses"),
+    **dict.fromkeys(["Hinge", "NonSaturating", "Relativistic"], "training.losses"),
 }
 __all__ = sorted(_LIGHT | _WITH_TENSORFLOW)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import layers
 
 PLAIN_CONVOLUTIONS = (layers.Conv1D, layers.Conv2D, layers.Conv3D)
@@ -67,9 +68,25 @@ def stop_summing_gradients(optimizer: keras.Optimizer) -> None:
     optimizer._all_reduce_sum_gradients = list
 
 
+def clipped_by(optimizer: keras.Optimizer, gradients: list) -> list:
+    """Returns one replica's gradients as an optimizer clips them, before it sums them."""
+    return optimizer._clip_gradients(gradients)
+
+
+def count_update(optimizer: keras.Optimizer) -> None:
+    """Adds one to the calling replica's count of an optimizer's updates, and waits for no other."""
+    count = backend_variable(optimizer._iterations)
+    tf.raw_ops.AssignAddVariableOp(resource=count.handle, value=tf.ones([], count.dtype))
+
+
 def optimized_variables(optimizer: keras.Optimizer) -> list[keras.Variable]:
     """Returns the variables that an optimizer was built for."""
     return optimizer._trainable_variables
+
+
+def as_frozen_weight(variable: tf.Variable) -> keras.Variable:
+    """Wraps that very variable in a Keras one, which a model saves but never trains."""
+    return keras.Variable(variable, trainable=False)
 
 
 def backend_variable(weight: Any) -> Any:

@@ -68,6 +68,28 @@ def test_stop_summing_gradients():
     assert weight.numpy() == -1
 
 
+def test_clipped_by():
+    optimizer = keras.optimizers.SGD(global_clipnorm=1.0)
+    clipped = keras_adapter.clipped_by(optimizer, [tf.constant([3.0]), tf.constant([4.0])])
+    np.testing.assert_allclose(clipped, [[0.6], [0.8]], rtol=1e-6)
+
+
+def test_count_update():
+    strategy = strategy_for(Devices("cpu", 2))
+    with strategy.scope():
+        optimizer = keras.optimizers.SGD()
+    strategy.run(lambda: keras_adapter.count_update(optimizer))
+    counts = strategy.experimental_local_results(optimizer.iterations.value)
+    assert [count.numpy() for count in counts] == [1, 1]
+
+
+def test_as_frozen_weight():
+    variable = tf.Variable(1.0)
+    weight = keras_adapter.as_frozen_weight(variable)
+    weight.assign(2.0)
+    assert (variable.numpy(), weight.trainable) == (2, False)
+
+
 def test_optimized_variables():
     weight, optimizer = keras.Variable(0.0), keras.optimizers.SGD(1.0)
     optimizer.build([weight])

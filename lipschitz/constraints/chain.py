@@ -10,7 +10,19 @@ from lipschitz.constraints.base import Constraint, Score, Step, Update
 
 
 class Chain(Constraint):
-    """Calls each hook of each constraint in turn, and adds the penalties up."""
+    """Calls each hook of each constraint in turn, and adds the penalties up.
+
+    Args:
+        constraints: In the order in which their hooks are called.
+
+    Example:
+        >>> import lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, Chain([lipschitz.R1(1), lipschitz.Dragan(1)]))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        3.0
+    """
 
     def __init__(self, constraints: Sequence[Constraint]) -> None:
         self.constraints = list(constraints)

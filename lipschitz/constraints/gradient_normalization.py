@@ -12,6 +12,14 @@ class GradientNormalization(Normalization, Constraint):
 
     Args:
         scale: The Lipschitz constant that it aims at. The scores lie within that distance of 0.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, GradientNormalization())
+        >>> round(float(critic(tf.ones([1, 1]))[0]), 3)
+        0.5
     """
 
     published_loss = "Hinge"

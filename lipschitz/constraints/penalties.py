@@ -63,6 +63,17 @@ class Dragan(Constraint):
     """weight * (|grad f| - 1)^2 at real + std(real) U[-1/2, 1/2] (Kodali et al. 2017).
 
     The noise is as in compare_gan.
+
+    Args:
+        weight: The penalty's factor; lambda in the paper.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, Dragan(weight=10))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        10.0
     """
 
     published_loss = "NonSaturating"
@@ -81,6 +92,22 @@ class AdaptiveGradientPenalty(Constraint):
 
     After each update the weight is multiplied by exp(rate * (violation / target - 1)), where the
     bracket is held within [-1, 1]. So it rises while the violation is above the target.
+
+    Args:
+        target: The mean violation to aim at.
+        initial_weight: The weight before the first update.
+        rate: The most by which the weight's logarithm changes in an update.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, AdaptiveGradientPenalty(rate=0.1))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        10.0
+        >>> critic.after_update()
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        11.052
     """
 
     def __init__(

@@ -103,6 +103,14 @@ class SpectralNormalization(LayerwiseNormalization, Constraint):
     Args:
         scale: Multiplies the score, and so is the Lipschitz constant that it aims at. At 1, the
             scores of nearby examples may never come as far apart as a hinge loss's margin.
+
+    Example:
+        >>> import lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, SpectralNormalization(scale=3))
+        >>> round(float(critic(tf.ones([1, 1]))[0]), 3)
+        3.0
     """
 
     published_loss = "Hinge"
@@ -195,6 +203,14 @@ class BjorckGroupSort(LayerwiseNormalization, Constraint):
             update. That is several times as fast, and is another optimisation: the optimizer moves
             the orthonormal kernel itself.
         scale: Multiplies the score, and so is the Lipschitz constant that it aims at.
+
+    Example:
+        >>> import lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, BjorckGroupSort())
+        >>> round(float(critic(tf.ones([1, 1]))[0]), 3)
+        1.0
     """
 
     def __init__(

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from lipschitz.constraints.base import Constraint, Step
+from lipschitz.constraints.gradients import batch_size
 from lipschitz.errors import require_at_least
 
 _WEIGHTS = (0.003, 10, "log")
@@ -13,6 +14,18 @@ class R1(Constraint):
 
     With `every` above 1 it is lazy (Karras et al. 2020): computed at every so many updates, with
     the weight multiplied to match.
+
+    Args:
+        weight: The penalty's factor; gamma in the paper.
+        every: The number of critic updates from one penalty to the next.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, R1(weight=10))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        20.0
     """
 
     lipschitz_constant = None
@@ -30,7 +43,7 @@ class R1(Constraint):
 
         if self.every == 1:
             return due()
-        nothing = tf.zeros(step.real.shape[:1], step.real.dtype)
+        nothing = tf.zeros([batch_size(step.real)], step.real.dtype)
         return tf.cond(step.iteration % self.every == 0, due, lambda: nothing)
 
     def _points(self, step: Step) -> tf.Tensor:
@@ -38,14 +51,38 @@ class R1(Constraint):
 
 
 class R2(R1):
-    """The same at generated examples."""
+    """weight / 2 * |grad f|^2 at generated examples. Its arguments are those of `R1`.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, R2(weight=10, every=4))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        80.0
+        >>> critic.after_update()
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        0.0
+    """
 
     def _points(self, step: Step) -> tf.Tensor:
         return step.fake
 
 
 class R1R2(Constraint):
-    """weight / 2 * (|grad f(real)|^2 + |grad f(fake)|^2), as in R3GAN (Huang et al. 2024)."""
+    """weight / 2 * (|grad f(real)|^2 + |grad f(fake)|^2), as in R3GAN (Huang et al. 2024).
+
+    Args:
+        weight: The penalty's factor; gamma in the paper.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, R1R2(weight=10))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        40.0
+    """
 
     lipschitz_constant = None
     published_loss = "Relativistic"

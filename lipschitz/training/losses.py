@@ -50,14 +50,24 @@ class Wasserstein(Loss):
 
 
 class Hinge(Loss):
-    """The critic gains nothing beyond a margin of 1 (Lim and Ye 2017)."""
+    """The critic gains nothing beyond a margin of 1 (Lim and Ye 2017).
+
+    Example:
+        >>> Hinge().critic(real=tf.constant([3.0]), fake=tf.constant([1.0])).numpy().tolist()
+        [2.0]
+    """
 
     def critic(self, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
         return tf.nn.relu(1 - real) + tf.nn.relu(1 + fake)
 
 
 class NonSaturating(Loss):
-    """The scores are logits, and the generator minimises -log D(fake) (Goodfellow et al. 2014)."""
+    """The scores are logits, and the generator minimises -log D(fake) (Goodfellow et al. 2014).
+
+    Example:
+        >>> round(float(NonSaturating().generator(tf.constant(0.0))), 3)  # log 2
+        0.693
+    """
 
     def critic(self, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
         return tf.nn.softplus(-real) + tf.nn.softplus(fake)
@@ -67,7 +77,12 @@ class NonSaturating(Loss):
 
 
 class Relativistic(Loss):
-    """Each network wants its side of a pair to score higher (Jolicoeur-Martineau 2019)."""
+    """Each network wants its side of a pair to score higher (Jolicoeur-Martineau 2019).
+
+    Example:
+        >>> round(float(Relativistic().critic(real=tf.constant(5.0), fake=tf.constant(5.0))), 3)
+        0.693
+    """
 
     def critic(self, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
         return tf.nn.softplus(fake - real)

@@ -1,0 +1,1 @@
+"""Constraints in a training loop that is not this package's."""
