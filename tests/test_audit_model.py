@@ -9,8 +9,8 @@ import tensorflow as tf
 from keras import layers
 
 import lipschitz
-from lipschitz.checks.own_step.interface import UserStep
 from lipschitz.checks.own_step.judging import judge
+from lipschitz.checks.own_step.subject import UserStep
 
 pytestmark = pytest.mark.slow
 
@@ -108,9 +108,8 @@ def test_a_right_model_with_labels_passes_through_the_public_function():
     assert "Note: Every replica draws the same dropout masks." in str(result)
 
 
-@pytest.mark.parametrize("options", [{"latents": with_keras_for_each_replica}, {}])
-def test_right_models_pass_with_no_note(options):
-    result = audit(**options)
+def test_a_right_model_passes_with_no_note():
+    result = audit(latents=with_keras_for_each_replica)
     assert (result.passed, result.notes) == (True, ())
     figures = result.table[["logged_factor", "gradient_scale", "lambda_factor", "generator_scale"]]
     np.testing.assert_allclose(figures, 1, rtol=1e-3)

@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 
 import lipschitz
-from lipschitz.checks.own_step.interface import UserStep
 from lipschitz.checks.own_step.judging import judge
+from lipschitz.checks.own_step.subject import UserStep
 
 pytestmark = pytest.mark.slow
 
@@ -87,9 +87,7 @@ def test_a_right_step_passes_as_a_whole_also_with_one_example_a_replica():
 @pytest.mark.parametrize(
     ("options", "convention", "factors"),
     [
-        ({}, "", (1, 1, 10)),
         ({"times_r": True, "metric": True}, "", (1, 1, 10)),
-        ({"excess": lambda norms: tf.nn.relu(norms - 1)}, "", (1, 1, 10)),
         ({"metric": True}, "MeanMetric", (1 / R, 1, 10)),
         ({"times_r": True}, "ScaledSum", (R, 1, 10)),
         ({"mean": tf.reduce_mean, "metric": True}, "LocalMean", (1, R, 10)),

@@ -6,64 +6,20 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from lipschitz.checks.diagnosis import Cause
+from lipschitz.checks.own_step.outcome import StepAudit
+from lipschitz.checks.own_step.subject import UserStep
 from lipschitz.checks.process import with_cpu_replicas
 from lipschitz.errors import InputError
-from lipschitz.text import count
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class StepAudit:
-    """The outcome of an audit. Printing it gives the table, and each fault with its fix.
-
-    Attributes:
-        table: A row for each number of replicas: `logged_factor`, `gradient_scale`,
-            `gradient_cosine`, `lambda_factor`, `effective_lambda`, `generator_scale`, `passed`, and
-            the `convention`, `problem` and `fix` of its faults, joined if there are several.
-        faults: Those on the most replicas that have any, each with those three attributes.
-        notes: What is no fault, but worth knowing.
-    """
-
-    table: pd.DataFrame
-    faults: tuple[Cause, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def passed(self) -> bool:
-        """Whether the step is right on every number of replicas."""
-        return bool(self.table["passed"].all())
-
-    def __repr__(self) -> str:
-        numbers = self.table.drop(columns=["convention", "problem", "fix"])
-        lines = [numbers.to_string(index=False, float_format="{:.4g}".format, na_rep="-")]
-        lines += [f"Note: {note}" for note in self.notes]
-        if self.passed:
-            lines.append("The step computes the same on any of these numbers of replicas.")
-        for fault in self.faults:
-            replicas = count(self.table.loc[~self.table["passed"], "replicas"].max(), "replica")
-            name = f" ({fault.convention})" if fault.convention else ""
-            lines += [f"On {replicas}, {fault.problem}{name}.", f"Fix: {fault.fix}"]
-        return "\n".join(lines)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class UserStep:
-    """The arguments of `audit_step`. With no `step`, what `build` returns has a `train_step`."""
-
-    build: Callable[[], Any]
-    real: Any
-    step: Callable[..., Any] | None = None
-    latent_size: int | None = None
-    logged: Callable[[Any], Any] | None = None
-    reduce: str = "sum"
 
 
 def audit_model(
     build: Callable[[], Any], real: Any, *, replicas: Sequence[int] = (1, 2, 4, 8)
 ) -> StepAudit:
-    """Runs a Keras model's own `train_step`, unchanged, on one and on several CPU replicas.
+    """Checks that a Keras model's own `train_step` is a right WGAN, on one CPU replica and several.
+
+    It checks the signs of the losses, the penalty and where that is taken, and any clipping. It
+    then compares the replicas with one. What it does not recognise, it lists as not checked.
 
     The step may draw its own latents, interpolation weights and dropout, and make several updates.
     It runs in a new process, and its gradients are recorded and not applied.
@@ -75,7 +31,8 @@ def audit_model(
         replicas: The numbers of replicas to try, beside one. Each must divide the batch.
 
     Returns:
-        An object whose `passed` is the outcome, and which prints every fault with its fix.
+        An object whose `passed` is the outcome. It has `faults`, `notes`, `checked` and
+        `not_checked`, and prints them all, each fault with its fix.
 
     Example:
         >>> import keras, tensorflow as tf
@@ -108,7 +65,7 @@ def audit_step(
     logged: Callable[[Any], Any] | None = None,
     reduce: Literal["sum", "mean"] = "sum",
 ) -> StepAudit:
-    """Runs your own WGAN training step on one and on several CPU replicas, and compares.
+    """Makes the checks of `audit_model` on a training step that is a function of your own.
 
     It runs in a new process, so this one's TensorFlow is left as it is. The gradients that the step
     hands to a Keras optimizer are recorded, and not applied.
