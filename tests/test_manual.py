@@ -8,15 +8,18 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, write
+from helpers import advanced, cli, trainer, weights, write
 
 import lipschitz
 from lipschitz import shipped_files
 from lipschitz.checks import conformance
 from lipschitz.config import catalogue
 from lipschitz.config.syntax import plain
+from lipschitz.data.scaling import as_dataset
+from lipschitz.training import validation
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -35,6 +38,31 @@ def run_command(line):
     done = cli(*words[1:])
     assert done.returncode == 0, done
     print(done.stdout)
+
+
+def classes_in(code):
+    return re.findall(r"^class (\w+)", code, re.MULTILINE)
+
+
+def use(kind, code):
+    """Trains with a class of the manual, unless its own block of code uses it."""
+    if issubclass(kind, lipschitz.Metric):
+        assert np.isfinite(kind()(*np.random.RandomState(0).normal(size=(2, 8, 2))))
+        return
+    if issubclass(kind, lipschitz.Constraint):
+        run = trainer(kind())
+    elif issubclass(kind, lipschitz.Loss):
+        run = trainer(lipschitz.Constraint(), loss=kind())
+    elif issubclass(kind, lipschitz.DataSource):
+        run = trainer(lipschitz.Constraint(), dataset=as_dataset(kind()))
+    else:
+        assert len(re.findall(rf"\b{kind.__name__}\b", code)) > 1, f"Nothing uses {kind}."
+        return
+    validation.preflight(run)
+    before = weights(run)
+    advanced(run, 3)
+    assert run.divergence() is None
+    assert (weights(run) != before).any()
 
 
 @pytest.fixture
@@ -57,8 +85,13 @@ def test_the_page_works_as_written(
             continue
         if note.startswith("file="):
             write(note.removeprefix("file="), text)
+            others = " ".join(other for _, _, other in blocks(page) if other != text)
+            assert all(f"{name}(" in others for name in classes_in(text)), note
         elif language == "python":
-            exec(text, {"__name__": "__main__"})
+            names = {"__name__": "__main__"}
+            exec(text, names)
+            for name in classes_in(text):
+                use(names[name], text)
         elif language == "sh":
             for line in text.splitlines():
                 run_command(line)
