@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
@@ -16,6 +17,7 @@ _COPY_RATIO = 1 / 3
 _MOST_SETS = 3  # of training examples, over which the closeness is averaged
 _SHARE_OF_THE_WAY = 0.8
 _DEVIATIONS = 2.5
+_FEW_COLUMNS = 8  # up to which a tree finds neighbours sooner than all the distances do
 
 
 def nearest(examples: np.ndarray, train: Split) -> tuple[np.ndarray, np.ndarray]:
@@ -35,8 +37,8 @@ def copy_share(examples: np.ndarray, train: Split | np.ndarray) -> float:
     queries = as_rows(examples)
     two_nearest = np.full((len(queries), 2), np.inf)
     for _, block in _blocks(train, examples.shape[1:]):
-        search = NearestNeighbors(n_neighbors=min(2, len(block))).fit(as_rows(block))
-        two_nearest = np.sort(np.hstack([two_nearest, search.kneighbors(queries)[0]]))[:, :2]
+        distances = _to_two_nearest(queries, as_rows(block))
+        two_nearest = np.sort(np.hstack([two_nearest, distances]))[:, :2]
     first, second = two_nearest.T
     return float((first <= _COPY_RATIO * second + tie_for(as_rows(block))).mean())
 
@@ -81,11 +83,25 @@ def _nearest_among(
     for first in range(0, count, step):
         block = examples[start + first : start + min(first + step, count)]
         block = block.reshape(len(block), -1).astype(queries.dtype)
-        found, gaps = pairwise_distances_argmin_min(queries, block)
+        if block.shape[1] <= _FEW_COLUMNS:
+            gaps, found = _tree(block).query(queries)
+        else:
+            found, gaps = pairwise_distances_argmin_min(queries, block)
         is_closer = gaps < distances
         places[is_closer] = first + found[is_closer]
         distances[is_closer] = gaps[is_closer]
     return places, distances
+
+
+def _to_two_nearest(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    if rows.shape[1] <= _FEW_COLUMNS:
+        return _tree(rows).query(queries, 2)[0]
+    return NearestNeighbors(n_neighbors=min(2, len(rows))).fit(rows).kneighbors(queries)[0]
+
+
+def _tree(rows: np.ndarray) -> KDTree:
+    """It serves one search, so it is built quickly, and not well."""
+    return KDTree(rows, leafsize=64, balanced_tree=False, compact_nodes=False)
 
 
 def _without_repeats(train: Split | np.ndarray) -> Split | np.ndarray:
