@@ -45,6 +45,18 @@ def snapshot(networks: Networks, count: int) -> dict[str, np.ndarray]:
     return arrays | _samples(networks, count) if gan.generator else arrays
 
 
+def approximate_bytes(task: Task) -> int:
+    """Returns about the size of a snapshot, which is mostly that of its samples and surfaces."""
+    space = task.dataset.space
+    arrays = summary.summarise(real_examples(task, 0, "test"), space)
+    size = sum(array.nbytes for array in arrays.values())
+    if space.is_plane:
+        size += 2 * 4 * _GRID**2
+    if isinstance(task, Generation):
+        size += 8 * _kept(space) * math.prod(space.shape)
+    return size
+
+
 def real_examples(task: Task, seed: int, split: str) -> np.ndarray:
     """Returns the real examples that a report describes, in the data's own units."""
     dataset = task.dataset

@@ -33,6 +33,11 @@ def keep(folder: RunFolder, networks: Networks, training: Training, step: int) -
     folder.write_frames(earlier | {step: samples})
 
 
+def approximate_bytes(space: Space, intervals: int) -> int:
+    """Returns about what the frames of a run take, which has so many intervals of evaluation."""
+    return 8 * (min(intervals, _MOST_INTERVALS) + 1) * _count(space) * math.prod(space.shape)
+
+
 def _count(space: Space) -> int:
     fitting = _VALUES_A_FRAME // math.prod(space.shape)
     if space.kind == "image":
