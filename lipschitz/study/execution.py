@@ -1,9 +1,11 @@
 """Runs a study: the tuning runs, then the confirming ones, reusing all that the folder holds."""
 
+import concurrent.futures as futures
 import functools
 import itertools
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from lipschitz import stopping
 from lipschitz.errors import Stopped, StudyError, ends_the_study
@@ -13,7 +15,7 @@ from lipschitz.study.progress import StudyProgress
 from lipschitz.terminal import say, shown
 from lipschitz.text import count, listing
 from lipschitz.workers import machine, tasks
-from lipschitz.workers.job import Job
+from lipschitz.workers.job import BaselineJob, Job
 from lipschitz.workers.pool import Workers
 
 _SAVING_SECONDS = 600  # that runs get to save themselves, before they are taken for stuck
@@ -33,51 +35,43 @@ class Execution:
         self._progress = StudyProgress(plan.experiment.study.select_by)
         self._progress.expect(plan.lengths(), plan.tuning.steps_to_come())
         self._deadline, self._running = deadline, list[Job]()
+        self._notices: set[str] = set()
         self.stopping = False
         self.signal: int | None = None
 
     def run(self) -> None:
-        """Scores the baselines, tunes, and then confirms what tuning chose."""
+        """Tunes, confirms what tuning chose, and scores the baselines.
+
+        The baselines are short jobs, and so fill the time in which workers would wait for the last
+        runs. Under a time limit they come first, so that an unfinished study has them too.
+        """
         plan, runs = self._plan, len(self._plan.lengths())
         workers = min(self._workers.count(), runs)
         say(f"{count(runs, 'run')} on {count(workers, 'worker')}, into {plan.folder.path}")
         try:
             with stopping.handling_signals(self._hear), shown(self._progress.bar):
                 plan.save()
-                self._score_baselines()
+                baselines = self._baseline_work()
+                if math.isfinite(self._deadline):
+                    self._finish([], baselines)
+                    baselines = []
                 self._tune()
                 confirming = plan.save()
                 self._progress.expect(plan.lengths())
                 self._announce_reuse(confirming)
-                self._finish(confirming)
+                self._finish(confirming, baselines)
         except Stopped:
             say(f"Stopped at once. {self._unsaved()}")
             raise
 
-    def _score_baselines(self) -> None:
-        """While the mixture is tuned, the other workers go ahead with the other baselines."""
-        self._watch([])
+    def _baseline_work(self) -> list[tasks.Work]:
+        """Returns what is left of the baselines. The mixtures come last, as they await a search."""
         plan = self._plan
-        due = [job for job in plan.baselines() if not job.is_done]
-        tune = functools.partial(tasks.tune_mixture, select_by=plan.experiment.study.select_by)
-        score = functools.partial(tasks.score_baseline, select_by=plan.experiment.study.select_by)
-        first: list[tasks.BaselineWork] = [(tune, job) for job in plan.mixture_searches()]
-        first += [(score, job) for job in due if job.name != MIXTURE]
-        then = [(score, job) for job in due if job.name == MIXTURE]
-        for notice in dict.fromkeys(
-            [*self._baseline_notices(first), *self._baseline_notices(then)]
-        ):
-            say(f"Note: {notice}")
-
-    def _baseline_notices(self, work: Sequence[tasks.BaselineWork]) -> Iterator[str]:
-        queue = itertools.takewhile(lambda _: not self.stopping, work)
-        for (_, job), future in self._workers.each(tasks.do, queue, lambda _: self._watch([])):
-            if not (error := future.exception()):
-                yield from future.result()
-            elif ends_the_study(error):
-                raise error
-            else:
-                yield f"the baseline {job.name} failed: {error}"
+        select_by = plan.experiment.study.select_by
+        tune = functools.partial(tasks.tune_mixture, select_by=select_by)
+        score = functools.partial(tasks.score_baseline, select_by=select_by)
+        due = sorted((x for x in plan.baselines() if not x.is_done), key=_is_mixture)
+        return [(tune, job) for job in plan.mixture_searches()] + [(score, job) for job in due]
 
     def _tune(self) -> None:
         tuning = self._plan.tuning
@@ -97,25 +91,50 @@ class Execution:
             self._progress.reuse([job.stored() for job in tuning.jobs])
             self._finish(tuning.undecided_jobs())
 
-    def _finish(self, jobs: list[Job]) -> None:
+    def _finish(self, jobs: list[Job], then: Sequence[tasks.Work] = ()) -> None:
+        """Ends some runs. Workers that find no run left to begin go on with the work `then`."""
         self._watch([])
         waiting = [job for job in jobs if not job.stored().has_ended]
-        while waiting and not self.stopping:
-            self._run_once(waiting)
+        while (waiting or then) and not self.stopping:
+            then = self._do([*((tasks.carry_out, job) for job in waiting), *then])
             # A worker that alone gets SIGTERM saves its run and hands it back.
             waiting = [job for job in waiting if job.stored().status == "interrupted"]
 
-    def _run_once(self, jobs: list[Job]) -> None:
-        queue = itertools.takewhile(lambda _: not self.stopping, jobs)
-        for job, future in self._workers.each(tasks.carry_out, queue, self._watch):
-            if error := future.exception():
-                if ends_the_study(error):
-                    raise error
-                if not self.stopping:  # its processes died
-                    job.folder.write_failure(error)
-            else:
-                for notice in future.result():
-                    say(f"Note: {notice}")
+    def _do(self, work: list[tasks.Work]) -> list[tasks.Work]:
+        """Hands out work. Returns the mixtures that had to be put off, until their search ends."""
+        searching = {job.folder for task, job in work if _is_search(task)}
+        put_off = []
+
+        def ready() -> Iterator[tasks.Work]:
+            for task, job in itertools.takewhile(lambda _: not self.stopping, work):
+                if _is_mixture(job) and not _is_search(task) and job.folder in searching:
+                    put_off.append((task, job))
+                else:
+                    yield task, job
+
+        def watch(running: list[tasks.Work]) -> None:
+            self._watch([job for _, job in running if isinstance(job, Job)])
+
+        for (task, job), future in self._workers.each(tasks.do, ready(), watch):
+            if _is_search(task):
+                searching.remove(job.folder)
+            self._take_result(job, future)
+        return put_off
+
+    def _take_result(self, job: Job | BaselineJob, future: futures.Future) -> None:
+        error = future.exception()
+        if error and ends_the_study(error):
+            raise error
+        notices = [] if error else future.result()
+        if error and isinstance(job, BaselineJob):
+            notices = [f"the baseline {job.name} failed: {error}"]
+        for notice in notices:
+            if notice not in self._notices:
+                self._notices.add(notice)
+                say(f"Note: {notice}")
+        if isinstance(job, Job):
+            if error and not self.stopping:  # its processes died
+                job.folder.write_failure(error)
             self._progress.end(job.stored())
 
     def _announce_reuse(self, jobs: list[Job]) -> None:
@@ -157,3 +176,11 @@ class Execution:
         runs = listing(job.planned.run for job in self._running)
         named = f"Still at work, and so perhaps stuck: {runs}. " if runs else ""
         return f"{named}The same command goes on from the last checkpoints."
+
+
+def _is_mixture(job: Job | BaselineJob) -> bool:
+    return isinstance(job, BaselineJob) and job.name == MIXTURE
+
+
+def _is_search(task: Callable) -> bool:
+    return getattr(task, "func", None) is tasks.tune_mixture

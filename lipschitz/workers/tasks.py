@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from lipschitz.config import plugins
 from lipschitz.config.variant import Variant
@@ -19,7 +20,7 @@ from lipschitz.workers.worker import Worker
 
 _FEW_SAMPLES = 8
 
-BaselineWork = tuple[Callable[[Worker, BaselineJob], list[str]], BaselineJob]
+Work = tuple[Callable[[Worker, Any], list[str]], Job | BaselineJob]
 
 
 def count_replicas(worker: Worker, devices: Devices) -> int:
@@ -68,8 +69,8 @@ def carry_out(worker: Worker, job: Job) -> list[str]:
         worker.terminated = False
 
 
-def do(worker: Worker, work: BaselineWork) -> list[str]:
-    """Does one of the two tasks below, so that both kinds can share a queue."""
+def do(worker: Worker, work: Work) -> list[str]:
+    """Does a run or a baseline's task, so that all kinds can share a queue."""
     task, job = work
     return task(worker, job)
 
