@@ -16,12 +16,13 @@ from lipschitz.constraints.base import Update
 from lipschitz.data.base import Dataset
 from lipschitz.data.tasks import Batch, task_for
 from lipschitz.errors import InputError
-from lipschitz.training import branch_logs, randomness, state
+from lipschitz.training import branch_logs, compile_cache, randomness, state
 from lipschitz.training.adaptation import contains
 from lipschitz.training.aggregation import once, shard
 from lipschitz.training.algorithm import Algorithm, Descent
 from lipschitz.training.devices import Devices, sole_accelerator, strategy_for
 from lipschitz.training.gan import Gan
+from lipschitz.training.program import Program
 from lipschitz.training.settings import Training
 from lipschitz.training.tally import Tally
 
@@ -212,8 +213,9 @@ class Trainer:
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""
         try:
-            with self._placed():
-                self.loop(self._feed, 0, 1)
+            if self.uses_xla and not self._accelerator and not self._program:
+                self._program = self._compiled_program()
+            self._call(0, 1)
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
             if not self.uses_xla or str(self._accelerator).startswith("TPU"):
                 raise
@@ -237,8 +239,7 @@ class Trainer:
         steps = len(list(itertools.takewhile(lambda step: updates_in(step) == updates, coming)))
         for name, batches in self.next_batches(steps * updates).items():
             self._feed[name][: steps * updates] = batches
-        with self._placed():
-            self.loop(self._feed, steps, updates)
+        self._call(steps, updates)
 
     def logs(self) -> dict[str, float]:
         """Returns the logged values' means, and the largest gradient norms, since `clear_logs`."""
@@ -267,10 +268,23 @@ class Trainer:
         done = itertools.accumulate(map(self.training.updates_in, itertools.count()))
         return Divergence(next(n for n, updates in enumerate(done, 1) if updates > clock), term)
 
+    def _call(self, steps: int, updates: int) -> None:
+        with self._placed():
+            (self._program or self.loop)(self._feed, steps, updates)
+
+    def _compiled_program(self) -> Program | None:
+        """Returns None if XLA fails. The loop then fails too, with the names of the user's ops."""
+        program = Program(self.loop.get_concrete_function())
+        with contextlib.suppress(tf.errors.OpError), compile_cache.keeping(program):
+            program(self._feed, 0, 1)
+            return program
+        return None
+
     def _make_loop(self, xla: bool) -> None:
         feed = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in self._feed.items()}
         signature = [feed, tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32)]
         self.uses_xla = xla
+        self._program: Program | None = None
         self.loop = tf.function(
             self._loop, input_signature=signature, jit_compile=xla, autograph=False
         )

@@ -3,15 +3,21 @@
 import concurrent.futures as futures
 import dataclasses
 import functools
+import shutil
 import signal
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
+
+from loky.backend import resource_tracker
 
 from lipschitz import runtime
 from lipschitz.config.plugins import Plugins
 from lipschitz.config.run_settings import Datasets
-from lipschitz.training import devices
-from lipschitz.workers import machine, processes
+from lipschitz.stopping import Cleanup
+from lipschitz.training import compile_cache, devices
+from lipschitz.workers import forking, machine, processes
 from lipschitz.workers.threads import DaemonThread
 from lipschitz.workers.worker import Worker
 
@@ -31,11 +37,14 @@ class Setup:
     threads: int = 1
     kinds: frozenset[str] = frozenset({"cpu"})  # of the devices that it trains on
     overlapping: bool = False  # whether it evaluates while it trains
+    scratch: Path | None = None  # a private folder, if it is to keep its compiled programs
 
     def __call__(self) -> Worker:
         """Makes this process a worker, for the rest of its life."""
         worker = Worker(self.datasets)
         signal.signal(signal.SIGTERM, lambda *_: setattr(worker, "terminated", True))
+        if self.scratch:
+            compile_cache.use(self.scratch, self.threads)
         devices.configure_process(
             threads=self.threads, cpu_replicas=self.cpu_replicas, overlapping=self.overlapping
         )
@@ -134,12 +143,17 @@ class LocalWorkers(Workers):
         # A new process has to trace again, so each may keep as many steps as memory allows.
         room = machine.free_memory() // (2 * self._count)
         shared = runtime.worker_environment(setup.threads, tpu="tpu" in setup.kinds)
+        on_cpu = setup.kinds == {"cpu"}
+        self._remove_scratch: Callable[[], None] = lambda: None
+        if on_cpu and forking.IS_SAFE:
+            scratch, self._remove_scratch = _temporary_folder()
+            setup = dataclasses.replace(setup, scratch=scratch)
         self._children = [
             processes.Child(
                 setup,
                 shared | (slots[slot] if slots else {}),
                 room=room,
-                forked=setup.kinds == {"cpu"},
+                forked=on_cpu,
             )
             for slot in range(self._count)
         ]
@@ -154,3 +168,16 @@ class LocalWorkers(Workers):
         for child in self._children:
             child.close()
         self._threads.shutdown()
+        self._remove_scratch()
+
+
+def _temporary_folder() -> tuple[Path, Cleanup]:
+    """Returns a new folder, and what removes it. After a SIGKILL, loky's tracker does."""
+    path = tempfile.mkdtemp(prefix="lipschitz-")
+    resource_tracker.register(path, "folder")
+
+    def remove() -> None:
+        shutil.rmtree(path, ignore_errors=True)
+        resource_tracker.unregister(path, "folder")
+
+    return Path(path), Cleanup(remove)
