@@ -2,6 +2,7 @@ import collections
 import contextlib
 import gc
 import os
+import weakref
 
 import hypothesis
 import pytest
@@ -13,9 +14,12 @@ from lipschitz.workers import forking
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 # As in a worker. Otherwise BLAS's idle threads spin on the core of the other test process.
 os.environ |= {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+os.environ["LIPSCHITZ_CACHE"] = ""  # No test leaves anything in the home folder.
 runtime.collect_garbage_rarely()
 forking.import_once()
 runtime.import_tensorflow()
+
+import tensorflow as tf  # noqa: E402
 
 from lipschitz.config.experiment import read_experiment  # noqa: E402
 from lipschitz.config.run_settings import own_names  # noqa: E402
@@ -23,7 +27,7 @@ from lipschitz.config.syntax import render  # noqa: E402
 from lipschitz.evaluation import mixture_search  # noqa: E402
 from lipschitz.reporting import rendering, report  # noqa: E402
 from lipschitz.study.plan import Plan  # noqa: E402
-from lipschitz.training import devices, tpu  # noqa: E402
+from lipschitz.training import devices, tpu, validation  # noqa: E402
 from lipschitz.workers import pool  # noqa: E402
 from lipschitz.workers.worker import Worker  # noqa: E402
 
@@ -46,11 +50,22 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item not in left_out]
 
 
-def pytest_runtest_setup():
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
     gc.freeze()  # or each collection walks through the graphs of all earlier tests
+    # Optimizing a graph takes longer than the few steps for which most tests run it.
+    is_skipped = not item.get_closest_marker("optimized")
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_skipped})
 
 
 _TRACES = collections.OrderedDict()
+_PASSED = weakref.WeakKeyDictionary()  # the replicas that each trainer's preflight has passed for
+
+
+def preflight_once(trainer, replicas=1, preflight=validation.preflight):
+    if replicas not in _PASSED.setdefault(trainer, set()):
+        preflight(trainer, replicas)
+        _PASSED[trainer].add(replicas)
 
 
 class SharingWorker(Worker):
@@ -80,6 +95,7 @@ def _without_worker_processes(request, monkeypatch):
         monkeypatch.setattr(rendering, "spare_cores", lambda: 0)
         if not request.node.get_closest_marker("own_traces"):
             monkeypatch.setattr(pool, "Worker", SharingWorker)
+            monkeypatch.setattr(validation, "preflight", preflight_once)
 
 
 @pytest.fixture(autouse=True)
@@ -114,5 +130,6 @@ def page_one_only(monkeypatch):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # No test cuts the power.
     monkeypatch.delenv("TF_CONFIG", raising=False)
     monkeypatch.setattr(tpu, "_started", set())

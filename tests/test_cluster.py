@@ -20,7 +20,7 @@ from lipschitz.errors import UnsharedFolderError
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.workers import dask as scheduler
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 PLUGIN = """
 import sys

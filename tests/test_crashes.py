@@ -17,7 +17,7 @@ from helpers import TINY, logs, started, wait_until, workers, write
 
 import lipschitz
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 STUDY = TINY + (
     "Study.tuning_seeds = 1\ngp/Sweep.grid = {'GradientPenalty.weight': [1, 10]}\n"

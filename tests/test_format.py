@@ -90,7 +90,7 @@ def test_a_study_of_its_own_metric_keeps_its_curves_when_it_is_scored_again(own,
     before = lipschitz.load("plug1").metrics
     checkpoints = {path: x for path, x in contents("plug1").items() if "checkpoint" in path.name}
     resized = lipschitz.run("plug1/replay/experiment.gin", "Evaluation.samples = 33", "plug1")
-    assert resized.results["height"].notna().all()
+    assert resized.results["height"].notna().tolist() == [False, False, True]  # two are trials
     assert "height" not in resized.metrics
     again = lipschitz.run("plug1/replay/experiment.gin", "Evaluation.samples = 20", "plug1")
     pd.testing.assert_frame_equal(again.metrics, before)

@@ -13,7 +13,7 @@ from isolation import isolated
 
 import lipschitz
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 EXPERIMENT = TINY + (
     "Training.precision = 'float64'\nMlp.generator_normalization = 'batch'\nStudy.seeds = 1\n"

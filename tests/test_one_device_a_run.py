@@ -19,6 +19,7 @@ ALONE = "Study.devices_per_run = 1"
 
 @pytest.mark.slow
 @pytest.mark.thorough
+@pytest.mark.optimized
 def test_a_run_on_each_device_equals_the_plain_study_also_after_a_kill(no_report):
     text = TINY + "Training.steps = 60\nTraining.checkpoint_every = 10\nTraining.xla = True\n"
     plain = run("plain", text=text)

@@ -14,7 +14,7 @@ from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
 from lipschitz.training.optimizers import SGD
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 CONSTRAINTS = [WeightClipping(0.1), GradientPenalty(), OneSidedGradientPenalty()]
 

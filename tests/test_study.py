@@ -27,7 +27,7 @@ from lipschitz.training.trainer import Trainer
 from lipschitz.workers.pool import ThisProcess
 from lipschitz.workers.worker import Worker
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 TROUBLE = """
 import os
@@ -153,10 +153,10 @@ def test_a_sweep_chooses_on_other_seeds_and_data_within_each_condition(no_report
     tune, confirm = (results[results["phase"] == phase] for phase in ("tune", "confirm"))
     assert (len(tune), len(confirm)) == (18, 4)
     assert not set(tune["seed"]) & set(confirm["seed"])
-    assert not set(tune["w1_floor"]) & set(confirm["w1_floor"])
+    assert not set(tune["w1_debiased_floor"]) & set(confirm["w1_debiased_floor"])
     assert set(tune.loc[tune["Training.learning_rate"] == 1e30, "status"]) == {"diverged"}
-    for condition, rows in tune.fillna({"w1": np.inf}).groupby("condition"):
-        best = rows.groupby("Training.learning_rate")["w1"].median().idxmin()
+    for condition, rows in tune.fillna({"w1_debiased": np.inf}).groupby("condition"):
+        best = rows.groupby("Training.learning_rate")["w1_debiased"].median().idxmin()
         assert set(confirm.loc[confirm["condition"] == condition, "Training.learning_rate"]) == {
             best
         }
@@ -169,7 +169,8 @@ def test_one_trace_an_arm_serves_the_preflight_the_tuning_and_all_seeds(no_repor
     sweep = "Sweep.grid = {'GradientPenalty.weight': [1, 2]}"
     results = run("out", "Study.arms = ['gp']", "Study.tuning_seeds = 1", sweep).results
     assert (results["status"].tolist(), len(traced)) == (["done"] * 4, 1)
-    assert results["w1_floor"].nunique() == 3  # the validation split, and each seed's test split
+    # These are of the validation split, and of each seed's test split.
+    assert results["w1_debiased_floor"].nunique() == 3
 
 
 @pytest.mark.processes
@@ -275,10 +276,10 @@ def test_a_dry_run_estimates_the_disk_that_a_run_takes(no_report, experiment_at)
     bindings = ["Mlp.width = 400", "Mlp.depth = 3", "Study.arms = ['gp']", "Study.seeds = 1"]
     experiment = experiment_at(write("e.gin", TINY), bindings)
     (job,) = Plan(experiment, StudyFolder(Path("out").absolute()), lambda _: 1).confirming()
-    estimate = sum(disk._array_bytes(job, experiment.datasets)) + disk._text_bytes(job)
+    (sizes,) = disk.run_bytes([job], experiment.datasets)
     run("out", *bindings)
     used = sum(path.stat().st_size for path in Path("out/runs").rglob("*"))
-    assert estimate == pytest.approx(used, rel=0.02)
+    assert sum(sizes) == pytest.approx(used, rel=0.02)
 
 
 def test_studies_of_other_arms_and_seeds_are_compared_in_one_report(study, no_report):

@@ -17,7 +17,7 @@ from lipschitz.errors import StudyError
 from lipschitz.study import execution
 from lipschitz.workers import pool
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 LONGER = TINY + (
     "Training.log_every = 20\nTraining.evaluate_every = 100\nTraining.checkpoint_every = 30\n"

@@ -15,7 +15,7 @@ from lipschitz.training.optimizers import SGD, LinearDecay
 from lipschitz.training.trainer import Trainer
 from lipschitz.training.warmup import CriticWarmup
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 
 class Recorder(Constraint):

@@ -30,6 +30,7 @@ def optimized_graph(function):
     return max(graphs, key=lambda graph: len(graph.node))
 
 
+@pytest.mark.optimized
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_no_read_of_a_variable_races_with_its_update(replicas):
     run = trainer(SquaredScores(), replicas=replicas)
