@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 NAMES = (
-    *("throughput", "convnet", "arrangements", "against_release", "overheads"),
+    *("throughput", "against_jax", "convnet", "precision"),
+    *("arrangements", "against_release", "tuning", "overheads"),
     *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")
@@ -20,7 +21,7 @@ def processor() -> str:
     """Returns its name and its widest vector instructions, on which the ratios depend."""
     facts = Path("/proc/cpuinfo").read_text()
     name = re.findall(r"model name\s*: (.+)", facts) or [platform.machine()]
-    vectors = [x for x in ("avx512f", "avx2") if x in facts.split()]
+    vectors = [x for x in ("amx_bf16", "avx512f", "avx2") if x in facts.split()]
     return ", ".join([name[0], *vectors[:1]])
 
 

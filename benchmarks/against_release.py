@@ -1,101 +1,52 @@
-"""Whole commands, beside those of the first release: the quickstart, and a tuned comparison.
+"""The dry run, the workers' memory and the quickstart, beside those of the last release."""
 
-Both sides run that release's experiment files. It is taken from the git history, and so this needs
-a full clone.
-"""
-
-import os
-import subprocess
-import sys
+import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
+from benchmarks import release, studies
+from benchmarks.release import Side
 
-from benchmarks import studies
-
-RELEASE = "427d83a"
-_WORKERS = 2
-# A plugin that turns off every measure which the release lacks, and the baselines.
-_OLD_MEASURES = """
-from lipschitz.evaluation.scorers import copying, dead_critic, debiased, final_bracket
-from lipschitz.evaluation.scorers import closeness, neighbourhoods, reach, thinness
-from lipschitz.study.plan import Plan
-
-for scorer in (
-    *(copying.Copying, dead_critic.DeadCritic, debiased.Debiased),
-    *(final_bracket.FinalBracket, neighbourhoods.Neighbourhoods, reach.Reach),
-    *(closeness.Closeness, thinness.Thinness),
-):
-    scorer.applies = lambda _: False
-Plan.baselines = lambda _: []
-"""
-# One of the three arms, to save time. Start-up and the report then weigh more, against halving.
-_ONE_ARM = ("Study.arms = ['gp']", "Study.select_by = 'w1'")
-_HALVING = ("Sweep.halving = 3", "Training.evaluate_every = 500")
+_DRY_RUNS = 3
+_WORKERS = 4
+_STEPS_BEFORE_WEIGHING = 450  # by which each worker has also evaluated its run
 
 
-def _install_release(scratch: Path) -> Path:
-    """Returns a folder that has the release's package, and its experiments."""
-    root, folder = Path(__file__).resolve().parents[1], scratch / "release"
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "-C", root, "archive", RELEASE])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "lipschitz"], check=True)
-    return folder
+def _mebibytes(side: Side) -> tuple[float, float]:
+    """Returns the PSS of all that a command has started, and that with the command's own."""
+    flags = ["--jobs", str(_WORKERS), "-b", "Training.steps = 1000000"]
+    command = side.start("quickstart", "memory", *flags)
 
+    def runs_under_way() -> int:
+        events = side.folder.glob("memory/runs/*/events*")
+        steps = (studies.marks(path.parent)[:, 1].max(initial=0) for path in events)
+        return sum(step >= _STEPS_BEFORE_WEIGHING for step in steps)
 
-def _timed(
-    experiment: Path, out: Path, *bindings: str, package: Path | None = None
-) -> tuple[float, pd.DataFrame]:
-    """Returns a command's seconds and its results. `package` replaces the installed one."""
-    line = [*studies.LIPSCHITZ, "run", experiment, "--out", out, "--jobs", str(_WORKERS)]
-    line += [word for binding in bindings for word in ("-b", binding)]
-    environment = os.environ | ({"PYTHONPATH": str(package)} if package else {})
-    began = time.perf_counter()
-    subprocess.run(line, check=True, stdout=subprocess.DEVNULL, env=environment, cwd=out.parent)
-    return time.perf_counter() - began, pd.read_csv(out / "results.csv")
-
-
-def _outside_training(scratch: Path, release: Path) -> Iterator[dict[str, object]]:
-    quickstart = release / "experiments" / "quickstart.gin"
-    (scratch / "old_measures.py").write_text(_OLD_MEASURES)
-    (plain := scratch / "plain.gin").write_text(f"import old_measures\n{quickstart.read_text()}")
-    commands = {
-        "the release": _timed(quickstart, scratch / "a", package=release),
-        "all measures": _timed(quickstart, scratch / "b"),
-        "the release's measures": _timed(plain, scratch / "c", "Study.select_by = 'w1'"),
-    }
-    outside = {k: x - runs["train_seconds"].sum() / _WORKERS for k, (x, runs) in commands.items()}
-    for name, seconds in outside.items():
-        ratio = seconds / outside["the release"]
-        yield {
-            "Time": "quickstart, outside training",
-            "Of": name,
-            "Seconds": seconds,
-            "Ratio": ratio,
-        }
-
-
-def _tuning(scratch: Path, release: Path) -> Iterator[dict[str, object]]:
-    tuning = release / "experiments" / "quickstart_tuning.gin"
-    commands = {
-        "the release": _timed(tuning, scratch / "d", *_ONE_ARM, package=release),
-        "halving": _timed(tuning, scratch / "e", *_ONE_ARM, *_HALVING),
-    }
-    for name, (seconds, runs) in commands.items():
-        confirmed = runs.loc[runs["phase"] == "confirm", "w1"]
-        yield {
-            **{"Time": "quickstart_tuning, for gp", "Of": name, "Seconds": seconds},
-            "Ratio": seconds / commands["the release"][0],
-            "Steps": runs["steps"].sum(),
-            **{"Median W1": confirmed.median(), "Least": confirmed.min(), "Most": confirmed.max()},
-        }
+    while runs_under_way() < _WORKERS:
+        if command.poll() is not None:
+            raise SystemExit("The study has ended early.")
+        time.sleep(0.5)
+    family = [command, *command.children(recursive=True)]
+    sizes = [member.memory_full_info().pss / 2**20 for member in family]
+    command.kill()
+    command.wait()
+    return sum(sizes[1:]), sum(sizes)
 
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
-    """Yields a row for each command."""
-    release = _install_release(scratch)
-    yield from _outside_training(scratch, release)
-    yield from _tuning(scratch, release)
+    """Yields a row for each figure. Each side runs the experiments that it ships."""
+    sides = release.both_sides(scratch)
+    rounds = [
+        [side.seconds("quickstart_tuning", "dry", "--dry-run") for side in sides]
+        for _ in range(_DRY_RUNS)
+    ]
+    medians = map(statistics.median, zip(*rounds, strict=True))
+    yield release.row("Seconds of quickstart_tuning's dry run", *medians)
+
+    workers, whole = zip(*map(_mebibytes, sides), strict=True)
+    yield release.row("MiB of four workers (PSS)", *workers)
+    yield release.row("MiB of the whole command (PSS)", *whole)
+
+    seconds = (side.seconds("quickstart", "quickstart", "--jobs", "2") for side in sides)
+    yield release.row("Seconds of the quickstart", *seconds)

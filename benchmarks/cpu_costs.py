@@ -38,7 +38,7 @@ def _milliseconds(path: Path) -> dict[str, float]:
                 training, experiment.datasets.of(variant.settings)
             )
             trainer.start(0)
-            trainer.advance(1)
+            trainer.compile()
     for _ in range(_ROUNDS):
         for arm, trainer in trainers.items():
             began, first = time.process_time(), trainer.step

@@ -24,12 +24,13 @@ def _timed(*arguments: object) -> float:
 
 
 def _memory(commands: list[psutil.Popen]) -> list[np.ndarray]:
-    """Waits for the commands. Returns, for each, rows of (time, its largest child's MiB, pid)."""
+    """Waits for the commands. Returns, for each, rows of (time, its worker's MiB, pid)."""
     readings: list[list] = [[] for _ in commands]
     while any(command.poll() is None for command in commands):
         for command, rows in zip(commands, readings, strict=True):
             try:
-                sizes = [(x.memory_info().rss / 2**20, x.pid) for x in command.children()]
+                workers = [x for template in command.children() for x in template.children()]
+                sizes = [(x.memory_info().rss / 2**20, x.pid) for x in workers]
             except psutil.Error:
                 continue
             rows += [(time.time(), *max(sizes))] if sizes else []
