@@ -18,6 +18,7 @@ import tensorflow as tf
 from lipschitz.training.program import Program
 
 VARIABLE = "LIPSCHITZ_CACHE"
+_TRIED_RELEASE = "2.22."
 _MOST_BYTES = 2**28
 _ENTRY = "[0-9a-f]" * 64 + ".compiled*"  # The folder may hold other files of the user's.
 _DIGEST_BYTES = 32
@@ -32,7 +33,7 @@ def use(scratch: Path, threads: int) -> None:
     `scratch` is a private folder, which the command's workers share and which ends with it.
     """
     global _cache
-    if "'" in str(scratch):  # TensorFlow would end the process at such a flag
+    if not _can_save() or "'" in str(scratch):  # TensorFlow would end the process at such a flag
         return
     _cache = _Cache(scratch, threads)
     flags = f"--tf_xla_persistent_cache_directory='{_cache.staging}'"
@@ -127,6 +128,12 @@ def write(entry: Path, name: str, content: bytes) -> None:
         total += statuses[path].st_size
         if total > _MOST_BYTES:
             path.unlink(missing_ok=True)
+
+
+def _can_save() -> bool:
+    """XLA crashes as it saves a call of oneDNN, so only what is known to make none is trusted."""
+    is_known = tf.__version__.startswith(_TRIED_RELEASE)
+    return is_known and "onednn" not in os.environ.get("XLA_FLAGS", "")
 
 
 def _open_in_private_folder(path: str, flags: int) -> int:
