@@ -24,11 +24,11 @@ test-tools:
 tox-environments: .venv/.tox
 	$(BIN)/tox --notest
 
-# The tests open report.html in Chromium. Elsewhere than on Debian, put these two programs on PATH.
+# The tests read reports with these three programs. Elsewhere than on Debian, put them on PATH.
 browser:
-	command -v chromium && command -v chromedriver || { \
+	command -v chromium && command -v chromedriver && command -v pdftotext || { \
 		$(AS_ROOT) apt-get -qq update && \
-		$(AS_ROOT) apt-get -qq install --no-install-recommends chromium chromium-driver; \
+		$(AS_ROOT) apt-get -qq install --no-install-recommends chromium chromium-driver poppler-utils; \
 	}
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput

@@ -1,8 +1,10 @@
 """The answer as a finding, and page one as a whole."""
 
+import dataclasses
 import html
 import math
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +103,16 @@ def test_a_winner_on_the_whole_that_loses_somewhere_is_told_so():
     assert [(x.leader, x.conditions) for x in found.upsets] == [("b", ("5",))]
 
 
+def test_an_arm_is_not_preferred_to_a_better_one_for_being_too_noisy_to_lose():
+    scores = {"a": GOOD, "b": NEAR, "noisy": [0.2, 0.5, 2.4, 2.6, 2.8], "poor": WORST}
+    cells = {(c, arm): x for c in "12" for arm, x in scores.items()}
+    cells["1", "b"] = np.add(GOOD, [-0.1, -0.05, 0.02, -0.1, 0.01])
+    cells["2", "b"] = np.add(GOOD, [0.1, 0.11, 0.1, 0.09, 0.1])
+    found = study(cells)
+    assert answer.order(found) == ["a", "b", "noisy", "poor"]
+    assert (answer.find(found).arms, answer.find(found).level) == (("a",), ("b", "noisy"))
+
+
 def test_a_focus_has_its_standing_its_largest_win_and_its_largest_loss():
     finals = {"best": GOOD, "mine": BAD, "twin": np.add(BAD, [0.1, -0.1, 0, 0.1, 0]), "poor": WORST}
     found = answer.find(study(finals, focus="mine"))
@@ -111,7 +123,28 @@ def test_a_focus_has_its_standing_its_largest_win_and_its_largest_loss():
     )
     assert (found.win.other, found.win.difference.mean) == ("poor", pytest.approx(3.02))
     assert (found.loss.leader, found.loss.difference.mean) == ("best", pytest.approx(1))
-    assert (found.rival, found.time) == ("best", 1)
+    assert (found.rival, found.advised, found.time) == ("best", "best", 1)
+
+
+@pytest.mark.parametrize(
+    ("rivals", "advised"),
+    [({"b": BAD, "c": WORST}, "mine"), ({"b": BAD, "c": NEAR}, "c"), ({"b": GOOD}, "b")],
+)
+def test_a_focus_is_advised_only_if_it_beats_every_rival(rivals, advised):
+    assert answer.find(study({"mine": GOOD} | rivals, focus="mine")).advised == advised
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ratio", "differs"),
+    [([3, 3, 4, 5, 2.2], 1.5, True), ([3, 3, 4, 5, 1.9], 1.5, False), ([2.1] * 5, 1.05, False)],
+)
+def test_a_focus_costs_more_only_if_it_does_so_on_every_seed(seconds, ratio, differs):
+    results = fake_study({"mine": GOOD, "b": BAD}, focus="mine")
+    for seed, time in enumerate(seconds):
+        folder = results.folder.run(f"runs/{seed}")
+        folder.write_record(dataclasses.replace(folder.record(), train_seconds=time))
+    found = answer.find(Comparison(lipschitz.load("study")))
+    assert (found.time, found.time_differs) == (ratio, differs)
 
 
 def test_the_largest_win_over_data_sets_does_not_go_by_their_scales():
@@ -205,9 +238,16 @@ def weighted(**weights):
         (
             {"mine": BAD, "gp": GOOD},
             {"focus": "mine", "baselines": mixture(2)},
-            "The arm mine is worse than gp, and takes about as long to train as gp, so use gp. In "
+            "The arm mine is worse than gp, in about the training time of gp, so use gp. In "
             "W1 over 5 seeds, it is ahead nowhere; its largest loss is 1.0 (95% interval 0.86 to "
             "1.1) to gp. It is not shown to beat the best simple model (a tuned Gaussian mixture).",
+        ),
+        (
+            {"mine": GOOD, "gp": GOOD, "clipping": BAD},
+            {"focus": "mine", "arms": weighted(mine=1, gp=2, clipping=3), "complete": False},
+            "Answer so far: The arm mine is better than clipping and not shown to differ from gp, "
+            "in about the training time of gp, so keep to gp (weight 2). In W1 over 5 seeds, its "
+            "largest win is 1.0 (95% interval 0.82 to 1.2) over clipping; it is behind nowhere.",
         ),
         (
             {"a": DIVERGED, "b": DIVERGED},
@@ -264,17 +304,38 @@ def league():
     return combine(studies, Path("out/league"))
 
 
+def quickstart(**options):
+    """It has the shipped one's names and settings, and doubts enough to fill the page."""
+    arms = [
+        Arm(name=x, constraint={"P.weight": 12.65}, differences={"Mlp.width": x})
+        for x in (*LEAGUE[:3], *([options["focus"]] if options else []))
+    ]
+    settings = {"Training.optimizer": "@RMSProp()", "Training.learning_rate": "0.002378"}
+    settings["Training.critic_learning_rate"] = "0.00123"
+    return fake_study(
+        dict(zip((x.name for x in arms), (BAD, GOOD, NEAR, np.add(GOOD, NEAR) / 2), strict=False)),
+        path="out/quickstart",
+        title="Weight clipping or a gradient penalty?",
+        arms=arms,
+        settings_of=lambda _: settings,
+        curve=swinging,
+        baselines=mixture(0.7),
+        logged={"lipschitz_lower": 2, "lipschitz_upper": 6},
+        tuned_for="handwritten digits",
+        **options,
+    )
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "step"),
     [
+        (quickstart, Compare()),
         (league, Compare(arms=tuple(LEAGUE[:4]))),
-        pytest.param(
-            lambda: fault_study(curve=swinging, baselines=mixture(1)),
-            Audit(),
-            marks=pytest.mark.thorough,
-        ),
+        (lambda: fault_study(curve=swinging, baselines=mixture(1)), Audit()),
+        (lambda: quickstart(focus="my_penalty", budget=600), Compare()),
     ],
+    ids=["quickstart", "league", "aggregation", "focus"],
 )
 def test_page_one_is_short_and_legible(page_one_only, make, step):
     results = make()
@@ -286,8 +347,10 @@ def test_page_one_is_short_and_legible(page_one_only, make, step):
             sizes.append(size * math.hypot(*transformation[:2]) * math.hypot(*text_matrix[:2]))
 
     page, _ = pypdf.PdfReader(results.report).pages  # The second is the empty appendix.
-    assert 150 < len(page.extract_text(visitor_text=note).split()) <= 300
+    page.extract_text(visitor_text=note)
     assert min(sizes) > 7.99
+    words = subprocess.check_output(["pdftotext", "-l", "1", results.report, "-"]).split()
+    assert 150 < len(words) <= 300
     assert next_step(Comparison(results)) == step
 
 

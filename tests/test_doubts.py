@@ -22,6 +22,7 @@ from lipschitz.reporting import action_words, doubt_words
 from lipschitz.reporting.conclusion import conclusion
 from lipschitz.store.combined import combine
 from lipschitz.store.manifest import Arm, PlannedRun
+from lipschitz.store.records import Record
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.study.plan import Plan
 
@@ -149,6 +150,12 @@ def test_more_seeds_are_suggested_if_they_would_tell(other, splitting, seeds):
     assert (doubt and doubt.remedy.bindings) == (seeds and {"Study.seeds": str(seeds)})
 
 
+def test_no_seeds_are_added_to_a_study_that_has_yet_to_run_its_own():
+    results = fake_study({"a": GOOD, "b": CLOSE})
+    results.folder.run("runs/9").write_record(Record())
+    assert kinds(load("study")) == [doubts.Unfinished]
+
+
 @pytest.mark.parametrize(("share", "chance", "copies"), [(1, 0.11, 1), (0.15, 0.11, 0), (1, 1, 0)])
 def test_copying_beyond_chance_is_a_doubt(share, chance, copies):
     results = fake_study({"a": GOOD}, logged={"copy_share": share, "copy_share_floor": chance})
@@ -176,6 +183,10 @@ def test_a_fault_is_a_doubt_unless_the_study_is_about_it():
     conditions = {name: {"Training.aggregation": name} for name in ("ok", "bad")}
     cells = {("ok", "a"): GOOD, ("bad", "a"): BAD}
     assert kinds(fake_study(cells, conditions=conditions, faults={"bad": ""})) == []
+    begun = fake_study(cells, conditions=conditions, faults={"bad": ""}, path="begun")
+    for run in list(begun.runs)[1:]:
+        begun.folder.run(run).write_record(Record())
+    assert kinds(load("begun")) == [doubts.Unfinished]
     assert kinds(fake_study({"a": GOOD}, faults={"bad": ""}, path="all")) == [
         doubts.FaultyAggregation
     ]

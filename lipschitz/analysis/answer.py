@@ -1,16 +1,20 @@
 """The answer to a study's question. Which kind it is follows from what the study compares."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from lipschitz.analysis import baselines, conventions, estimates, faults, league, outcomes, pairs
+from lipschitz.analysis import baselines, conventions, faults, league, outcomes, pairs
 from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.faults import Harm
 from lipschitz.analysis.trials import unchosen
 from lipschitz.analysis.verdicts import ArmPair, Verdict
+
+_SAME_TIME = 0.1  # as a share
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,8 +85,9 @@ class Focus:
         level_with: Those that the runs cannot tell from it.
         win: Its largest lead in one condition. One that is decided comes before any other.
         loss: Likewise a rival's.
-        rival: The best of those that beat it, or else the best of all.
-        time: Its training time over that rival's, or NaN.
+        rival: The best of those that beat it, or else of those level with it, or else of all.
+        time: Its training time over that rival's, in the median over seeds; or NaN.
+        time_differs: Whether that is notably far from 1, with every seed on the same side.
     """
 
     arm: str
@@ -95,6 +100,14 @@ class Focus:
     loss: ArmPair | None
     rival: str
     time: float
+    time_differs: bool
+
+    @property
+    def advised(self) -> str:
+        """The arm to use. A rival stands until the arm under study has beaten it."""
+        if self.is_usable and not (self.worse_than or self.equivalent_to or self.level_with):
+            return self.arm
+        return self.rival
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -231,8 +244,10 @@ def _choice(study: Comparison) -> Choice:
     unbeaten = [arm for arm in usable if not any(loser == arm for _, loser in wins)]
     best = [arm for arm in unbeaten if any(winner == arm for winner, _ in wins)]
     local_wins = [pair for pair in pairs.verdicts(study).pairs if pair.decided]
-    # Of several arms that are good on the whole, those that lose nowhere are the safer choice.
-    best = [arm for arm in best if all(pair.other != arm for pair in local_wins)] or best
+    # Of several arms that are good on the whole, those that lose nowhere are the safer choice. One
+    # that ranks behind a loser is not: it may have escaped a loss only by being noisy.
+    losers = {pair.other for pair in local_wins}
+    best = list(itertools.takewhile(lambda arm: arm not in losers, best)) or best
     arms = best or usable
 
     beaten = [arm for arm in order(study) if best and all((x, arm) in wins for x in best)]
@@ -243,7 +258,8 @@ def _choice(study: Comparison) -> Choice:
     else:
         lead = None if best else max(among, key=_size, default=None)
     # An arm that has no result yet is not beaten either.
-    others = [arm for arm in study.arms if arm not in arms and arm not in unusable]
+    everyone = dict.fromkeys([*order(study), *study.arms])
+    others = [arm for arm in everyone if arm not in arms and arm not in unusable]
     winners = {c: outcomes.outcome(study, c).winner for c in conditions(study)}
     return Choice(
         arms=tuple(arms),
@@ -270,7 +286,10 @@ def _focus(study: Comparison, arm: str) -> Focus:
         return tuple(rival for rival in rivals if found[rival].verdict is verdict)
 
     worse_than = tuple(x for x in those(Verdict.BETTER) if found[x].leader == x)
-    rival = (worse_than or rivals)[0]
+    equals = [x for x in rivals if found[x].verdict in (Verdict.EQUIVALENT, Verdict.UNDECIDED)]
+    rival = (worse_than or equals or rivals)[0]
+    times = _time_ratios(study, arm, rival)
+    time = float(np.median(times)) if len(times) else math.nan
     local = [x for x in pairs.verdicts(study).pairs if _size(x) > 0 and not x.leader_copies]
     return Focus(
         arm=arm,
@@ -282,7 +301,8 @@ def _focus(study: Comparison, arm: str) -> Focus:
         win=_largest(study, [pair for pair in local if pair.leader == arm]),
         loss=_largest(study, [pair for pair in local if pair.other == arm]),
         rival=rival,
-        time=_time_ratio(study, arm, rival),
+        time=time,
+        time_differs=abs(time - 1) > _SAME_TIME and not times.min() <= 1 <= times.max(),
     )
 
 
@@ -297,10 +317,14 @@ def _largest(study: Comparison, found: Sequence[ArmPair]) -> ArmPair | None:
     return max(found, key=size, default=None)
 
 
-def _time_ratio(study: Comparison, arm: str, rival: str) -> float:
-    times = [[estimates.seconds(study, c, x) for x in (arm, rival)] for c in conditions(study)]
-    ratios = [own / theirs for own, theirs in times if own > 0 and theirs > 0]
-    return float(np.mean(ratios)) if ratios else math.nan
+def _time_ratios(study: Comparison, arm: str, rival: str) -> pd.Series:
+    """Returns the arm's training time over the rival's, for each seed on which both finished."""
+    done = study.runs[(study.runs["status"] == "done") & (study.runs["train_seconds"] > 0)]
+    own, theirs = (
+        done[done["arm"] == name].set_index(["condition", "seed"])["train_seconds"]
+        for name in (arm, rival)
+    )
+    return (own / theirs).dropna()
 
 
 def _aggregation(study: Comparison) -> Aggregation:

@@ -96,7 +96,7 @@ class FaultyAggregation(Doubt):
 
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
-        if not study.manifest.faults or faults.effects(study):
+        if not study.manifest.faults or faults.counterparts(study):
             return None
         remedy = source(study).with_value("Training.aggregation", "@Aggregation()")
         return cls(names=list(study.manifest.faults), remedy=remedy)
@@ -314,6 +314,8 @@ class FewSeeds(Doubt):
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
         if not isinstance(answer.find(study), answer.Choice | answer.Focus):
+            return None
+        if Unfinished.find(study):  # The seeds that are still due may be enough.
             return None
         arms = answer.subjects(study)
         found = []

@@ -96,10 +96,7 @@ def is_relative(measure: Measure) -> bool:
 
 @remembered
 def effects(study: Comparison) -> list[FaultEffect]:
-    """Pairs each faulty condition with the one that differs from it only in being right."""
-
-    def rest(values: dict) -> dict:
-        return {key: value for key, value in values.items() if key != _KEY}
+    """Returns the effect of each faulty condition on each arm, as far as the runs have ended."""
 
     def finals(condition: str, arm: str) -> pd.Series:
         return study.cell(condition, arm).set_index("seed")["cost"]
@@ -108,32 +105,40 @@ def effects(study: Comparison) -> list[FaultEffect]:
         runs = study.cell(condition, arm)
         return failures.among(study, runs[runs["seed"].isin(seeds)]).dead
 
-    conditions = {c: values for c, values in study.manifest.conditions.items() if _KEY in values}
-    faulty = {
-        c: values for c, values in conditions.items() if values[_KEY] in study.manifest.faults
-    }
-    sound = {repr(rest(values)): c for c, values in conditions.items() if c not in faulty}
-    titles = briefs({key: rest(conditions[condition]) for key, condition in sound.items()})
+    pairs = counterparts(study)
+    titles = briefs({sound: _rest(study, sound) for sound in pairs.values()})
     found = []
-    for (condition, values), arm in itertools.product(faulty.items(), study.arms):
-        if (key := repr(rest(values))) in sound:
-            right, wrong = finals(sound[key], arm).align(finals(condition, arm), join="inner")
-            if np.isfinite(right).any():
-                effect = FaultEffect(
-                    setting=titles[key],
-                    fault=values[_KEY],
-                    condition=condition,
-                    right_condition=sound[key],
-                    arm=arm,
-                    right=right,
-                    faulty=wrong,
-                    measure=study.measure,
-                    dead=dead(condition, arm, right.index),
-                    right_dead=dead(sound[key], arm, right.index),
-                    overlap=splits.overlap(study, condition),
-                )
-                found.append(effect)
+    for (condition, sound), arm in itertools.product(pairs.items(), study.arms):
+        right, wrong = finals(sound, arm).align(finals(condition, arm), join="inner")
+        if np.isfinite(right).any():
+            effect = FaultEffect(
+                setting=titles[sound],
+                fault=study.manifest.conditions[condition][_KEY],
+                condition=condition,
+                right_condition=sound,
+                arm=arm,
+                right=right,
+                faulty=wrong,
+                measure=study.measure,
+                dead=dead(condition, arm, right.index),
+                right_dead=dead(sound, arm, right.index),
+                overlap=splits.overlap(study, condition),
+            )
+            found.append(effect)
     return [effect for group in by_setting(found).values() for effect in _tested(group)]
+
+
+def counterparts(study: Comparison) -> dict[str, str]:
+    """Pairs each faulty condition with the one that differs from it only in being right."""
+    conditions = [c for c, values in study.manifest.conditions.items() if _KEY in values]
+    sound = sound_conditions(study)
+    by_rest = {repr(_rest(study, c)): c for c in conditions if c in sound}
+    rests = {c: repr(_rest(study, c)) for c in conditions if c not in sound}
+    return {condition: by_rest[rest] for condition, rest in rests.items() if rest in by_rest}
+
+
+def _rest(study: Comparison, condition: str) -> dict:
+    return {key: x for key, x in study.manifest.conditions[condition].items() if key != _KEY}
 
 
 def sound_conditions(study: Comparison) -> list[str]:

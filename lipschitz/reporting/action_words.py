@@ -45,8 +45,10 @@ def command(action: Action, *, is_kept: bool = False) -> str:
 def purpose(action: Action) -> str:
     """Returns what a reader does with the command, as an imperative."""
     match action:
+        case Rerun() if not action.bindings:
+            return "go on with the study"
         case Rerun():
-            return "run the study again"
+            return "run the study with that change"
         case Sample(is_best=True):
             return f"draw samples from the best model ({action.model})"
         case Sample():

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from lipschitz.analysis import answer, estimates, pairs, recipes
+from lipschitz.analysis import answer, doubts, estimates, pairs, recipes
 from lipschitz.analysis.answer import (
     Aggregation,
     Choice,
@@ -25,7 +25,6 @@ from lipschitz.text import count, listing, short
 
 _MOST_NAMES = 4
 _MOST_SETTINGS = 2  # arms whose settings are spelt out
-_SAME_TIME = 0.1  # as a share
 
 _names = functools.partial(listing, most=_MOST_NAMES)
 
@@ -51,6 +50,13 @@ def _pronouns(study: Comparison, arms: Sequence[str]) -> _Pronouns:
 
 def sentences(study: Comparison) -> list[str]:
     """Returns at most three."""
+    first, *rest = _sentences(study)
+    if len(study.runs) and doubts.Unfinished.find(study):
+        first = f"Answer so far: {first}"
+    return [first, *rest]
+
+
+def _sentences(study: Comparison) -> list[str]:
     match found := answer.find(study):
         case NoResults():
             return [_no_results(study, found)]
@@ -231,29 +237,26 @@ def _standing_of_focus(study: Comparison, found: Focus) -> str:
     if not found.is_usable:
         return f"Do not use {found.arm}: it copies the training set, or has no score on most seeds."
     relations = {
-        "worse than": found.worse_than,
-        "better than": found.better_than,
-        "equivalent to": found.equivalent_to,
-        "not shown to differ from": found.level_with,
+        "worse than": _names(found.worse_than),
+        "better than": _names(found.better_than),
+        "equivalent to": _names(found.equivalent_to),
+        "not shown to differ from": _names(found.level_with, "or"),
     }
-    standing = listing(f"{words} {_names(arms)}" for words, arms in relations.items() if arms)
+    standing = listing(f"{words} {names}" for words, names in relations.items() if names)
     if not standing:
         return f"The arm {found.arm} has no fair rival, since those that score better copy."
-    if found.worse_than:
-        rival = _with_settings(study, [found.rival])
-        return f"The arm {found.arm} is {standing}{_cost(found)}, so use {rival}."
-    advice = "use it"
-    if equals := (*found.level_with, *found.equivalent_to):
-        advice = f"there is no case yet for it in place of {equals[0]}"
-    return f"The arm {_with_settings(study, [found.arm])} is {standing}{_cost(found)}, so {advice}."
+    advised = _with_settings(study, [found.advised])
+    if found.advised == found.arm:
+        return f"Use {advised}: it is {standing}{_cost(found)}."
+    verb = "use" if found.worse_than else "keep to"
+    return f"The arm {found.arm} is {standing}{_cost(found)}, so {verb} {advised}."
 
 
 def _cost(found: Focus) -> str:
     if math.isnan(found.time):
         return ""
-    if abs(found.time - 1) < _SAME_TIME:
-        return f", and takes about as long to train as {found.rival}"
-    return f", and takes {number(found.time, 2)} times as long to train as {found.rival}"
+    share = f"{number(found.time, 2)} times" if found.time_differs else "about"
+    return f", in {share} the training time of {found.rival}"
 
 
 def _win_and_loss(study: Comparison, found: Focus) -> str:
@@ -320,13 +323,13 @@ def _simple_model(study: Comparison, found: SimpleModel) -> str:
 def _simple_models(study: Comparison, found: SimpleModel) -> str:
     words = _pronouns(study, found.arms)
     total = places(study, len(found.baselines))
+    preposition = "on" if study.data_names else "in"
     if len(found.lost) == len(found.baselines):
-        return f"The best simple model beats {words.them} on each of {total}."
-    wins = f"{words.none_is} shown to beat the best simple model on any of {total}"
+        return f"The best simple model beats {words.them} {preposition} each of {total}."
+    wins = f"{words.none_is} shown to beat the best simple model {preposition} any of {total}"
     if found.won:
-        wins = (
-            f"{words.one.capitalize()} beats the best simple model on {len(found.won)} of {total}"
-        )
+        share = f"{len(found.won)} of {total}"
+        wins = f"{words.one.capitalize()} beats the best simple model {preposition} {share}"
     if found.lost:
-        return f"{wins}, while that model beats {words.them} on {len(found.lost)}."
+        return f"{wins}, while that model beats {words.them} {preposition} {len(found.lost)}."
     return f"{wins}."

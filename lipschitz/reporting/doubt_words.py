@@ -38,15 +38,21 @@ def _(doubt: doubts.TunedElsewhere, study: Comparison, most: int | None) -> Word
 
 @words.register
 def _(doubt: doubts.SmallBudget, study: Comparison, most: int | None) -> Words:
-    effect = "left some arms level" if doubt.is_undecided else "cut training or tuning short"
-    return Words(f"The budget of {duration(doubt.seconds)} {effect}.", "Build on it with more time")
+    budget = duration(doubt.seconds)
+    text = f"The budget of {budget} cut training or tuning short."
+    if doubt.is_undecided:
+        text = f"Within the budget of {budget}, some arms could not be told apart."
+    return Words(text, "Build on it with more time")
 
 
 @words.register
 def _(doubt: doubts.Unfinished, study: Comparison, most: int | None) -> Words:
     runs = "tuning has not ended"
     if doubt.missing:
-        parts = listing(f"{number} {status}" for status, number in doubt.missing.items())
+        states = {"interrupted": "still due"}  # That status also stands for a run not yet begun.
+        parts = listing(
+            f"{n:,} {states.get(status, status)}" for status, n in doubt.missing.items()
+        )
         runs = f"of {count(doubt.runs, 'run')}, {parts}"
     if isinstance(doubt.remedy, Watch):
         ended = doubt.runs - sum(doubt.missing.values())

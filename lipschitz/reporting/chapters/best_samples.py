@@ -15,6 +15,7 @@ from lipschitz.reporting.chapters.selection import MedianRun, saved_by
 from lipschitz.reporting.document import Figure
 from lipschitz.reporting.drawings import page_one
 from lipschitz.reporting.drawings.marks import Element
+from lipschitz.text import listing
 
 _IMAGES_ALONE = 24
 _IMAGES_BESIDE_OTHERS = 18
@@ -42,7 +43,7 @@ def figure(study: Comparison) -> Figure | None:
             shapes |= {table["panel"].iloc[0]: run.space.network_shape for table in panels}
     kind = "best network" if has_validation(study) else "first arm's median run"
     if len(saved) > 1:
-        caption = f"Samples of each {kind}"
+        caption = f"Samples of each {kind} ({listing(run.arm for run in saved.values())})"
     else:
         ((condition, run),) = saved.items()
         where = f", {study.title(condition)}" if len(conditions) > 1 else ""

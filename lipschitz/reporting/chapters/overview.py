@@ -16,6 +16,7 @@ from lipschitz.reporting.document import Figure, Table, number
 from lipschitz.reporting.drawings import page_one
 from lipschitz.reporting.drawings.marks import Element
 from lipschitz.reporting.drawings.page_one import Question
+from lipschitz.text import listing
 
 _MOST_ARMS = 8
 
@@ -43,7 +44,7 @@ def figure(study: Comparison) -> Figure:
     direction = "Further left is better"
     if not study.measure.lower_is_better:
         direction = f"A higher {study.measure.label} is better"
-    caption = f"A marker is one seed. {direction}."
+    caption = f"A marker is one seed, and a bar the median. {direction}."
     if study.key == DEFAULT_MEASURE and len(conditions) == 1:
         caption += f" The {study.measure.label} is a distance from held-out data."
     finals = data.loc[data["element"] == Element.FINAL.value, "value"]
@@ -132,7 +133,8 @@ def _in_one_condition(study: Comparison, condition: str) -> Table:
     bold = frozenset((row, 1) for row, arm in enumerate(arms) if arm in standouts)
     caption = "Scores with 95% intervals."
     if faults.effects(study):
-        caption = "Scores under the right aggregation, with 95% intervals."
+        under = listing(filter(None, [_setting(study, condition), "the right aggregation"]))
+        caption = f"Scores under {under}, with 95% intervals."
     elif len(arms) > 1:
         caption += " They may overlap where one arm beats another, since the tests pair the seeds."
     if bold:
