@@ -13,6 +13,7 @@ NAMES = (
     *("throughput", "against_jax", "convnet", "precision"),
     *("arrangements", "against_release", "tuning", "overheads"),
     *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
+    *("search_stages", "compare"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")
 

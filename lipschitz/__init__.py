@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lipschitz import redefinition, runtime
 
 if TYPE_CHECKING:
+    from lipschitz.api import compare as compare
     from lipschitz.api import load as load
     from lipschitz.api import report as report
     from lipschitz.api import run as run
@@ -50,7 +51,7 @@ _LIGHT = {
     **dict.fromkeys(["audit_model", "audit_step"], "checks.own_step.interface"),
     "DataSource": "data.base",
     "InputError": "errors",
-    **dict.fromkeys(["load", "report", "run"], "api"),
+    **dict.fromkeys(["compare", "load", "report", "run"], "api"),
     "Metric": "evaluation.metric",
     "score": "evaluation.score",
 }

@@ -1,7 +1,9 @@
 """Studies from Python. Each function imports what it needs, so only some start TensorFlow."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
@@ -121,6 +123,66 @@ class StoredStudy(results.Results):
         from lipschitz.reporting.notebook import as_html
 
         return as_html(self)
+
+
+def compare(
+    data: str | Path | pd.DataFrame | np.ndarray,
+    constraints: Sequence[Any] = (),
+    label: Any = None,
+    time: float | None = None,
+    out: str | Path | None = None,
+    *,
+    bindings: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] = (),
+    jobs: int | None = None,
+) -> StoredStudy:
+    """Tunes and compares constraints on some data, within a budget of time, and writes the report.
+
+    It chooses the networks and the measure for the data, times this machine, and writes the plan
+    to `out`/experiment.gin, which it then runs. The same call resumes.
+
+    Args:
+        data: A file or a folder, a shipped data set's name, a DataFrame or an array. Or an earlier
+            comparison's folder, to give it more time.
+        constraints: Your own, as classes, objects or .py files, and shipped ones, by their names or
+            classes. If none is a shipped one, the rivals are clipping and both penalties.
+        label: Makes the study conditional: a table's column, or a class for each example.
+        time: The budget in seconds; by default 600, or what the folder was given before.
+        out: The study's folder; by default out/NAME.
+        bindings: What overrides its choices, as for `run`.
+        jobs: The number of worker processes; by default as many as cores and memory allow.
+
+    Raises:
+        InputError: The input is bad, a constraint of yours fails its checks, or the time is too
+            short for a fair answer. Nothing has been trained or written.
+
+    Example:
+        >>> import lipschitz
+        >>> small = {"Training.steps": 2, "Sweep.trials": 1, "Study.seeds": 1, "Mlp.width": 4}
+        >>> study = lipschitz.compare("swiss_roll", ["gp"], out="out/roll", bindings=small)
+        Timing this machine...
+        >>> study.sample(n=500).shape
+        Using ...
+        (500, 2)
+    """
+    began = monotonic()
+    if time is not None and not (isinstance(time, int | float) and 0 < time < math.inf):
+        raise InputError(f"The time cannot be {time!r}. Give a number of seconds, such as 600.")
+    from lipschitz.workers import forking
+
+    forking.import_beside()
+    from lipschitz.commands.compare import command
+
+    request = command.Request(
+        data=data,
+        constraints=constraints if isinstance(constraints, list | tuple) else [constraints],
+        label=label,
+        seconds=time,
+        out=out,
+        bindings=bindings,
+        jobs=jobs,
+        began=began,
+    )
+    return load(command.compare(request).path)
 
 
 def run(

@@ -7,7 +7,7 @@ import pytest
 from helpers import TINY, cli, write
 
 import lipschitz
-from lipschitz.cli.app import parse_duration
+from lipschitz.cli.arguments import parse_duration
 
 
 def refused(*arguments):
@@ -91,7 +91,12 @@ def test_a_fault_in_the_users_code_is_bad_input_whose_traceback_can_be_had(monke
 
 
 def test_durations():
-    assert list(map(parse_duration, ["90", "1.5s", "20m", "1h30m"])) == [90, 1.5, 1200, 5400]
+    assert [parse_duration(x, "--time") for x in ("90", "1.5s", "20m", "1h30m")] == [
+        90,
+        1.5,
+        1200,
+        5400,
+    ]
 
 
 def test_every_public_name_resolves():

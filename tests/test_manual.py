@@ -33,7 +33,9 @@ def blocks(page):
 
 def run_command(line):
     words = [match for word in shlex.split(line) for match in glob.glob(word) or [word]]  # noqa: PTH207
-    if words[1] in ("run", "check", "audit"):
+    if words[1] == "compare":
+        words += ["-b", "Sweep.trials=1"]
+    if words[1] in ("run", "check", "audit", "compare"):
         words += [word for binding in SMALL for word in ("-b", binding)]
     done = cli(*words[1:])
     assert done.returncode == 0, done

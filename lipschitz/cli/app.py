@@ -2,11 +2,13 @@
 
 import re
 from pathlib import Path
+from time import monotonic
 from typing import Annotated, Any, Literal
 
 import typer
 
 from lipschitz import shipped_files, tpu_host
+from lipschitz.cli.arguments import parse_duration, parse_label
 from lipschitz.errors import InputError, Stopped
 
 app = typer.Typer(
@@ -24,6 +26,13 @@ ExperimentName = Annotated[
 Bindings = Annotated[
     list[str] | None,
     typer.Option("--binding", "-b", metavar="BINDING", help="A gin line that overrides the file."),
+]
+Out = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The study's folder. Default: out/NAME.")
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Worker processes. Default: what cores and memory allow."),
 ]
 ModelDir = Annotated[
     Path,
@@ -57,16 +66,65 @@ def _options(
 
 
 @app.command()
+def compare(
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="A table, an array, a folder of images, or a shipped data set such as digits. "
+            "Or an earlier comparison's folder, to give it more time.",
+        ),
+    ],
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--with", metavar="FILE.py", help="Add each constraint that a file defines."),
+    ] = None,
+    arms: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Shipped constraints. Default: clipping,gp,one_sided_gp."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The classes: a column's name or number, or true."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Such as 5m or 1h30m. Default: 10m.")
+    ] = None,
+    out: Out = None,
+    bindings: Bindings = None,
+    jobs: Jobs = None,
+) -> None:
+    """Tune and compare constraints on your data within a budget of time, and write the report."""
+    began = monotonic()
+    seconds = None if time is None else parse_duration(time, "--time")
+    names = [] if arms is None else [name.strip() for name in arms.split(",")]
+    _import_for_workers()
+    from lipschitz.commands.compare import command
+
+    request = command.Request(
+        data=data,
+        constraints=[*names, *(files or [])],
+        label=parse_label(label),
+        seconds=seconds,
+        out=out,
+        bindings=bindings or [],
+        jobs=jobs,
+        began=began,
+    )
+    try:
+        results = command.compare(request)
+    except Stopped as stop:
+        raise typer.Exit(128 + stop.signal) from None
+    if (results.results["status"] == "failed").any():
+        raise typer.Exit(1)
+
+
+@app.command()
 def run(
     experiment: ExperimentName,
     bindings: Bindings = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="The study's folder. Default: out/NAME.")
-    ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Worker processes. Default: what cores and memory allow."),
-    ] = None,
+    out: Out = None,
+    jobs: Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster's workers.")
     ] = None,
@@ -76,11 +134,13 @@ def run(
     ] = None,
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Print the plan, what is done and stale, and its size."),
+        typer.Option(
+            "--dry-run", help="Print the plan, what is done and stale, its time and size."
+        ),
     ] = False,
 ) -> None:
     """Run a study and write its report. Finished work in the folder is reused."""
-    seconds = None if time_limit is None else parse_duration(time_limit)
+    seconds = None if time_limit is None else parse_duration(time_limit, "--time-limit")
     path, lines = shipped_files.find_experiment(experiment), bindings or []
     if dry_run:
         from lipschitz.commands.preview import preview
@@ -257,15 +317,3 @@ def _import_for_workers() -> None:
     from lipschitz.workers import forking
 
     forking.import_once()
-
-
-def parse_duration(text: str) -> float:
-    """Returns the seconds in "90", "90s", "20m" or "1h30m"."""
-    number = r"\s*(\d+(?:\.\d+)?)\s*"
-    match = re.fullmatch(f"(?:{number}d)?(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?", text)
-    parts = zip(match.groups() if match else (), (86400, 3600, 60, 1), strict=False)
-    if seconds := sum(float(amount) * unit for amount, unit in parts if amount):
-        return seconds
-    raise InputError(
-        f"--time-limit cannot be {text!r}. Write a duration such as 90s, 20m or 1h30m."
-    )

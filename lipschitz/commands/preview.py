@@ -1,5 +1,6 @@
 """`lipschitz run --dry-run`: what a command would do. It trains nothing and writes nothing."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 from lipschitz.commands.run import output_folder, prepare
 from lipschitz.config.experiment import read_experiment
 from lipschitz.store.run import Run
-from lipschitz.study import disk, stale
+from lipschitz.study import disk, estimate, stale
 from lipschitz.study.plan import Plan
 from lipschitz.terminal import say
 from lipschitz.text import count, size
@@ -51,12 +52,23 @@ def _lines(plan: Plan) -> Iterator[str]:
 
     yield from stale.stale_runs(plan, known + [job for choices in unsettled for job in choices])
 
+    yield from _time(plan)
     waiting = [job for job, run in zip(jobs, runs, strict=True) if not run.is_trained]
     needed = disk.bytes_needed(waiting, plan.experiment.datasets)
     free = machine.free_disk(plan.folder.path)
-    yield f"\nThe work left needs about {size(needed)} of disk, and {size(free)} is free."
+    yield f"The work left needs about {size(needed)} of disk, and {size(free)} is free."
     if needed > free:
         yield "Warning: that is not enough. Free some space, or choose another folder."
+
+
+def _time(plan: Plan) -> Iterator[str]:
+    experiment = plan.experiment
+    workers = machine.worker_count(experiment.study.threads, experiment.datasets)
+    costs = functools.partial(estimate.without_worker, experiment.datasets)
+    yield ""
+    if seconds := estimate.seconds_left(plan, workers, costs):
+        here = f"{count(workers, 'worker')} on this machine's CPU"
+        yield f"The work left takes roughly {estimate.roughly(seconds)}, with {here}."
 
 
 def _row(run: Run) -> dict[str, object]:

@@ -2,6 +2,8 @@
 
 import concurrent.futures as futures
 import contextlib
+import dataclasses
+import functools
 import math
 import time
 from pathlib import Path
@@ -10,12 +12,12 @@ from lipschitz import shipped_files
 from lipschitz.commands import audit
 from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.python_bindings import Bindings
-from lipschitz.errors import InputError, Stopped
+from lipschitz.errors import Stopped
 from lipschitz.reporting import report
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results, load
 from lipschitz.store.study_folder import StudyFolder
-from lipschitz.study import real_examples, stale, stored_scaling
+from lipschitz.study import estimate, real_examples, stale, stored_scaling
 from lipschitz.study.execution import Execution
 from lipschitz.study.launch import Launch, Resources, launched
 from lipschitz.study.plan import Plan
@@ -37,23 +39,40 @@ def run(
 ) -> Results | None:
     """Does what `lipschitz.run` says."""
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    if jobs is not None and jobs < 1:
-        raise InputError(f"The number of jobs cannot be {jobs}. Use 1 or more.")
+    resources = Resources(jobs=jobs, scheduler=scheduler)
     folder = output_folder(experiment, out)
     with read_experiment(experiment, bindings) as read:
-        replicas = read.study.audit_replicas or [1]
-        for variant in read.first_variants():
-            audit.cpu_devices(variant, replicas)
-        prepare(read, folder)
-        resources = Resources(
-            jobs=jobs, scheduler=scheduler, cpu_replicas=max(replicas), for_runs=True
-        )
-        with launched(read, resources) as launch:
-            if launch.is_follower:
-                say("Following the chief, which writes the study.")
-                launch.workers.call(follow, read.variants)
-                return None
-            signal = _lead(read, folder, launch, deadline)
+        return run_experiment(read, folder, resources, deadline=deadline)
+
+
+def run_experiment(
+    experiment: Experiment,
+    folder: StudyFolder,
+    resources: Resources,
+    *,
+    deadline: float = math.inf,
+    estimates_time: bool = True,
+) -> Results | None:
+    """Fills a study's folder and writes its report. Only the chief of several hosts returns it.
+
+    Args:
+        experiment: What to run.
+        folder: Where.
+        resources: On what.
+        deadline: The `time.monotonic()` at which to save and stop.
+        estimates_time: Whether to say how long it will take.
+    """
+    replicas = experiment.study.audit_replicas or [1]
+    for variant in experiment.first_variants():
+        audit.cpu_devices(variant, replicas)
+    prepare(experiment, folder)
+    resources = dataclasses.replace(resources, cpu_replicas=max(replicas), for_runs=True)
+    with launched(experiment, resources) as launch:
+        if launch.is_follower:
+            say("Following the chief, which writes the study.")
+            launch.workers.call(follow, experiment.variants)
+            return None
+        signal = _lead(experiment, folder, launch, deadline, estimates_time)
     results = load(folder.path)
     say("\n".join(["", *report.write_report(results, folder.path)]))
     if signal:
@@ -64,7 +83,11 @@ def run(
 def output_folder(experiment: str | Path, out: str | Path | None) -> StudyFolder:
     """Returns the study's folder, once it is known to be one that may be written."""
     path = shipped_files.find_experiment(experiment)
-    return StudyFolder.for_writing(Path("out", path.stem) if out is None else out)
+    if out is None:
+        around = StudyFolder(path.parent)
+        is_its_own = around.is_comparison() and path == around.experiment_file
+        out = around.path if is_its_own else Path("out", path.stem)
+    return StudyFolder.for_writing(out)
 
 
 def prepare(experiment: Experiment, folder: StudyFolder) -> None:
@@ -74,7 +97,11 @@ def prepare(experiment: Experiment, folder: StudyFolder) -> None:
 
 
 def _lead(
-    experiment: Experiment, folder: StudyFolder, launch: Launch, deadline: float
+    experiment: Experiment,
+    folder: StudyFolder,
+    launch: Launch,
+    deadline: float,
+    estimates_time: bool,
 ) -> int | None:
     """Fills the folder, and returns the number of the signal that stopped that, if one did."""
     try:
@@ -86,6 +113,8 @@ def _lead(
             plan = Plan(experiment, folder, launch.replicas)
             for line in stale.replaced_runs(plan):
                 say(line)
+            if estimates_time:
+                _say_time(plan, launch)
             execution = Execution(plan, launch.workers, deadline)
             execution.run()
             real_examples.update(plan)
@@ -96,3 +125,12 @@ def _lead(
         if hosts.DEVICES in launch.devices:
             futures.wait([launch.workers.submit(0, hosts.dismiss, None)], _DISMISSAL_SECONDS)
     return execution.signal
+
+
+def _say_time(plan: Plan, launch: Launch) -> None:
+    """On an accelerator, arithmetic tells little. The progress bar soon has a measured time."""
+    if any(devices.kind != "cpu" for devices in launch.devices):
+        return
+    costs = functools.partial(launch.workers.call, estimate.in_worker)
+    if seconds := estimate.seconds_left(plan, launch.workers.count(), costs):
+        say(f"This takes roughly {estimate.roughly(seconds)}, until {estimate.ending(seconds)}.")

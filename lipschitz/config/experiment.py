@@ -49,6 +49,7 @@ class Experiment:
         sweeps: What each arm is tuned over.
         variants: Each arm in each condition, at each point of its sweep.
         bindings: The bindings that hold and that some run uses.
+        idle: Those that hold, and that no run uses.
         notices: What the user should know about the others.
         is_rehearsed: Whether the user's code has been tried, so that `plugins` knows what it reads.
     """
@@ -310,7 +311,8 @@ class Experiment:
             for key in dict.fromkeys(key for point in self.conditions.values() for key in point):
                 if key.rpartition("/")[0] not in left_out:
                     used.require_reached(key)
-        for binding in filter(used.is_idle, self.bindings):
+        self.idle = list(filter(used.is_idle, self.bindings))
+        for binding in self.idle:
             if not binding.origin.in_shipped_block:  # a block's lines are only suggestions
                 self.notices.append(f"{binding.origin} has no effect: {used.why_idle(binding)}.")
         self.bindings = [binding for binding in self.bindings if not used.is_idle(binding)]

@@ -31,11 +31,13 @@ class Plugins:
         imports: The experiment's import lines.
         sources: The user's modules that those reach. Any that the code imports later are added.
         seen: What the code has read so far.
+        captured: The modules that were made from a script or a notebook, and have no file.
     """
 
     imports: tuple[Import, ...]
     sources: Sources
     seen: Seen = dataclasses.field(default_factory=Seen)
+    captured: tuple[str, ...] = ()
 
     @classmethod
     def find(cls, imports: Sequence[Import], captured: Captured) -> "Plugins":
@@ -44,7 +46,7 @@ class Plugins:
         for path in {line.origin.path for line in imports if line.origin.path}:
             sources.read_homes(path)
         for line in imports:
-            sources.collect(line.module, line.origin.folder)
+            sources.collect(line.module, line.folder)
         for module, text in captured.texts.items():
             sources.add_text(module, captured.folder, text)
         for module in captured.imports:
@@ -53,7 +55,7 @@ class Plugins:
             sources.collect_imports(module)
         modules = dict.fromkeys([*captured.imports, *captured.texts])
         more = (Import(x, Origin(captured.folder / f"{x}.py", 1, "")) for x in modules)
-        return cls((*imports, *more), sources)
+        return cls((*imports, *more), sources, captured=tuple(captured.texts))
 
     def install(self) -> contextlib.ExitStack:
         """Runs the imports, with the user's modules as they were read, and watches that code.
@@ -82,7 +84,7 @@ class Plugins:
 
     def copy(self) -> "Plugins":
         """Returns what is known now, which the code's later doings leave as it is."""
-        return Plugins(self.imports, copy.copy(self.sources), self.seen.copy())
+        return dataclasses.replace(self, sources=copy.copy(self.sources), seen=self.seen.copy())
 
     def add(self, other: "Plugins") -> None:
         """Adds what another process has seen of the same code."""
@@ -99,6 +101,10 @@ class Plugins:
         if "Training.constraint" in values:
             modules += [line.module for line in self.imports if self._only_acts(line.module)]
         return modules
+
+    def captured_texts(self) -> dict[str, str]:
+        """Returns the text of each of `captured`, by the path that its file would have."""
+        return {self.sources[name].path: self.sources[name].text for name in self.captured}
 
     def texts(self, values: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Returns the text by path of all the user's modules, or of those that settings import."""
@@ -238,9 +244,9 @@ def _import(line: Import) -> None:
     except (Exception, SystemExit) as error:
         wanted = (line.module, *_packages_of(line.module))
         if isinstance(error, ModuleNotFoundError) and error.name in wanted:
-            fix = suggestion(line.module, (path.stem for path in line.origin.folder.glob("*.py")))
+            fix = suggestion(line.module, (path.stem for path in line.folder.glob("*.py")))
+            place = "beside this file" if line.folder == line.origin.folder else f"in {line.folder}"
             raise line.origin.error(
-                f"There is no {line.module}.py beside this file, and no such package is "
-                f"installed. {fix}"
+                f"There is no {line.module}.py {place}, and no such package is installed. {fix}"
             ) from None
         raise line.origin.error(from_user_code(error, f"Importing {line.module}")) from error

@@ -68,14 +68,14 @@ def _lines(key: str, value: Any, captured: Captured) -> list[str]:
             )
         instances.add(type(value))
         name = captured.name_of(type(value))
-        for parameter, argument in _arguments(key, value).items():
+        for parameter, argument in arguments_of(key, value).items():
             more.extend(_lines(f"{scope}{name}.{parameter}", argument, captured))
         return render(Reference(name))
 
     return [f"{key} = {text(value)}", *more]
 
 
-def _arguments(key: str, instance: Any) -> dict[str, Any]:
+def arguments_of(key: str, instance: Any) -> dict[str, Any]:
     """Returns the arguments that make an object again, from its attributes of the same names."""
     kind = type(instance)
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]

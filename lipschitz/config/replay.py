@@ -27,12 +27,12 @@ def study_file(experiment: Experiment, folder: Path) -> str:
     read = {read.path for read in plugins.seen.copy().reads if read.path} - plugins.seen.written
     imports = dict.fromkeys(f"import {line.module}" for line in plugins.imports)
     groups = [[*_homes(plugins.sources, read, folder), *imports]]
-    groups.append(_lines(experiment, shared, folder))
+    groups.append(lines(experiment, shared, folder))
     for arm in experiment.study.arms:
         own = {b.key: b.value for b in experiment.bindings if b.scope == arm}
-        groups.append([f"{arm}/{line}" for line in _lines(experiment, own, folder)])
+        groups.append([f"{arm}/{line}" for line in lines(experiment, own, folder)])
     groups.append([MARK])
-    return "\n\n".join("\n".join(lines) for lines in groups if lines) + "\n"
+    return "\n\n".join("\n".join(group) for group in groups if group) + "\n"
 
 
 def run_file(
@@ -54,10 +54,10 @@ def run_file(
     installed = [line.module for line in plugins.imports if line.module not in plugins.sources]
     modules = dict.fromkeys([*installed, *plugins.sources.closure(plugins.modules_of(values))])
     used = dependencies(plugins, values)
-    lines = _homes(used.sources, [*used.files, *used.data], folder)
-    lines += [f"import {module}" for module in modules]
-    lines += _lines(experiment, study | values, folder)
-    return "\n".join([*lines, MARK]) + "\n"
+    text = _homes(used.sources, [*used.files, *used.data], folder)
+    text += [f"import {module}" for module in modules]
+    text += lines(experiment, study | values, folder)
+    return "\n".join([*text, MARK]) + "\n"
 
 
 def relative_path(path: Path, folder: Path) -> Path:
@@ -76,7 +76,7 @@ def _homes(sources: Mapping[str, Source], read: Iterable[Path], folder: Path) ->
     return [home_comment(name, relative_path(x.home, folder)) for name, x in sources.items()]
 
 
-def _lines(experiment: Experiment, values: Mapping[str, Any], folder: Path) -> list[str]:
+def lines(experiment: Experiment, values: Mapping[str, Any], folder: Path) -> list[str]:
     """Returns bindings as gin text, with each path relative to `folder`."""
 
     def relative(value: Any) -> Any:

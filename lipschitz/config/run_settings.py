@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lipschitz.config import catalogue
-from lipschitz.config.syntax import Reference, leaves, owner, references, render
+from lipschitz.config.syntax import Reference, leaves, owner, references, render, transform
 from lipschitz.constraints.base import Constraint
 from lipschitz.data import seeds
 from lipschitz.data.base import Dataset, DataSource
@@ -162,6 +162,7 @@ class Datasets(dict[str, Dataset]):
         if own_names(values):  # then it may call any other configurable of the user's
             others = settings.affecting(Affects.TRAINING).items()
             values |= {key: x for key, x in others if owner(key) not in catalogue.SHIPPED}
+        values = transform(values, lambda x: x.resolve() if isinstance(x, Path) else x)
         if (key := render([values, settings.split_by_seed])) not in self:
             with settings.applied() as (training, _):
                 dataset = as_dataset(training.data)

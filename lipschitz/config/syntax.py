@@ -4,8 +4,10 @@ Gin's own parser does the reading. Includes are resolved here, because gin tries
 a Python package, and fails on 'data/digits.gin' wherever a folder named data/ can be imported.
 """
 
+import ast
 import contextlib
 import dataclasses
+import re
 import tokenize
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +20,8 @@ from lipschitz.config.parser import Parser, RepeatedKeyError
 from lipschitz.decoding import as_text
 from lipschitz.errors import InputError, suggestion
 from lipschitz.store import migrations
+
+_FOLDER_COMMENT = re.compile(r"""# from the folder ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,10 +102,22 @@ class Binding:
 
 @dataclasses.dataclass(frozen=True)
 class Import:
-    """`import module`."""
+    """`import module`, with perhaps the comment that `import_line` writes."""
 
     module: str
     origin: Origin
+
+    @property
+    def folder(self) -> Path:
+        """Where the module is looked for first."""
+        if match := _FOLDER_COMMENT.search(self.origin.text):
+            return (self.origin.folder / ast.literal_eval(match[1])).resolve()
+        return self.origin.folder
+
+
+def import_line(module: str, folder: Path) -> str:
+    """Returns a line that imports a module from another folder than the gin file's own."""
+    return f"import {module}  # from the folder {render(folder)}"
 
 
 def read(path: Path | None, bindings: Sequence[str] = ()) -> Iterator[Binding | Import]:

@@ -24,7 +24,7 @@ def choose(scorers: list[SampleScorer], key: str) -> Mixture:
         key: The measure that selects.
     """
     train = scorers[0].dataset.splits["train"]
-    tried = [Mixture(n) for n in COMPONENTS if n <= _most_components(train)]
+    tried = map(Mixture, components_to_try(train))
     costs = {mixture: _cost(mixture, scorers, key) for mixture in tried}
     best = min(costs, key=costs.__getitem__)
     for regularization in REGULARIZATIONS:
@@ -33,10 +33,12 @@ def choose(scorers: list[SampleScorer], key: str) -> Mixture:
     return min(costs, key=costs.__getitem__)
 
 
-def _most_components(train: Split) -> float:
+def components_to_try(train: Split) -> list[int]:
+    """Returns the numbers of components that the data has room for, and that take not too long."""
     rows, dimensions = baselines.fitted_shape(train)
     classes = max(train.space.class_count, 1)
-    return max(min(rows / classes / 2, _MOST_WORK / (rows * dimensions**2)), 1)
+    most = max(min(rows / classes / 2, _MOST_WORK / (rows * dimensions**2)), 1)
+    return [number for number in COMPONENTS if number <= most]
 
 
 def _cost(mixture: Mixture, scorers: list[SampleScorer], key: str) -> float:

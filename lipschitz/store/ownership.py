@@ -105,7 +105,7 @@ class Companion:
     def require_replaceable(self, inputs: Iterable[Path]) -> None:
         """Checks that the file is new, or is as we left it."""
         require_unread([self.path], inputs)
-        if os.path.lexists(self.path) and not self._is_ours():
+        if os.path.lexists(self.path) and not self.is_ours():
             raise InputError(
                 f"{self.path} would be written too, but a file of that name is there which "
                 "lipschitz did not write, or which has been edited. Nothing was changed. Move it, "
@@ -118,17 +118,27 @@ class Companion:
         with files.replacing_path(self.path) as partial:
             yield partial
             # It lists the old content too, in case a kill comes before the file is replaced.
-            before = files.digests(self.path) if self._is_ours() else []
+            before = files.digests(self.path) if self.is_ours() else []
             files.write_text(self._receipt, "\n".join([*files.digests(partial), *before]) + "\n")
 
     def remove_if_ours(self, inputs: Iterable[Path]) -> None:
         """Removes what an earlier command left, which would misdescribe the new file beside it."""
         with contextlib.suppress(InputError):
             require_unread([self.path], inputs)
-            if self._is_ours():
+            if self.is_ours():
                 self.path.unlink()
                 self._receipt.unlink()
 
-    def _is_ours(self) -> bool:
+    def write_text(self, text: str) -> None:
+        """Replaces the file by some text."""
+        with self.replacing() as path:
+            path.write_bytes(text.encode())
+
+    def was_written(self) -> bool:
+        """Whether we have begun to write it at some time. It may have been changed since."""
+        return self._receipt.is_file()
+
+    def is_ours(self) -> bool:
+        """Whether it is there, and just as we wrote it."""
         vouched = files.text_or_nothing(self._receipt).split()
         return self.path.is_file() and files.digests(self.path)[0] in vouched

@@ -40,7 +40,9 @@ class StudyFolder:
                 f"Write to a local one, and copy it with: gcloud storage rsync -r DIR {location}"
             )
         folder = cls(Path(location).expanduser().absolute())
-        if folder.path.exists() and not folder.stored_manifest() and not folder._has_remains():
+        if not folder.path.exists() or folder.stored_manifest() or folder.is_comparison():
+            return folder
+        if not folder._has_remains():
             cut = _MANIFEST if folder._has_cut_manifest() else ""
             ownership.require_empty(folder.path, "a study", but_for=cut)
         return folder
@@ -48,6 +50,15 @@ class StudyFolder:
     def is_study(self) -> bool:
         """Whether a study has been written here, even if its plan is lost."""
         return (self.path / _MANIFEST).is_file() or self._has_remains()
+
+    def is_comparison(self) -> bool:
+        """Whether `lipschitz compare` has written its experiment here."""
+        return ownership.Companion(self.experiment_file).was_written()
+
+    @property
+    def experiment_file(self) -> Path:
+        """That experiment's gin file."""
+        return self.path / "experiment.gin"
 
     def stored_manifest(self) -> Manifest | None:
         """Returns the plan, or None if it has to be made again."""
@@ -175,10 +186,7 @@ class StudyFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire(timeout=1)  # `is_busy` holds it for a moment
         except filelock.Timeout:
-            raise InputError(
-                f"Another `lipschitz run` is writing to {self.path}. "
-                "Wait for it, stop it, or choose another folder."
-            ) from None
+            raise self._busy() from None
         except OSError as error:
             raise InputError(
                 f"Cannot write to {self.path}: {error.strerror}. Choose another folder."
@@ -205,6 +213,17 @@ class StudyFolder:
         except OSError as error:  # a folder that we may not write to cannot be asked
             return isinstance(error, filelock.Timeout)
         return False
+
+    def require_idle(self) -> None:
+        """Checks that no command holds the folder now."""
+        if self.is_busy():
+            raise self._busy()
+
+    def _busy(self) -> InputError:
+        return InputError(
+            f"Another `lipschitz run` is writing to {self.path}. "
+            "Wait for it, stop it, or choose another folder."
+        )
 
     def require_shared(self) -> None:
         """Checks that a worker sees the plan that its parent has written."""

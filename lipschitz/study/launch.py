@@ -37,6 +37,10 @@ class Resources:
     cpu_replicas: int = 1
     for_runs: bool = False
 
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"The number of jobs cannot be {self.jobs}. Use 1 or more.")
+
 
 class Launch:
     """An experiment's workers, and what they have found out about its devices.

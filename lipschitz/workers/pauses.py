@@ -14,7 +14,7 @@ from lipschitz.training.state import State
 from lipschitz.training.trainer import Divergence, Trainer
 from lipschitz.workers import hosts
 
-_CURVE_POINTS = 20
+CURVE_POINTS = 20
 _MOST_AHEAD = 16
 _MOST_BYTES_AHEAD = 2**28
 
@@ -45,7 +45,7 @@ def curve_every(training: Training) -> int:
 
     They fall on rows that the log has anyway, unless those are too few and the run is long enough.
     """
-    longest = training.steps // _CURVE_POINTS
+    longest = training.steps // CURVE_POINTS
     if 0 < longest < training.log_every:
         return longest
     return training.log_every * max(longest // training.log_every, 1)
