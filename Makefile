@@ -33,7 +33,7 @@ browser:
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput
 benchmark: .venv/.tox
-	$(BIN)/tox -e benchmarks -- $(ONLY)
+	ADULT=$(abspath $(ADULT)) $(BIN)/tox -e benchmarks -- $(ONLY)
 
 # Remakes a shipped report, as in: make report-quickstart
 report-%: .venv/.package
