@@ -10,7 +10,7 @@ from lipschitz import text
 from lipschitz.cli.arguments import parse_duration
 from lipschitz.commands.compare.sizes import Sizer, Sizes
 from lipschitz.errors import InputError
-from lipschitz.study import duration
+from lipschitz.study import duration, progress
 from lipschitz.study.duration import Costs
 
 FREE = Costs(setup=0, step=0, stage=0, run=0, evaluation=0, seed=0, search=0)
@@ -112,6 +112,14 @@ def test_arms_get_as_many_updates_and_what_the_user_binds_is_left(sizer_of):
 )
 def test_a_duration_is_worded_as_the_commands_take_it(seconds, words):
     assert text.duration(seconds) == words
+
+
+def test_the_time_left_goes_from_the_estimate_to_what_is_measured():
+    assert progress.seconds_left(0.25, 100, None) == 300
+    assert progress.seconds_left(0.25, 100, 400) == 300  # the estimate was right
+    assert progress.seconds_left(0, 0, 400) == 400
+    assert progress.seconds_left(0.75, 600, 400) == 175  # by the clock alone, 200
+    assert progress.seconds_left(0.001, 20, 400) < 500  # by the clock alone, over five hours
 
 
 @pytest.mark.slow

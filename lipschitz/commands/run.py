@@ -51,7 +51,7 @@ def run_experiment(
     resources: Resources,
     *,
     deadline: float = math.inf,
-    estimates_time: bool = True,
+    probed_seconds: float | None = None,
 ) -> Results | None:
     """Fills a study's folder and writes its report. Only the chief of several hosts returns it.
 
@@ -60,7 +60,7 @@ def run_experiment(
         folder: Where.
         resources: On what.
         deadline: The `time.monotonic()` at which to save and stop.
-        estimates_time: Whether to say how long it will take.
+        probed_seconds: The time of the whole study, if a probe has found and announced it.
     """
     replicas = experiment.study.audit_replicas or [1]
     for variant in experiment.first_variants():
@@ -72,7 +72,7 @@ def run_experiment(
             say("Following the chief, which writes the study.")
             launch.workers.call(follow, experiment.variants)
             return None
-        signal = _lead(experiment, folder, launch, deadline, estimates_time)
+        signal = _lead(experiment, folder, launch, deadline, probed_seconds)
     results = load(folder.path)
     say("\n".join(["", *report.write_report(results, folder.path)]))
     if signal:
@@ -101,7 +101,7 @@ def _lead(
     folder: StudyFolder,
     launch: Launch,
     deadline: float,
-    estimates_time: bool,
+    probed_seconds: float | None,
 ) -> int | None:
     """Fills the folder, and returns the number of the signal that stopped that, if one did."""
     try:
@@ -113,9 +113,11 @@ def _lead(
             plan = Plan(experiment, folder, launch.replicas)
             for line in stale.replaced_runs(plan):
                 say(line)
-            if estimates_time:
-                _say_time(plan, launch)
-            execution = Execution(plan, launch.workers, deadline)
+            if probed_seconds is None:
+                seconds = _announce_time(plan, launch)
+            else:
+                seconds = probed_seconds * estimate.share_left(plan)
+            execution = Execution(plan, launch.workers, deadline, seconds)
             execution.run()
             real_examples.update(plan)
             if not execution.stopping:
@@ -127,10 +129,11 @@ def _lead(
     return execution.signal
 
 
-def _say_time(plan: Plan, launch: Launch) -> None:
-    """On an accelerator, arithmetic tells little. The progress bar soon has a measured time."""
+def _announce_time(plan: Plan, launch: Launch) -> float | None:
+    """Says and returns the seconds left. On an accelerator, arithmetic tells too little."""
     if any(devices.kind != "cpu" for devices in launch.devices):
-        return
+        return None
     costs = functools.partial(launch.workers.call, estimate.in_worker)
     if seconds := estimate.seconds_left(plan, launch.workers.count(), costs):
         say(f"This takes roughly {estimate.roughly(seconds)}, until {estimate.ending(seconds)}.")
+    return seconds

@@ -57,7 +57,7 @@ def _guess(gan: Gan) -> Costs:
 
 def seconds_left(plan: Plan, workers: int, costs: Callable[[Variant], Costs]) -> float:
     """Returns the time of the work that a study's folder lacks. `costs` is one of the above."""
-    if not (share := _share_left(plan)):
+    if not (share := share_left(plan)):
         return 0
     experiment = plan.experiment
     firsts = duration.first_of_each_cell(experiment)
@@ -82,7 +82,7 @@ def roughly(seconds: float) -> str:
     return text.duration(max(float(f"{round(seconds / unit):.2g}"), 1) * unit)
 
 
-def _share_left(plan: Plan) -> float:
+def share_left(plan: Plan) -> float:
     """Returns the share of a plan's steps that are still to be trained."""
     total = sum(plan.lengths()) + plan.tuning.steps_to_come()
     runs = [job.stored() for job in plan.tuning.jobs + plan.confirming()]

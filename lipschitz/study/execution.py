@@ -29,10 +29,12 @@ class Execution:
         signal: The number of that signal.
     """
 
-    def __init__(self, plan: Plan, workers: Workers, deadline: float) -> None:
-        """`deadline` is the `time.monotonic()` at which to save and stop."""
+    def __init__(
+        self, plan: Plan, workers: Workers, deadline: float, estimate: float | None
+    ) -> None:
+        """`deadline` is the `time.monotonic()` at which to save and stop; `estimate` in seconds."""
         self._plan, self._folder, self._workers = plan, plan.folder, workers
-        self._progress = StudyProgress(plan.experiment.study.select_by)
+        self._progress = StudyProgress(plan.experiment.study.select_by, estimate)
         self._progress.expect(plan.lengths(), plan.tuning.steps_to_come())
         self._deadline, self._running = deadline, list[Job]()
         self._notices: set[str] = set()

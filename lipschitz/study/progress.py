@@ -12,13 +12,26 @@ from lipschitz.terminal import console, is_interactive, say
 from lipschitz.text import assignments
 from lipschitz.workers.job import Job
 
+# An estimate counts for as much as having timed this share of the work. It outweighs the first
+# runs, which are slow for their steps: they compile, and may be the shortest trials.
+_WEIGHT_OF_AN_ESTIMATE = 0.25
+
+
+def seconds_left(share: float, elapsed: float, estimate: float | None) -> float:
+    """Returns the time for the rest, once `share` of the work has taken `elapsed` seconds."""
+    if estimate is None:
+        return (1 - share) * elapsed / share
+    whole = (elapsed + _WEIGHT_OF_AN_ESTIMATE * estimate) / (share + _WEIGHT_OF_AN_ESTIMATE)
+    return (1 - share) * whole
+
 
 class StudyProgress:
     """A bar with the time left, and a line for each run that ends. Work is counted in steps."""
 
-    def __init__(self, measure: str) -> None:
-        """Call `expect` next."""
+    def __init__(self, measure: str, estimate: float | None) -> None:
+        """Call `expect` next. `estimate` is the seconds that the work should take, if known."""
         self._measure = measure
+        self._estimate = estimate
         self._ended: set[str] = set()
         self._stored = 0  # steps that earlier commands did
         self._steps: dict[str, int] = {}
@@ -60,11 +73,13 @@ class StudyProgress:
         )
 
     def end(self, stored: Run) -> None:
-        """Prints how a run ended."""
+        """Prints how a run ended. Where there is a bar, a sound trial only moves that."""
         run, step = stored.planned, stored.record.step
         if stored.status != "interrupted":
             self._ended.add(run.run)
             self._steps[run.run] = run.steps
+        if stored.status == "done" and run.phase == "tune" and not self.bar.disable:
+            return
         if stored.status == "done":
             measure, values = stored.measures[self._measure], stored.values
             outcome = f"{measure.label} {values.get(measure.name, math.nan):.3g}"
@@ -85,5 +100,6 @@ class StudyProgress:
         done = sum(self._steps.values())
         if done <= self._stored or done >= self._total:
             return ""
-        seconds = (time.monotonic() - self._began) * (self._total - done) / (done - self._stored)
+        share = (done - self._stored) / (self._total - self._stored)
+        seconds = seconds_left(share, time.monotonic() - self._began, self._estimate)
         return f"about {datetime.timedelta(seconds=round(max(seconds, 0)))} left"

@@ -57,9 +57,11 @@ def compare(request: Request) -> Results:
         is_planned = draft.text == file.request and round(budget) == file.budget
         if draft.text != file.request:
             file.require_replaceable(draft.modules)
-        sized = None if is_planned else _sized(draft, request, folder, file, budget)
+        seconds = None
+        if not is_planned:
+            sized, seconds = _sized(draft, request, folder, file, budget)
         with folder.locked():
-            if sized is not None:
+            if not is_planned:
                 file.write(draft.text, budget, sized)
             file.write_modules(draft.modules)
         datasets = draft.experiment.datasets
@@ -67,7 +69,7 @@ def compare(request: Request) -> Results:
     say(f"The plan is in {file.path}")
     with read_experiment(file.path) as experiment:
         experiment.datasets.update(datasets)
-        results = run_experiment(experiment, folder, resources, estimates_time=is_planned)
+        results = run_experiment(experiment, folder, resources, probed_seconds=seconds)
     assert results is not None  # as only a host of a cluster has none
     return results
 
@@ -121,8 +123,8 @@ def _data(request: Request, folder: StudyFolder) -> Iterator[Data]:
 
 def _sized(
     draft: Draft, request: Request, folder: StudyFolder, file: ExperimentFile, budget: float
-) -> list[str]:
-    """Checks and times a draft, says what will be done, and returns the lines that size it."""
+) -> tuple[list[str], float]:
+    """Checks and times a draft, and says what will be done. Returns its sizes and its seconds."""
     experiment = draft.experiment
     _require_one_machine(experiment)
     folder.require_idle()
@@ -143,7 +145,7 @@ def _sized(
     say(f"That takes about {text.duration(seconds)}, and should end at {estimate.ending(seconds)}.")
     if folder.stored_runs():
         say("It ends sooner by as much of that as the folder already holds.")
-    return sizer.lines(sizes)
+    return sizer.lines(sizes), seconds
 
 
 def _require_one_machine(experiment: Experiment) -> None:
