@@ -62,6 +62,11 @@ def worker_environment(threads: int, *, tpu: bool = False) -> dict[str, str]:
     return variables
 
 
+def keep_xla_off_onednn() -> None:
+    """Takes back the flags of `worker_environment`, in a worker that has yet to compile."""
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "").removeprefix(_XLA_ON_ONEDNN).strip()
+
+
 def import_tensorflow() -> None:
     """Imports TensorFlow and Keras quietly. Every way into code that needs them calls this."""
     for name, value in tpu_host.environment().items():

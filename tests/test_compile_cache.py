@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import advanced, assert_same_state, noise, settings
+from helpers import advanced, assert_same_state, linear_critic, noise, run, settings
 
 from lipschitz import GradientPenalty, runtime
 from lipschitz.data.base import Dataset
@@ -18,7 +18,9 @@ from lipschitz.training.program import Program
 from lipschitz.training.trainer import Trainer
 from lipschitz.workers import forking, processes
 
-pytestmark = pytest.mark.skipif(not forking.IS_SAFE, reason="Only Linux keeps its programs.")
+pytestmark = pytest.mark.skipif(
+    not forking.IS_SAFE or not compile_cache._can_save(), reason="No programs are kept here."
+)
 
 ENTRY = Path("cache", "0" * 64 + ".compiled")
 
@@ -87,6 +89,43 @@ def test_a_folder_that_others_may_write_to_is_not_used(monkeypatch):
     assert not list(Path("cache").iterdir())
 
 
+def critic_of(width, **options):
+    network = Mlp(width=width, depth=2, **options)
+    return settings(GradientPenalty(), xla=True, critic=network, batch_size=64)
+
+
+def test_the_cache_suits_only_steps_that_are_known_to_leave_onednn_out():
+    space = noise().space
+    assert compile_cache.suits(critic_of(255), space)
+    assert compile_cache.suits(critic_of(8, critic_normalization="batch"), space)
+    assert not compile_cache.suits(critic_of(256), space)
+    assert not compile_cache.suits(critic_of(8, critic_width=256), space)
+    assert not compile_cache.suits(critic_of(128), noise((512,)).space)
+    assert not compile_cache.suits(critic_of(8, critic_normalization="layer"), space)
+    assert not compile_cache.suits(settings(GradientPenalty(), critic=linear_critic(1)), space)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("own_flags", ["", runtime._XLA_ON_ONEDNN], ids=["ours", "the user's"])
+def test_a_large_product_does_not_crash_a_worker_that_has_the_cache(own_flags):
+    def work():
+        os.environ["XLA_FLAGS"] += f" {own_flags}"
+        compile_cache.use(Path.cwd(), 1)
+        square = tf.function(lambda x: x @ x, jit_compile=True, autograph=False)
+        return square(tf.ones([256, 256])).numpy().mean()
+
+    with processes.Child(environment=runtime.worker_environment(1), forked=True) as child:
+        assert child.call(work) == 256
+
+
+@pytest.mark.slow
+@pytest.mark.processes
+def test_a_study_of_small_networks_leaves_its_step_in_the_cache(no_report, monkeypatch):
+    monkeypatch.setenv(compile_cache.VARIABLE, str(Path("cache").absolute()))
+    run("out", "Training.xla = True", "Study.arms = ['clipping']", "Study.seeds = 1")
+    assert len(list(Path("cache").iterdir())) == 1
+
+
 @pytest.mark.slow
 def test_a_run_that_goes_on_with_a_loaded_step_is_that_of_no_cache_bit_for_bit(monkeypatch):
     monkeypatch.setenv(compile_cache.VARIABLE, "cache")
@@ -94,10 +133,7 @@ def test_a_run_that_goes_on_with_a_loaded_step_is_that_of_no_cache_bit_for_bit(m
     def work(saved, steps, *, cached):
         if cached:
             compile_cache.use(Path.cwd(), 1)
-        # At this size, the products go through oneDNN.
-        network = Mlp(width=256, depth=2)
-        training = settings(GradientPenalty(), xla=True, critic=network, batch_size=128)
-        trainer = Trainer(training, noise())
+        trainer = Trainer(critic_of(255), noise())
         trainer.start(0)
         if saved:
             trainer.restore(saved)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from lipschitz import tpu_host
 from lipschitz.config.experiment import Experiment
+from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError
 from lipschitz.store.code import short_hash
 from lipschitz.study import arrangement
@@ -14,7 +15,7 @@ from lipschitz.study.identity import Identities
 from lipschitz.study.rehearsal import rehearse
 from lipschitz.study.same_data import require_same_data
 from lipschitz.terminal import say
-from lipschitz.training import tpu
+from lipschitz.training import compile_cache, tpu
 from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments
 from lipschitz.training.validation import require_fit
 from lipschitz.workers import hosts, machine, pool, tasks
@@ -114,6 +115,7 @@ class Launch:
             cpu_replicas=max(resources.cpu_replicas, *(x.cpu_replicas for x in self.devices)),
             kinds=frozenset(kinds),
             overlapping=alone,
+            keeps_programs=all(map(self._suits_the_cache, experiment.distinct_steps())),
         )
         if resources.scheduler:
             return DaskWorkers(resources.scheduler, setup, resources.jobs)
@@ -124,6 +126,11 @@ class Launch:
         if resources.jobs not in (None, 1):
             say("One process owns these devices, so runs go one after another.")
         return pool.ThisProcess(experiment.datasets) if exclusive else pool.LocalWorkers(setup, 1)
+
+    def _suits_the_cache(self, variant: Variant) -> bool:
+        space = self._experiment.datasets.of(variant.settings).space
+        with variant.checking(), variant.settings.applied() as (training, _):
+            return compile_cache.suits(training, space)
 
     def _a_worker_a_device(self, setup: pool.Setup, jobs: int | None) -> pool.Workers:
         named = {variant.settings.all_devices for variant in self._experiment.variants}

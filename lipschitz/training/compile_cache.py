@@ -6,6 +6,7 @@ worker gives it a folder of its own, and hands it only entries that are whole an
 
 import contextlib
 import hashlib
+import math
 import os
 import re
 import stat
@@ -15,10 +16,15 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from lipschitz import runtime
+from lipschitz.data.space import Space
+from lipschitz.networks.mlp import Mlp
 from lipschitz.training.program import Program
+from lipschitz.training.settings import Training
 
 VARIABLE = "LIPSCHITZ_CACHE"
 _TRIED_RELEASE = "2.22."
+_FLOPS_FOR_ONEDNN = 2**24  # from which XLA hands a product of matrices over
 _MOST_BYTES = 2**28
 _ENTRY = "[0-9a-f]" * 64 + ".compiled*"  # The folder may hold other files of the user's.
 _DIGEST_BYTES = 32
@@ -27,12 +33,27 @@ _COMPILER_VARIABLES = ("XLA_", "TF_XLA_", "TF_ENABLE_", "ONEDNN_", "DNNL_")
 _cache: "_Cache | None" = None
 
 
+def suits(training: Training, space: Space) -> bool:
+    """Whether a step is known to have no work for oneDNN, whose calls XLA cannot save."""
+    widths = []
+    for role in training.rates:
+        network = getattr(training, role)
+        if type(network) is not Mlp or getattr(network, f"{role}_normalization") == "layer":
+            return False
+        widths += [network.width, network.critic_width or 0]
+    inputs = max(training.latent_size, math.prod(space.network_shape)) + space.class_count
+    rows = 2 * training.batch_size  # real and fake examples go through the critic together
+    return 2 * rows * max(inputs, *widths) * max(widths) < _FLOPS_FOR_ONEDNN
+
+
 def use(scratch: Path, threads: int) -> None:
     """Turns the cache on, in a Linux process whose TensorFlow has not yet looked for devices.
 
     `scratch` is a private folder, which the command's workers share and which ends with it.
+    From here on, XLA does without oneDNN. That changes nothing for the steps that `suits` accepts.
     """
     global _cache
+    runtime.keep_xla_off_onednn()
     if not _can_save() or "'" in str(scratch):  # TensorFlow would end the process at such a flag
         return
     _cache = _Cache(scratch, threads)

@@ -37,7 +37,8 @@ class Setup:
     threads: int = 1
     kinds: frozenset[str] = frozenset({"cpu"})  # of the devices that it trains on
     overlapping: bool = False  # whether it evaluates while it trains
-    scratch: Path | None = None  # a private folder, if it is to keep its compiled programs
+    keeps_programs: bool = False  # whether the cache of compiled programs suits all its steps
+    scratch: Path | None = None  # a private folder for that cache, on the worker's own machine
 
     def __call__(self) -> Worker:
         """Makes this process a worker, for the rest of its life."""
@@ -145,7 +146,7 @@ class LocalWorkers(Workers):
         shared = runtime.worker_environment(setup.threads, tpu="tpu" in setup.kinds)
         on_cpu = setup.kinds == {"cpu"}
         self._remove_scratch: Callable[[], None] = lambda: None
-        if on_cpu and forking.IS_SAFE:
+        if on_cpu and setup.keeps_programs and forking.IS_SAFE:
             scratch, self._remove_scratch = _temporary_folder()
             setup = dataclasses.replace(setup, scratch=scratch)
         self._children = [
