@@ -239,6 +239,8 @@ def test_latex_and_csv_keep_text_as_text():
         r"-2 & $\infty$ \\",
         r"\$\textbackslash{}x\$ \#let {*}a{*} \textless{}b\textgreater{} \& 100\% & -- \\",
     ]
+    signs = pd.DataFrame({"\u03bb \u2265 2": []})
+    assert r"\ensuremath{\lambda} \ensuremath{\geq} 2 \\" in latex.tabular(signs)
     write_table(Path("t.csv"), table)
     assert Path("t.csv").read_text().splitlines()[:3] == ["'=1+1,n", "'@x,-1.5", "-2,inf"]
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Iterable
 
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
 from lipschitz.analysis.labels import MATHEMATICS, ArmName
 from lipschitz.reporting.document import cell_text
@@ -34,7 +35,7 @@ def tabular(
     labels = {str(arm): _label(arm.as_written) for arm in arms if isinstance(arm, ArmName)}
 
     def line(row: int, cells: Iterable[object]) -> str:
-        texts = (labels.get(text) or text.translate(_ESCAPES) for text in map(cell_text, cells))
+        texts = (labels.get(text) or _literal(text) for text in map(cell_text, cells))
         marked = (rf"\textbf{{{x}}}" if (row, n) in bold else x for n, x in enumerate(texts))
         return " & ".join(marked) + r" \\"
 
@@ -47,4 +48,10 @@ def tabular(
 def _label(written: str) -> str:
     """Splitting leaves the mathematics at the odd places."""
     parts = enumerate(MATHEMATICS.split(written))
-    return "".join(f"${part}$" if n % 2 else part.translate(_ESCAPES) for n, part in parts)
+    return "".join(f"${part}$" if n % 2 else _literal(part) for n, part in parts)
+
+
+def _literal(text: str) -> str:
+    """A sign or a Greek letter is spelt as a command, since pdfLaTeX would stop at it."""
+    escaped = text.translate(_ESCAPES)
+    return unicode_to_latex(escaped, non_ascii_only=True, unknown_char_warning=False)
