@@ -227,8 +227,8 @@ def weighted(**weights):
         (
             {"a": [1], "b": [9]},
             {},
-            "These runs give no reason to prefer a or b. It takes several shared seeds to tell a "
-            "lead from noise.",
+            "These runs give no reason to prefer a or b, so either will do for now. It takes "
+            "several shared seeds to tell a lead from noise.",
         ),
         (
             {"a": GOOD, "b": NEAR},

@@ -11,7 +11,7 @@ from fake_studies import fake_study, fake_sweep
 from helpers import TINY, doubt_of, write
 
 from lipschitz import load
-from lipschitz.analysis import doubts
+from lipschitz.analysis import answer, doubts
 from lipschitz.analysis.actions import Compare, Rerun, source
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.next_step import next_step
@@ -28,6 +28,7 @@ from lipschitz.study.plan import Plan
 
 GOOD = [1.0, 1.2, 1.1, 1.3, 0.9]
 CLOSE = [1.1, 1.4, 1.15, 1.5, 0.9]
+NEAR = [1.1, 1.1, 1.3, 1.2, 1.0]
 BAD = [2.0, 2.3, 2.0, 2.4, 1.8]
 RATE = "Training.learning_rate"
 
@@ -127,6 +128,8 @@ def test_settings_that_were_tuned_on_other_data_are_the_first_doubt(kind, comman
         (CLOSE, {}, True),
         (BAD, {"curve": falling}, True),
         (CLOSE, {"margin": 1}, False),
+        (np.add(GOOD, [0.1, 0.3, 0.1, 0.3, 0.2]), {"splitting": Splitting.BY_SEED}, True),
+        (NEAR, {"splitting": Splitting.BY_SEED}, False),
     ],
 )
 def test_a_budget_is_a_doubt_if_more_time_could_change_the_answer(other, options, limits):
@@ -150,8 +153,17 @@ def test_more_seeds_are_suggested_if_they_would_tell(other, splitting, seeds):
     assert (doubt and doubt.remedy.bindings) == (seeds and {"Study.seeds": str(seeds)})
 
 
-def test_no_seeds_are_added_to_a_study_that_has_yet_to_run_its_own():
-    results = fake_study({"a": GOOD, "b": CLOSE})
+@pytest.mark.parametrize("splitting", [Splitting.FRESH, Splitting.BY_SEED])
+def test_a_small_lead_needs_more_data_only_if_the_seeds_share_theirs(splitting):
+    study = Comparison(fake_study({"a": GOOD, "b": NEAR}, splitting=splitting))
+    is_shared = splitting is Splitting.BY_SEED
+    assert answer.needs_more_data(study) == is_shared
+    assert ("more data" in conclusion(study).answer[1]) == is_shared
+
+
+@pytest.mark.parametrize("budget", [None, 600])
+def test_no_seeds_or_time_are_added_to_a_study_that_has_yet_to_use_its_own(budget):
+    results = fake_study({"a": GOOD, "b": CLOSE}, budget=budget)
     results.folder.run("runs/9").write_record(Record())
     assert kinds(load("study")) == [doubts.Unfinished]
 

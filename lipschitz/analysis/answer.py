@@ -212,6 +212,26 @@ def is_undecided(study: Comparison) -> bool:
             return False
 
 
+def open_pairs(study: Comparison) -> list[ArmPair]:
+    """Returns the undecided pairs that have an arm that the answer is about."""
+    arms = subjects(study)
+    undecided = (pair for pair in pairs.overall(study) if pair.verdict is Verdict.UNDECIDED)
+    return [pair for pair in undecided if pair.leader in arms or pair.other in arms]
+
+
+def needs_more_data(study: Comparison) -> bool:
+    """Whether the seeds share so much data that no number of them is likely to decide any pair."""
+
+    def is_beyond_seeds(pair: ArmPair) -> bool:
+        difference = pair.difference
+        if difference.seeds < 2 or difference.has_diverged or not difference.overlap:
+            return False
+        return pairs.verdicts(study).seeds_needed(pair) is None
+
+    found = open_pairs(study)
+    return bool(found) and all(map(is_beyond_seeds, found))
+
+
 def simple_model(study: Comparison) -> SimpleModel | None:
     """Returns how those arms stand to the best fitted baseline, if there is one."""
     arms = subjects(study)

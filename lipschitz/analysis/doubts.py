@@ -14,7 +14,7 @@ from lipschitz.analysis.failures import Failures
 from lipschitz.analysis.splits import splitting
 from lipschitz.analysis.trials import Cell
 from lipschitz.analysis.tuned_elsewhere import other_data
-from lipschitz.analysis.verdicts import ArmPair, Verdict
+from lipschitz.analysis.verdicts import ArmPair
 from lipschitz.data.splitting import Splitting
 from lipschitz.measures import COPY_CHANCE, COPY_SHARE, Measure
 from lipschitz.store.baselines import FITTED
@@ -254,8 +254,8 @@ class SmallBudget(Doubt):
 
     Attributes:
         seconds: The budget.
-        is_undecided: Whether the answer leaves some arms level. If not, they were still improving,
-            or their search had not reached its best.
+        is_undecided: Whether the answer leaves arms level that more seeds could tell apart. If not,
+            they were still improving, or their search had not reached its best.
     """
 
     seconds: float
@@ -263,9 +263,10 @@ class SmallBudget(Doubt):
 
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
-        if (seconds := study.manifest.budget) is None:
+        seconds = study.manifest.budget
+        if seconds is None or Unfinished.find(study):
             return None
-        is_undecided = answer.is_undecided(study)
+        is_undecided = answer.is_undecided(study) and not answer.needs_more_data(study)
         if not is_undecided and not any(kind.find(study) for kind in SETTLED_BY_TIME):
             return None
         remedy = Compare(data=source(study).folder, seconds=_LARGER_BUDGET * seconds)
@@ -317,11 +318,9 @@ class FewSeeds(Doubt):
             return None
         if Unfinished.find(study):  # The seeds that are still due may be enough.
             return None
-        arms = answer.subjects(study)
         found = []
-        for pair in pairs.overall(study):
-            is_open = pair.verdict is Verdict.UNDECIDED and not pair.difference.has_diverged
-            if is_open and (pair.leader in arms or pair.other in arms):
+        for pair in answer.open_pairs(study):
+            if not pair.difference.has_diverged:
                 needed = pairs.verdicts(study).seeds_needed(pair)
                 if needed and needed <= _MOST_SEEDS:
                     found.append((max(needed, pair.difference.seeds + 1), pair))

@@ -151,7 +151,9 @@ def _what_to_use(study: Comparison, found: Choice) -> str:
     if found.winners:
         each = (f"{arm} for {study.title(c)}" for c, arm in found.winners.items())
         return f"No arm is shown to be the best overall, but {use.lower()} {listing(each, most=3)}."
-    return f"These runs give no reason to prefer {_with_settings(study, found.arms)}."
+    any_one = "either" if len(found.arms) == 2 else "any"
+    arms = _with_settings(study, found.arms)
+    return f"These runs give no reason to prefer {arms}, so {any_one} will do for now."
 
 
 def _how_sure(study: Comparison, found: Choice) -> str:
@@ -173,7 +175,13 @@ def _how_sure(study: Comparison, found: Choice) -> str:
         return f"Over {_evidence(study)} together, no difference in {label} is more than noise."
     return (
         f"Over {_evidence(study)}, even their largest difference in {label} may be noise: "
-        f"{_size(study, found.lead)}."
+        f"{_size(study, found.lead)}{_outlook(study)}."
+    )
+
+
+def _outlook(study: Comparison) -> str:
+    return (
+        "; a firmer answer takes more data, not more seeds" if answer.needs_more_data(study) else ""
     )
 
 
@@ -272,7 +280,7 @@ def _win_and_loss(study: Comparison, found: Focus) -> str:
     loss = "it is behind nowhere"
     if found.loss:
         loss = f"its largest loss is {described(found.loss, 'to', found.loss.leader)}"
-    return f"In {study.measure.label} over {_evidence(study)}, {win}; {loss}."
+    return f"In {study.measure.label} over {_evidence(study)}, {win}; {loss}{_outlook(study)}."
 
 
 def _aggregation(found: Aggregation) -> list[str]:
