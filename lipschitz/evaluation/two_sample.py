@@ -100,8 +100,13 @@ def tie_for(rows: np.ndarray) -> float:
 
 
 def _halves(rows: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray]:
-    order, half = np.random.RandomState(split).permutation(len(rows)), len(rows) // 2
+    order, half = _order(len(rows), split), len(rows) // 2
     return rows[order[:half]], rows[order[half : 2 * half]]
+
+
+@functools.lru_cache(128)
+def _order(count: int, split: int) -> np.ndarray:
+    return np.random.RandomState(split).permutation(count)
 
 
 def _w1(first: np.ndarray, second: np.ndarray) -> float:
