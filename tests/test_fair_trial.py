@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import TINY, cli, doubt_of, noise, pdf_pages, run, write
+from sklearn.cluster import KMeans
 
 import lipschitz
 from lipschitz.analysis import answer, doubts
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.config import widening
 from lipschitz.config.study_settings import Sweep
+from lipschitz.data.pooling import FEWEST_ROWS
 from lipschitz.evaluation import baselines, mixture_search
 from lipschitz.store.baselines import CENTROIDS, COLUMNS, FITTED, GAUSSIAN, Mixture
 from lipschitz.study.tuning import Tuning
@@ -37,7 +39,8 @@ def test_each_baseline_learns_what_its_name_says():
     np.testing.assert_allclose(np.cov(samples[GAUSSIAN].T), np.cov(train[:].T), atol=0.04)
     assert abs(np.corrcoef(samples[COLUMNS].T)[0, 1]) < 0.03
     assert np.isin(samples[COLUMNS][:, 1], train[:][:, 1]).all()
-    assert len(np.unique(samples[CENTROIDS], axis=0)) == 20
+    members = np.bincount(KMeans(20, random_state=0).fit_predict(train[:]))
+    assert len(np.unique(samples[CENTROIDS], axis=0)) == (members >= FEWEST_ROWS).sum() > 15
 
 
 @pytest.mark.filterwarnings("error")
@@ -109,7 +112,8 @@ def test_a_stored_studys_replay_has_its_measure_and_another_trains_nothing(monke
     text = lipschitz.load("out").manifest.settings
     monkeypatch.setattr(Trainer, "start", None)
     kept = run("out", text=text)
-    assert (kept.manifest.select_by, kept.results["w1_debiased"].notna().all()) == ("w1", True)
+    compared = kept.results[kept.results["phase"] == "confirm"]
+    assert (kept.manifest.select_by, compared["w1_debiased"].notna().all()) == ("w1", True)
     assert "Study.select_by = 'w1'" in kept.manifest.settings
     chosen = run("out", "Study.select_by = 'w1_debiased'", text=text)
     assert (chosen.manifest.select_by, set(chosen.results["status"])) == ("w1_debiased", {"done"})
