@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 NAMES = (
-    *("throughput", "against_jax", "convnet", "precision"),
+    *("throughput", "against_jax", "convnet", "precision", "precision_scores"),
     *("arrangements", "against_release", "tuning", "overheads"),
     *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
     *("search_stages", "compare"),

@@ -1,6 +1,5 @@
 """The dry run, the workers' memory and the quickstart, beside those of the last release."""
 
-import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from benchmarks import release, studies
 from benchmarks.release import Side
 
-_DRY_RUNS = 3
 _WORKERS = 4
 _STEPS_BEFORE_WEIGHING = 450  # by which each worker has also evaluated its run
 
@@ -37,16 +35,12 @@ def _mebibytes(side: Side) -> tuple[float, float]:
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each figure. Each side runs the experiments that it ships."""
     sides = release.both_sides(scratch)
-    rounds = [
-        [side.seconds("quickstart_tuning", "dry", "--dry-run") for side in sides]
-        for _ in range(_DRY_RUNS)
-    ]
-    medians = map(statistics.median, zip(*rounds, strict=True))
-    yield release.row("Seconds of quickstart_tuning's dry run", *medians)
-
     workers, whole = zip(*map(_mebibytes, sides), strict=True)
     yield release.row("MiB of four workers (PSS)", *workers)
     yield release.row("MiB of the whole command (PSS)", *whole)
+
+    seconds = (side.seconds("quickstart_tuning", "dry", "--dry-run") for side in sides)
+    yield release.row("Seconds of quickstart_tuning's dry run", *seconds)
 
     seconds = (side.seconds("quickstart", "quickstart", "--jobs", "2") for side in sides)
     yield release.row("Seconds of the quickstart", *seconds)

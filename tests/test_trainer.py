@@ -170,7 +170,7 @@ def test_diagnostics_of_a_linear_critic():
 def test_bfloat16_computes_in_bfloat16_and_sums_in_float32():
     exact, mixed = (trainer(GradientPenalty(), precision=p) for p in ("float32", "bfloat16"))
     np.testing.assert_array_equal(weights(exact), weights(mixed))
-    assert mixed.gan.critic(np.zeros((1, 3))).dtype == tf.bfloat16
+    assert mixed.gan.critic.layers[2](np.zeros((1, 3))).dtype == tf.bfloat16
     real = mixed.next_batch()
     descent, reference = (run.update_critic(real, 0) for run in (mixed, exact))
     assert {x.dtype for x in [*descent.gradients, *descent.logs.values()]} == {tf.float32}

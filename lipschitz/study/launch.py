@@ -10,7 +10,7 @@ from lipschitz.config.experiment import Experiment
 from lipschitz.config.variant import Variant
 from lipschitz.errors import InputError
 from lipschitz.store.code import short_hash
-from lipschitz.study import arrangement
+from lipschitz.study import arrangement, bfloat16
 from lipschitz.study.identity import Identities
 from lipschitz.study.rehearsal import rehearse
 from lipschitz.study.same_data import require_same_data
@@ -158,4 +158,5 @@ def launched(experiment: Experiment, resources: Resources) -> Iterator[Launch]:
         if resources.for_runs and hosts.DEVICES not in launch.devices:
             replicas = max(map(launch.replicas, launch.devices))
             arrangement.suggest(experiment, launch.workers, replicas)
+            bfloat16.suggest(experiment, launch.workers)
         yield launch

@@ -49,7 +49,8 @@ def adapt(
                 f"The batch norm {inner.name} is hidden in the layer {layer.name}, where it cannot "
                 "be synchronised across replicas. Make it a layer of the model itself."
             )
-        twin = copy_layer(layer, training.policy, training.aggregation.synchronizes_batch_norm)
+        policy = training.policy if _multiplies_matrices(layer) else training.dtype
+        twin = copy_layer(layer, policy, training.aggregation.synchronizes_batch_norm)
         if not _has_activation(twin):
             return wrap(streamed(twin, next(streams)))
         return _wrap_apart(twin, twin.activation, wrap)
@@ -75,6 +76,11 @@ def on_same_weights(model: keras.Model, wrap: Wrap) -> keras.Model:
     first, *labels = (keras.Input(x.shape[1:], dtype=x.dtype) for x in model.inputs)
     inputs = [first, *labels] if labels else first
     return keras.Model(inputs, rewire(model, inputs, replace), name=model.name)
+
+
+def _multiplies_matrices(layer: keras.Layer) -> bool:
+    """Only that is faster in bfloat16. A layer with a single output gains nothing."""
+    return any(len(weight.shape) > 1 and weight.shape[-1] > 1 for weight in layer.weights)
 
 
 def _has_activation(layer: keras.Layer) -> bool:

@@ -55,7 +55,7 @@ class Training:
         checkpoint_every: Steps between checkpoints.
         devices: "auto", "cpu", "cpu:N", "gpu", "tpu", "tpu:NAME" or "multi_worker".
         xla: Whether one replica runs compiled by XLA. None chooses by the workload.
-        precision: "float32", "bfloat16" (mixed) or "float64".
+        precision: "float32", "bfloat16" (for the operands of products) or "float64".
         aggregation: How replicas combine their terms. Bind a faulty one only to study the fault.
         allow_critic_batch_norm: Accepts batch norm in a critic under a per-example penalty, and
             any other layer that mixes the examples of a batch.
@@ -102,7 +102,7 @@ class Training:
 
     @property
     def policy(self) -> str:
-        """The Keras dtype policy of the networks' layers."""
+        """The Keras dtype policy of the layers that multiply matrices."""
         return _POLICIES[self.precision]
 
     @property

@@ -47,6 +47,13 @@ def hardware(kind: str) -> str:
     return ", ".join([*sorted(names), processor])
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor has instructions that multiply in bfloat16, as far as Linux says."""
+    with contextlib.suppress(OSError):
+        return bool(re.search(r"\b(amx_|avx512_)?bf16\b", Path("/proc/cpuinfo").read_text()))
+    return False
+
+
 def free_memory() -> int:
     """Returns the bytes that new processes can have, also inside a container."""
     free = psutil.virtual_memory().available
