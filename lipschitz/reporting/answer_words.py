@@ -256,22 +256,30 @@ def _standing_of_focus(study: Comparison, found: Focus) -> str:
     advised = _with_settings(study, [found.advised])
     if found.advised == found.arm:
         return f"Use {advised}: it is {standing}{_cost(found)}."
-    verb = "use" if found.worse_than else "keep to"
-    return f"The arm {found.arm} is {standing}{_cost(found)}, so {verb} {advised}."
+    if found.worse_than:
+        advice = f"use {advised}"
+    elif len(found.level_with) + len(found.equivalent_to) > 1:
+        advice = f"keep to a rival such as {advised}"
+    else:
+        advice = f"keep to {advised}"
+    return f"The arm {found.arm} is {standing}{_cost(found)}, so {advice}."
 
 
 def _cost(found: Focus) -> str:
     if math.isnan(found.time):
         return ""
-    share = f"{number(found.time, 2)} times" if found.time_differs else "about"
-    return f", in {share} the training time of {found.rival}"
+    if not found.time_differs:
+        return f", and neither it nor {found.rival} clearly trains faster"
+    return f", and takes {number(found.time, 2)} times as long to train as {found.rival}"
 
 
 def _win_and_loss(study: Comparison, found: Focus) -> str:
+    unsure = [pair for pair in (found.win, found.loss) if pair and not pair.interval[0] > 0]
+
     def described(pair: ArmPair, preposition: str, rival: str) -> str:
         size = f"{_size(study, pair)} " if _has_size(pair) else ""
         where = f" on {study.title(pair.conditions[0])}" if len(study.conditions) > 1 else ""
-        noise = "" if pair.interval[0] > 0 else ", which may be noise"
+        noise = ", which may be noise" if pair in unsure and len(unsure) == 1 else ""
         return f"{size}{preposition} {rival}{where}{noise}"
 
     win = "it is ahead nowhere"
@@ -280,7 +288,8 @@ def _win_and_loss(study: Comparison, found: Focus) -> str:
     loss = "it is behind nowhere"
     if found.loss:
         loss = f"its largest loss is {described(found.loss, 'to', found.loss.leader)}"
-    return f"In {study.measure.label} over {_evidence(study)}, {win}; {loss}{_outlook(study)}."
+    both = f"{win} and {loss}, but both may be noise" if len(unsure) == 2 else f"{win}; {loss}"
+    return f"In {study.measure.label} over {_evidence(study)}, {both}{_outlook(study)}."
 
 
 def _aggregation(found: Aggregation) -> list[str]:

@@ -50,6 +50,8 @@ def figure(study: Comparison) -> Figure | None:
         caption = f"Samples of the {kind} ({run.title}{where})"
     if any(run.space.kind != "image" for run in saved.values()):
         caption += ", with real data in grey"
+    if any("column" in table for table in tables):
+        caption += ". Only the worst columns are shown"
     draw = functools.partial(page_one.best_samples, arms=study.arms, shapes=shapes)
     return Figure("best_samples", rows.joined(tables), draw, f"{caption}.")
 
