@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from lipschitz.checks.own_constraint import check_constraint as check_constraint
     from lipschitz.checks.own_step.interface import audit_model as audit_model
     from lipschitz.checks.own_step.interface import audit_step as audit_step
+    from lipschitz.constraints.almost_orthogonal import AlmostOrthogonal as AlmostOrthogonal
     from lipschitz.constraints.base import Constraint as Constraint
     from lipschitz.constraints.base import Step as Step
     from lipschitz.constraints.base import Update as Update
+    from lipschitz.constraints.bjorck import BjorckGroupSort as BjorckGroupSort
     from lipschitz.constraints.chain import Chain as Chain
     from lipschitz.constraints.clipping import WeightClipping as WeightClipping
     from lipschitz.constraints.gradient_normalization import (
@@ -30,8 +32,7 @@ if TYPE_CHECKING:
     from lipschitz.constraints.penalties import Dragan as Dragan
     from lipschitz.constraints.penalties import GradientPenalty as GradientPenalty
     from lipschitz.constraints.penalties import OneSidedGradientPenalty as OneSidedGradientPenalty
-    from lipschitz.constraints.reparametrized import BjorckGroupSort as BjorckGroupSort
-    from lipschitz.constraints.reparametrized import SpectralNormalization as SpectralNormalization
+    from lipschitz.constraints.spectral import SpectralNormalization as SpectralNormalization
     from lipschitz.constraints.zero_centred import R1 as R1
     from lipschitz.constraints.zero_centred import R1R2 as R1R2
     from lipschitz.constraints.zero_centred import R2 as R2
@@ -61,7 +62,9 @@ _WITH_TENSORFLOW = {
     "WeightClipping": "constraints.clipping",
     **dict.fromkeys(["AdaptiveGradientPenalty", "Dragan"], "constraints.penalties"),
     **dict.fromkeys(["R1", "R1R2", "R2"], "constraints.zero_centred"),
-    **dict.fromkeys(["BjorckGroupSort", "SpectralNormalization"], "constraints.reparametrized"),
+    "SpectralNormalization": "constraints.spectral",
+    "BjorckGroupSort": "constraints.bjorck",
+    "AlmostOrthogonal": "constraints.almost_orthogonal",
     "GradientNormalization": "constraints.gradient_normalization",
     "Chain": "constraints.chain",
     "constrain": "own_loop.constrained",

@@ -3,11 +3,9 @@ import math
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from keras import layers
 
 import lipschitz
-from lipschitz.evaluation.bracket.operator_norms import operator_norm
 from lipschitz.networks.convolutional import ResNet
 
 
@@ -68,19 +66,6 @@ def test_the_search_crosses_flat_patches_of_a_relu_network():
     assert lipschitz.bracket(critic, points).lower == pytest.approx(11)
 
 
-@pytest.mark.parametrize(("shape", "stride"), [((5, 4, 2), 1), ((12, 12, 3), 1), ((13, 11, 2), 2)])
-def test_a_convolutions_norm_is_that_of_its_whole_matrix(shape, stride):
-    layer = layers.Conv2D(3, 3, stride, "same", bias_initializer="ones")
-    layer.build((None, *shape))
-    layer.kernel.assign(np.random.RandomState(0).normal(0.3, 1, layer.kernel.shape))
-    basis = np.eye(math.prod(shape), dtype="float32").reshape(-1, *shape)
-    exact = np.linalg.norm(
-        tf.nn.conv2d(basis, layer.kernel, stride, "SAME").numpy().reshape(len(basis), -1), 2
-    )
-    assert exact * (1 - 1e-5) <= operator_norm(layer, shape) <= exact * 1.002
-    assert exact > 1.1 * np.linalg.norm(layer.kernel.numpy().reshape(-1, 3), 2)
-
-
 def test_a_residual_network_is_bracketed_unless_it_has_layer_norm():
     result = lipschitz.bracket(ResNet(width=2).critic((6, 6, 1)), steps=3)
     assert 0 < result.lower < result.upper < math.inf
@@ -89,6 +74,28 @@ def test_a_residual_network_is_bracketed_unless_it_has_layer_norm():
         math.inf,
         "no Lipschitz constant is known for LayerNormalization",
     )
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+def test_rounding_never_puts_the_lower_end_above_the_upper_one(policy):
+    for seed in range(3):
+        critic = model([7], [layers.Dense(1, dtype=policy)])
+        critic.set_weights([np.random.RandomState(seed).normal(size=(7, 1)), np.zeros(1)])
+        result = lipschitz.bracket(critic, steps=0)
+        assert 0.99 * result.upper < result.lower <= result.upper
+        assert result.upper == pytest.approx(np.linalg.norm(critic.get_weights()[0]))
+
+
+def test_a_layer_that_declares_too_low_a_constant_gives_no_bound():
+    class Double(keras.Layer):
+        lipschitz_constant = 1
+
+        def call(self, x):
+            return 2 * x
+
+    result = lipschitz.bracket(model([1], [Double()]), steps=0)
+    assert (result.lower, result.upper) == (2, math.inf)
+    assert "declares too low a constant" in result.note
 
 
 def test_a_subclassed_critic_gets_a_lower_bound_alone():

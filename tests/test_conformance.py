@@ -10,10 +10,11 @@ from helpers import TINY, cli, noise, settings, write
 
 from lipschitz import Constraint, InputError, check_constraint, shipped_files
 from lipschitz.checks import conformance
+from lipschitz.constraints.bjorck import BjorckGroupSort
 from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.gradient_normalization import GradientNormalization
 from lipschitz.constraints.penalties import GradientPenalty, OneSidedGradientPenalty
-from lipschitz.constraints.reparametrized import BjorckGroupSort, SpectralNormalization
+from lipschitz.constraints.spectral import SpectralNormalization
 from lipschitz.constraints.zero_centred import R1
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
@@ -47,6 +48,7 @@ GROUPS = [
     ["r3gan", "gp", "one_sided_gp", "adaptive_gp", "dragan", "r1", "r2", "unconstrained"],
     ["spectral_norm", "gradient_norm", "clipping"],
     ["bjorck"],
+    ["almost_orthogonal"],
     ["chain"],
 ]
 

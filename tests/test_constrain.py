@@ -63,6 +63,7 @@ CONSTRAINTS = [
     lipschitz.GradientNormalization(2.0),
     lipschitz.BjorckGroupSort(iterations=3),
     lipschitz.BjorckGroupSort(warm_start=True),
+    lipschitz.AlmostOrthogonal(2.0),
     STATEFUL,
 ]
 

@@ -239,7 +239,7 @@ def test_the_gin_names_are_those_that_were_released_and_no_others():
         FileData RandomFeatures ModelFeatures Dcgan ResNet Mlp Adam RMSProp SGD LinearDecay
         CriticWarmup Aggregation ScaledMeanMetric MeanMetric ScaledSum LocalMean ScaledLocalMean
         LocalMeanOverBatch PenaltyLocalMean SharedNoise LocalBatchNorm
-        Relativistic R1R2 Dirac DiracNetworks Pretrained
+        Relativistic R1R2 Dirac DiracNetworks Pretrained AlmostOrthogonal
     """
     assert set(catalogue.SHIPPED) == set(names.split())
 

@@ -5,10 +5,11 @@ import tensorflow as tf
 from helpers import advanced, critic_step, draws, linear_critic, make_gan, noise, settings, trainer
 
 from lipschitz import Constraint, GradientPenalty, InputError, WeightClipping, bracket
+from lipschitz.constraints.bjorck import BjorckGroupSort
 from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.gradient_normalization import GradientNormalization
 from lipschitz.constraints.penalties import AdaptiveGradientPenalty, Dragan
-from lipschitz.constraints.reparametrized import BjorckGroupSort, SpectralNormalization
+from lipschitz.constraints.spectral import SpectralNormalization
 from lipschitz.constraints.zero_centred import R1, R2
 from lipschitz.evaluation import tfgan
 from lipschitz.networks.convolutional import Dcgan

@@ -12,10 +12,11 @@ from helpers import TINY, make_gan, run, settings
 from lipschitz import Constraint, GradientPenalty, InputError, WeightClipping, bracket
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.constraints import aims
+from lipschitz.constraints.bjorck import BjorckGroupSort
 from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.gradient_normalization import GradientNormalization
 from lipschitz.constraints.hyperparameters import trace_key
-from lipschitz.constraints.reparametrized import BjorckGroupSort, SpectralNormalization
+from lipschitz.constraints.spectral import SpectralNormalization
 from lipschitz.constraints.zero_centred import R1, R1R2, R2
 from lipschitz.data.tasks import Generation
 from lipschitz.data.toys import EightGaussians

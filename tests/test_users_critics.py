@@ -14,7 +14,7 @@ import lipschitz
 from lipschitz import GradientPenalty, InputError, WeightClipping
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.constraints.chain import Chain
-from lipschitz.constraints.reparametrized import SpectralNormalization
+from lipschitz.constraints.spectral import SpectralNormalization
 from lipschitz.data.tasks import Generation
 from lipschitz.evaluation.networks import Networks
 from lipschitz.reporting.advice import symptoms

@@ -15,6 +15,10 @@ from lipschitz.evaluation.bracket.dense import DenseNetwork, as_dense
 from lipschitz.evaluation.bracket.operator_norms import NoBoundError, upper_bound
 from lipschitz.evaluation.bracket.search import NO_ASCENT, SlopeSearch, steered_search
 
+# The share by which rounding may put a slope above its bound, in full and in half precision.
+_ROUNDING, _HALF_ROUNDING = 1e-4, 0.05
+_DISPROVED = "a slope above the layers' bound was found, so a layer declares too low a constant"
+
 
 @dataclasses.dataclass(frozen=True)
 class Bracket:
@@ -40,6 +44,18 @@ def bound(
     except NoBoundError as error:
         return math.inf, str(error)
     return min(product, certify(dense)) if (dense := as_dense(critic)) else product, ""
+
+
+def ordered(critic: keras.Model, lower: float, upper: float, note: str = "") -> Bracket:
+    """Returns a bracket whose lower end is not above its upper one.
+
+    A slope that is above the bound by more than rounding disproves that bound.
+    """
+    every = keras_adapter.all_layers(critic)
+    is_half = any(layer.compute_dtype in ("bfloat16", "float16") for layer in every)
+    if lower > upper * (1 + (_HALF_ROUNDING if is_half else _ROUNDING)):
+        return Bracket(lower, math.inf, _DISPROVED)
+    return Bracket(min(lower, upper), upper, note)
 
 
 def steepest(critic: keras.Model, starts: np.ndarray, labels: np.ndarray, steps: int) -> float:
@@ -90,9 +106,8 @@ def bracket(
     search = SlopeSearch(lambda _: lambda x: critic(x, training=False), *specs)
     lower = max(search(starts, no_labels, steps), steepest(critic, starts, no_labels, 2 * steps))
     upper, note = bound(critic, certificates.lipsdp_bound)
-    return Bracket(
-        lower, upper, "; ".join(filter(None, [note, NO_ASCENT * (not search.can_climb)]))
-    )
+    notes = [note] if search.can_climb else [note, NO_ASCENT]
+    return ordered(critic, lower, upper, "; ".join(filter(None, notes)))
 
 
 def _exact(critic: keras.Model, low: np.ndarray, high: np.ndarray) -> Bracket:

@@ -6,25 +6,16 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from lipschitz import keras_adapter
+from lipschitz.evaluation.bracket import affine
 
-_TOLERANCE = 1e-3
-_FEW_INPUTS = 256
-_LEAST_BATCH = 2  # oneDNN convolves a batch of one hundreds of times more slowly
 # The steepest slope of each activation.
 _SLOPES = {
     **dict.fromkeys(["linear", "relu", "relu6", "leaky_relu", "elu", "tanh", "softplus"], 1.0),
     **{"softsign": 1.0, "sigmoid": 0.25, "silu": 1.1, "gelu": 1.13, "selu": 1.7581},
 }
-_AFFINE = (
-    *(*keras_adapter.CONVOLUTIONS, layers.EinsumDense, layers.UpSampling2D),
-    *(layers.AveragePooling1D, layers.AveragePooling2D, layers.Rescaling, layers.Normalization),
-    *(layers.GlobalAveragePooling1D, layers.GlobalAveragePooling2D, layers.BatchNormalization),
-)
 _NEVER_STEEPER = (
     *(layers.Flatten, layers.Reshape, layers.Permute, layers.Identity, layers.InputLayer),
     *(layers.Cropping1D, layers.Cropping2D, layers.ZeroPadding1D, layers.ZeroPadding2D),
@@ -79,8 +70,8 @@ def _constant(layer: Any, shape: tuple[int, ...]) -> float:
         return _slope(layer)
     if kind is layers.Dense:
         return float(np.linalg.norm(np.asarray(layer.kernel, np.float64), 2)) * _slope(layer)
-    if kind in _AFFINE:
-        return operator_norm(layer, shape) * _slope(layer)
+    if kind in affine.KINDS and (norm := affine.norm_bound(layer, shape)) is not None:
+        return norm * _slope(layer)
     if kind is layers.LeakyReLU or (kind is layers.ReLU and not layer.threshold):
         return max(1.0, layer.negative_slope)
     if kind in (layers.ELU, layers.PReLU):
@@ -101,40 +92,3 @@ def _slope(layer: keras.Layer) -> float:
 
 def _unknown(operation: keras.Operation) -> NoBoundError:
     return NoBoundError(f"no Lipschitz constant is known for {type(operation).__name__}")
-
-
-def operator_norm(layer: keras.Layer, shape: tuple[int, ...]) -> float:
-    """Returns the norm of an affine layer on inputs of a shape, with its strides and padding.
-
-    For a convolution this is not the norm of the reshaped kernel, which can be several times less.
-    Few inputs get the exact norm. More get Lanczos's estimate, raised by its tolerance.
-    """
-    config = layer.get_config() | {"dtype": "float32"}
-    twin = type(layer).from_config(
-        config | ({"activation": None} if "activation" in config else {})
-    )
-    twin.build((None, *shape))
-    twin.set_weights(layer.get_weights())
-    size = math.prod(shape)
-    at_zero = twin(tf.zeros([_LEAST_BATCH, *shape]))[:1]
-
-    def gram(vectors: np.ndarray) -> np.ndarray:
-        """Multiplies rows by A^T A, where the layer computes A x + b."""
-        rows = vectors.reshape(-1, *shape)
-        x = tf.constant(np.resize(rows, (max(len(rows), _LEAST_BATCH), *shape)), tf.float32)
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(x)
-            y = twin(x)
-        products = tape.gradient(y, x, y - at_zero).numpy()[: len(rows)]
-        return products.reshape(-1, size).astype(np.float64)
-
-    start = np.random.RandomState(0).normal(size=size)
-    if not np.isfinite(trial := gram(start)).all():
-        return math.inf
-    if not trial.any():
-        return 0.0
-    if size <= _FEW_INPUTS:
-        return math.sqrt(np.linalg.norm(gram(np.eye(size)), 2))
-    operator = LinearOperator((size, size), gram, dtype=np.float64)
-    (largest,) = eigsh(operator, 1, v0=start, tol=_TOLERANCE, return_eigenvectors=False)
-    return math.sqrt(largest * (1 + 2 * _TOLERANCE))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lipschitz.evaluation.bracket.interface import bound
+from lipschitz.evaluation.bracket.interface import bound, ordered
 from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.measures import Measure
@@ -28,11 +28,15 @@ class CriticDiagnostics(Scorer):
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False),
         Measure("critic_weights_at_limit", "share of weights at the limit", ranks=False),
     )
+    revision = 2
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         sizes = np.abs(networks.kernel_weights())
+        critic = networks.gan.critic
+        upper = math.nan if networks.no_bound else bound(critic)[0]
+        ends = ordered(critic, quick_search(networks), upper)
         return {
-            "lipschitz_lower": quick_search(networks),
-            "lipschitz_upper": math.nan if networks.no_bound else bound(networks.gan.critic)[0],
+            "lipschitz_lower": ends.lower,
+            "lipschitz_upper": ends.upper,
             "critic_weights_at_limit": (sizes > 0.95 * sizes.max()).mean(),
         }

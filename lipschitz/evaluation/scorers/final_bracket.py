@@ -7,7 +7,7 @@ import numpy as np
 from lipschitz.constraints import aims
 from lipschitz.evaluation.bracket import certificates, regions
 from lipschitz.evaluation.bracket.dense import as_dense
-from lipschitz.evaluation.bracket.interface import bound, steepest
+from lipschitz.evaluation.bracket.interface import bound, ordered, steepest
 from lipschitz.evaluation.networks import Networks
 from lipschitz.evaluation.scorer import Scorer
 from lipschitz.evaluation.scorers.critic import quick_search
@@ -31,18 +31,21 @@ class FinalBracket(Scorer):
         critic = networks.gan.critic
         if networks.no_bound or not (dense := as_dense(critic)):
             return {}
-        scores = {"lipschitz_upper": bound(critic, certificates.lipsdp_bound)[0]}
+        upper = bound(critic, certificates.lipsdp_bound)[0]
+        scores = {}
         is_plane = math.prod(networks.gan.shape) == 2 and not self.dataset.space.classes
         if is_plane and (found := regions.linear_regions(dense, *self._box(networks))):
             if constant := aims.constant_of(networks.gan.constraint):
                 is_steep = found.slopes > constant
                 scores["lipschitz_steep_share"] = np.average(is_steep, weights=found.areas)
-            exact = found.slopes.max()
-            return scores | {"lipschitz_exact": exact, "lipschitz_lower": exact}
-        real, fake, _, labels = (x[:_STARTS] for x in networks.probes())
-        starts, labels = np.concatenate([real, fake]), np.concatenate([labels, labels])
-        lower = max(quick_search(networks), steepest(critic, starts, labels, _STEPS))
-        return scores | {"lipschitz_lower": lower}
+            ends = ordered(critic, found.slopes.max(), upper)
+            scores["lipschitz_exact"] = ends.lower
+        else:
+            real, fake, _, labels = (x[:_STARTS] for x in networks.probes())
+            starts, labels = np.concatenate([real, fake]), np.concatenate([labels, labels])
+            lower = max(quick_search(networks), steepest(critic, starts, labels, _STEPS))
+            ends = ordered(critic, lower, upper)
+        return scores | {"lipschitz_lower": ends.lower, "lipschitz_upper": ends.upper}
 
     def _box(self, networks: Networks) -> tuple[np.ndarray, np.ndarray]:
         batch = self.task.probes(networks.seed, networks.split, _MOST_POINTS)
