@@ -1,9 +1,11 @@
 """The audit names the classic faults of a WGAN, and passes its right variants."""
 
+import dataclasses
 import functools
 import runpy
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -15,6 +17,7 @@ from users_steps import (
     FAULTY_ON_IMAGES,
     FAULTY_ON_REPLICAS,
     IMAGE,
+    LOGISTIC,
     RIGHT,
     UNKNOWN,
     VECTOR,
@@ -39,6 +42,7 @@ ONLY_IN_WHOLE_AUDITS = {
     *("probabilities", "another norm", "noise on the interpolates", "away from the fake", "no sum"),
     *("norm over the batch", "stopped penalty", "subtracted R1, lazily", "same sign, hinge"),
     *("generator's sign, logistic", "gradients clipped for weights", "far target"),
+    *("pairs that are penalised", "labels", "weight constraint", "slopes of the mean"),
 }
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own_loop.py"
 
@@ -118,6 +122,10 @@ def test_the_verdict_of_a_whole_audit(name, form, shape):
     ("recipe", "words"),
     [
         (Recipe(penalty=None), "Nothing in the step constrains"),
+        (
+            Recipe(**LOGISTIC, penalty=None, change=lambda x: list(map(users_steps.clip, x))),
+            "Nothing in the step constrains",
+        ),
         (Recipe(critic_layer=layers.BatchNormalization), "Batch norm makes"),
         (Recipe(points=lambda real, fake, _: (real + fake) / 2), "share one interpolation weight"),
         (Recipe(penalty=lambda x: (norms(x) / 6**0.5 - 1) ** 2), "mean of the squares"),
@@ -126,6 +134,15 @@ def test_the_verdict_of_a_whole_audit(name, form, shape):
 def test_what_may_be_meant_gets_a_note_and_no_fault(recipe, words):
     findings = on_one_replica(recipe)
     assert (findings.faults, [words in note for note in findings.notes]) == ([], [True])
+
+
+def test_in_one_dimension_a_point_on_the_line_is_not_taken_for_a_mixture():
+    def near_real(real, *_):
+        return real + tf.random.normal(real.shape)
+
+    findings = on_one_replica(Recipe(points=near_real), shape=(1,))
+    assert findings.faults == []
+    assert ["where the penalty is taken" in gap for gap in findings.not_checked] == [True]
 
 
 @pytest.mark.parametrize("size", [2, 4096])
@@ -148,6 +165,22 @@ def test_a_step_for_one_batch_size_gets_a_note_and_passes():
 
     audit = judge(as_function(Recipe(points=points), VECTOR), [1, 2])
     assert (audit.passed, ["short last batch" in note for note in audit.notes]) == (True, [True])
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "recipe", [Recipe(), FAULTY_ON_REPLICAS["local mean of a lazy penalty"][0]]
+)
+def test_the_rounding_of_bfloat16_is_no_fault_and_hides_no_wrong_factor(recipe):
+    def in_bfloat16(layer):
+        layer.dtype_policy = "mixed_bfloat16"
+        return lambda x: keras.ops.cast(layer(x), "float32")
+
+    mixed = dataclasses.replace(recipe, critic_wrapper=in_bfloat16)
+    audit = judge(as_function(mixed, VECTOR), [1, 2])
+    expected = ["PenaltyLocalMean"] if recipe.due else []
+    assert [fault.convention for fault in audit.faults] == expected
+    assert "less than 3.0%" in audit.not_checked[-1]
 
 
 def test_the_example_passes_with_nothing_left_unchecked():

@@ -47,6 +47,7 @@ class Recipe:
     penalty: Callable | None = lambda slopes: 10 * (norms(slopes) - 1) ** 2
     placement: str = "inside"  # of the penalty; or "before", "after", "watched", "own update"
     due: Callable | None = None  # from the optimizer's count, to whether a lazy penalty acts
+    computes_always: bool = False  # a lazy penalty, and multiplies it by zero unless it is due
     augment: Callable = same
     change: Callable = same  # of the critic's gradients
     optimizer: Callable = keras.optimizers.Adam
@@ -104,6 +105,8 @@ def step(recipe, built, real, latents, epsilon, labels=None):
         if not recipe.due:
             return penalty_now(real, fake)
         due = recipe.due(critic_optimizer.iterations)
+        if recipe.computes_always:
+            return tf.cast(due, "float32") * penalty_now(real, fake)
         return tf.cond(due, lambda: penalty_now(real, fake), lambda: tf.zeros([]))
 
     placement = recipe.placement if recipe.penalty else None
@@ -225,6 +228,10 @@ RIGHT = {
         "limits the size",
     ),
     "lazy": (Recipe(**R1, due=lambda count: count % 3 == 2), "zero-centred, with weight 5"),
+    "lazy, by a factor of zero": (
+        Recipe(due=lambda count: count % 2 == 1, computes_always=True),
+        "weight 10",
+    ),
     "penalty in an update of its own": (Recipe(placement="own update"), "weight 10"),
     "labels": (Recipe(labelled=True), "on lines between"),
     "augmented": (Recipe(augment=jitter_and_cut), "on lines between"),
@@ -247,6 +254,10 @@ UNKNOWN = {
             critic_loss=lambda real, fake: (real - 0.9) ** 2 + (fake - 0.1) ** 2,
             generator_loss=lambda fake: (fake - 1) ** 2,
         ),
+        "the form of the critic's loss",
+    ),
+    "pairs that are penalised": (
+        Recipe(critic_loss=lambda real, fake: fake - real + relu(tf.abs(fake - real) - 1) ** 2),
         "the signs of both losses",
     ),
     "paired": (
@@ -314,6 +325,13 @@ FAULTY = {
     "generator's sign": (Recipe(generator_loss=same), "wrong sign"),
     "generator's sign, logistic": (
         Recipe(**LOGISTIC | {"generator_loss": tf.nn.softplus}),
+        "wrong sign",
+    ),
+    "generator's target, least squares": (
+        Recipe(
+            critic_loss=lambda real, fake: (real - 1) ** 2 + fake**2,
+            generator_loss=lambda fake: fake**2,
+        ),
         "wrong sign",
     ),
     "same sign": (Recipe(critic_loss=lambda real, fake: real + fake, joined=True), "same sign"),

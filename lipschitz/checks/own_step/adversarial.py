@@ -33,14 +33,44 @@ class Term:
         form: The name of the known term that explains it, or "".
         has_drift: Whether that also takes a small multiple of the squared score.
         scale: The known term's size, relative to a mean over the examples.
-        examples: The number of scores.
+        scores: In rising order.
+        pulls: The loss's derivative by each.
     """
 
     sign: int
     form: str = ""
     has_drift: bool = False
     scale: float = 1.0
-    examples: int = 0
+    scores: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    pulls: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the pull never falls as the score rises, and so depends on nothing else."""
+        if len(self.pulls) < 3:
+            return False
+        return bool(np.diff(self.pulls).min() > -1e-4 * np.abs(self.pulls).max())
+
+    def signed_at(self, score: float) -> "Term":
+        """Returns this term with the sign that it has at one score, if it has none throughout."""
+        if self.sign or not self.is_convex:
+            return self
+        pull = np.interp(score, self.scores, self.pulls)
+        is_clear = abs(pull) > 0.02 * np.abs(self.pulls).max()
+        return dataclasses.replace(self, sign=int(np.sign(pull)) if is_clear else 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Losses:
+    """What the other checks need to know of the losses.
+
+    Attributes:
+        form: The name of the critic's known loss, or "".
+        scales: By role, the factor by which a loss is wrong even on one replica.
+    """
+
+    form: str = ""
+    scales: dict[str, float] = dataclasses.field(default_factory=dict)
 
 
 def origins_of(plain: Run, nudged: Run) -> Origins:
@@ -70,10 +100,8 @@ def spread_scores(plain: Run, origins: Origins, batch_size: int) -> dict[int, np
     return scores
 
 
-def check(
-    spread: Run, origins: Origins, factors: Sequence[float], findings: Findings
-) -> dict[str, float]:
-    """Checks the signs of both losses, and returns by role the scale by which each is wrong.
+def check(spread: Run, origins: Origins, factors: Sequence[float], findings: Findings) -> Losses:
+    """Checks the signs and the scales of both losses.
 
     Args:
         spread: A run with the scores that `spread_scores` chose.
@@ -85,19 +113,21 @@ def check(
     real = term("critic", generated=False)
     fake = term("critic", generated=True)
     generator = term("generator", generated=True)
+    if (balance := _balance(real, fake)) is not None:
+        real, fake, generator = (x.signed_at(balance) for x in (real, fake, generator))
     if not real.sign or not fake.sign:
         findings.not_checked.append(
             "the form and the signs of both losses, since the critic's was not seen to push all "
             "real scores one way and all fake scores one way"
         )
-        return {}
+        return Losses()
     if real.sign == fake.sign:
         findings.fail(
             "the critic's two terms have the same sign, so it moves real and fake scores the same "
             "way and never learns to tell them apart",
             "Let the critic minimise critic(fake) - critic(real).",
         )
-        return {}
+        return Losses()
     _describe_critic(real, fake, findings)
     if generator.sign == fake.sign:
         right = "-critic(fake)" if fake.sign > 0 else "+critic(fake)"
@@ -112,7 +142,20 @@ def check(
         findings.not_checked.append(
             "the generator's loss, since no update of it was seen to push all its scores one way"
         )
-    return _wrong_scales(fake, generator)
+    return Losses(fake.form, _wrong_scales(fake, generator))
+
+
+def _balance(real: Term, fake: Term) -> float | None:
+    """Returns the score that the critic would give a perfect fake, if its loss has a target.
+
+    Least squares and smoothed labels pull a score from either side, so their signs count there.
+    """
+    if (real.sign and fake.sign) or not real.is_convex or not fake.is_convex:
+        return None
+    total = real.pulls + np.interp(real.scores, fake.scores, fake.pulls)
+    if not total[0] < 0 < total[-1]:
+        return None
+    return float(np.interp(0, total, real.scores))
 
 
 def _describe_critic(real: Term, fake: Term, findings: Findings) -> None:
@@ -142,8 +185,8 @@ def _wrong_scales(critic: Term, generator: Term) -> dict[str, float]:
         scales["critic"] = critic.scale
     for role, term in (("critic", critic), ("generator", generator)):
         wrong = list(scales.values())
-        if term.examples > 2:
-            wrong += [term.examples, 1 / term.examples]
+        if (examples := len(term.scores)) > 2:
+            wrong += [examples, 1 / examples]
         if term.form and any(is_near(term.scale, scale) for scale in wrong):
             scales[role] = term.scale
     return scales
@@ -186,7 +229,9 @@ def _explain(scores: np.ndarray, pulls: np.ndarray) -> Term:
                 form=name,
                 has_drift=has_drift and abs(drift[0]) > 1e-4 * abs(weight),
                 scale=abs(weight) * len(scores),
-                examples=len(scores),
+                scores=scores,
+                pulls=pulls,
             )
     signs = set(np.sign(pulls[np.abs(pulls) > 1e-3 * np.abs(pulls).max()]))
-    return Term(sign=int(signs.pop()) if len(signs) == 1 and len(scores) > 2 else 0)
+    sign = int(signs.pop()) if len(signs) == 1 and len(scores) > 2 else 0
+    return Term(sign=sign, scores=scores, pulls=pulls)

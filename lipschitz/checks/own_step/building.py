@@ -53,6 +53,11 @@ class Built:
             )
         return {name: float(value) for name, value in logs.items()}
 
+    def compute_dtypes(self) -> set[str]:
+        """Returns the dtypes that the networks' layers compute in."""
+        every = (x for network in self.networks.values() for x in keras_adapter.all_layers(network))
+        return {layer.compute_dtype for layer in every}
+
     def batch_norms(self, role: str) -> list[keras.layers.BatchNormalization]:
         """Returns a network's batch norm layers."""
         every = keras_adapter.all_layers(self.networks[role])

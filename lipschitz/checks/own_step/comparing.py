@@ -14,6 +14,7 @@ from lipschitz.checks.own_step.objective import Objective
 from lipschitz.checks.own_step.reading import Reading
 
 TOLERANCE = 1e-3
+_IN_HALF_PRECISION = {"bfloat16": 0.03, "float16": 0.004}  # four units of rounding
 # Which of a step's several losses it may log.
 _SUMMARIES: list[Callable[[np.ndarray], Any]] = [lambda x: x[-1], np.mean, lambda x: x[0], np.sum]
 FIGURES = (
@@ -28,12 +29,17 @@ _ANOTHER_WAY = Cause(
 
 
 class Truth:
-    """The step on one replica, corrected by its own scale, since it can be wrong there too."""
+    """The step on one replica, corrected by its own scale, since it can be wrong there too.
+
+    Attributes:
+        tolerance: The share of a gradient by which several replicas may differ from it.
+    """
 
     def __init__(
         self, alone: Reading, without_penalty: np.ndarray, objective: Objective, batch_size: int
     ) -> None:
         """`without_penalty` is the critic's gradient in `alone`, less the penalty's part."""
+        self.tolerance = max(_IN_HALF_PRECISION.get(x, TOLERANCE) for x in alone.compute_dtypes)
         self._alone = alone
         self._batch_size = batch_size
         self._mixes_examples = objective.mixes_examples
@@ -64,12 +70,12 @@ class Truth:
 
     def _critic_faults(self, seen: Reading, factors: Factors, replicas: int) -> Iterator[Cause]:
         """A wrong lambda is judged apart from a wrong scale, so that each can be named."""
-        if not factors.residual < TOLERANCE:
+        if not factors.residual < self.tolerance:
             yield _ANOTHER_WAY
             return
         scale, logged = factors.gradient_scale, factors.logged_factor
         weight = dataclasses.replace(factors, gradient_scale=1, logged_factor=1)
-        if cause := diagnosis.scaling_cause(weight, replicas, self._batch_size):
+        if cause := self._scaling_cause(weight, replicas):
             yield cause
             # That fault is in the log too. What is left to judge is how the loss becomes the log.
             name, summary = self._logs["critic"]
@@ -79,7 +85,7 @@ class Truth:
                 else math.nan
             )
         rest = dataclasses.replace(factors, lambda_factor=1, logged_factor=logged)
-        if cause := diagnosis.scaling_cause(rest, replicas, self._batch_size):
+        if cause := self._scaling_cause(rest, replicas):
             yield cause
 
     def _generator_factors(self, seen: Reading) -> Factors | None:
@@ -94,13 +100,16 @@ class Truth:
         )
 
     def _generator_faults(self, factors: Factors, replicas: int, known: list[Cause]) -> list[Cause]:
-        if not factors.residual < TOLERANCE:
+        if not factors.residual < self.tolerance:
             problem = _ANOTHER_WAY.problem.replace("critic", "generator")
             return [] if _ANOTHER_WAY in known else [_ANOTHER_WAY._replace(problem=problem)]
-        if not (cause := diagnosis.scaling_cause(factors, replicas, self._batch_size)):
+        if not (cause := self._scaling_cause(factors, replicas)):
             return []
         too = " too" * (cause in known)
         return [cause._replace(problem=f"in the generator's update{too}, {cause.problem}")]
+
+    def _scaling_cause(self, factors: Factors, replicas: int) -> Cause | None:
+        return diagnosis.scaling_cause(factors, replicas, self._batch_size, self.tolerance)
 
     def _logged_factor(self, seen: Reading, role: str) -> float:
         name, summary = self._logs[role]

@@ -20,7 +20,7 @@ def check(number: int, runs: tuple[Run, Run], origins: Origins, findings: Findin
     points = _sample([run.slopes[number].points for run in runs])
     pairs = list(itertools.product(*_ends(runs, origins, shape)))
     for real, fake in pairs:
-        weights = _on_lines(points[0], real[0], fake[0])
+        weights = _on_lines(points, real, fake)
         if weights is not None:
             _check_weights(weights, findings)
             return
@@ -83,13 +83,16 @@ def _sample(batches: list[np.ndarray]) -> np.ndarray:
 
 
 def _on_lines(points: np.ndarray, real: np.ndarray, fake: np.ndarray) -> np.ndarray | None:
-    """Returns each point's place on the line through its two examples, if all lie on theirs."""
+    """Returns each point's place on the line through its two examples, if all lie on theirs.
+
+    The place must be the same in both runs, since in one dimension any point lies on that line.
+    """
     span = fake - real
-    lengths = np.linalg.norm(span, axis=1)
+    lengths = np.linalg.norm(span, axis=(0, 2))
     if not lengths.all():
         return None
-    weights = np.sum((points - real) * span, axis=1) / lengths**2
-    errors = np.linalg.norm(real + weights[:, None] * span - points, axis=1)
+    weights = np.sum((points - real) * span, axis=(0, 2)) / lengths**2
+    errors = np.linalg.norm(real + weights[:, None] * span - points, axis=(0, 2))
     return weights if (errors < _TOLERANCE * lengths).all() else None
 
 

@@ -52,6 +52,11 @@ def judge(user: UserStep, counts: Sequence[int]) -> StepAudit:
     held = reader.read(1, dataclasses.replace(setup, hold_slopes=True))
 
     truth = Truth(alone, held.gradient("critic"), objective, builder.batch_size)
+    if truth.tolerance > TOLERANCE:
+        findings.not_checked.append(
+            f"differences between replicas of less than {truth.tolerance:.1%}, since the step "
+            "computes in half precision"
+        )
     uncontrolled = _uncontrolled(readings, held)
     rows: list[dict[str, Any]] = []
     worst: list[Cause] = []

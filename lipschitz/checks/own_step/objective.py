@@ -81,14 +81,14 @@ class _Examination:
         """Makes every check."""
         clipping = {role: kind for role in ROLES if (kind := self._clipping(role))}
         factors = self._factors(clipping)
-        objective = Objective(steps=self._plain.steps, clipping=clipping)
-        objective.scales = adversarial.check(self._spread, self._origins, factors, self._findings)
-        idle = set()
+        losses = adversarial.check(self._spread, self._origins, factors, self._findings)
+        objective = Objective(steps=self._plain.steps, scales=losses.scales, clipping=clipping)
+        acting = set()
         for number in range(len(self._plain.slopes)):
             if pulls := self._pulls(number, factors):
                 self._check_penalty(number, pulls, objective)
-            else:
-                idle.add(number)
+                acting.add(number)
+        idle = _idle_slopes(self._plain, acting)
         if idle and self._only_changes_the_loss(idle):
             for number in idle:
                 self._check_points(number)
@@ -108,7 +108,7 @@ class _Examination:
                 f"a penalty that had no pull in {self._plain.steps} steps, at any slope up to 64"
             )
         elif not objective.has_penalty:
-            self._check_other_constraints(objective)
+            self._check_other_constraints(objective, losses)
         elif self._plain.has_batch_norm:
             self._findings.notes.append(
                 "Batch norm makes each of the critic's scores depend on the whole batch, so the "
@@ -192,16 +192,17 @@ class _Examination:
         )
         return not np.allclose(*losses, rtol=1e-3, atol=1e-6)
 
-    def _check_other_constraints(self, objective: Objective) -> None:
+    def _check_other_constraints(self, objective: Objective, losses: adversarial.Losses) -> None:
         """Whatever constrains a critic without a penalty must undo a growth of its kernels."""
         findings = self._findings
         inflated = run_step(self._builder, Probe(steps=self._plain.steps, inflation=_INFLATION))
         is_bounded = adversarial.gives_probabilities(self._plain)
+        is_plain_gan = is_bounded or losses.form == "logistic"  # which needs no constraint
         if any(after < before / 2 for before, after in inflated.kernel_sizes):
             findings.checked.append("the step limits the size of the critic's weights")
         elif _score_size(inflated) < 10 * _score_size(self._plain) and not is_bounded:
             findings.checked.append("the critic's scores do not grow with its weights")
-        elif objective.clipping.get("critic") == "value" and not is_bounded:
+        elif objective.clipping.get("critic") == "value" and not is_plain_gan:
             objective.clips_instead_of_weights = True
             findings.fail(
                 "the critic's gradients are clipped by value where its weights were meant to be, "
@@ -219,13 +220,20 @@ class _Examination:
 
 def _has_all(run: Run, traced: Collection[str]) -> bool:
     """Whether all that the step's graph holds has happened, and its penalty has had a pull."""
-    updated = {update.role for update in run.updates}
+    updated = {update.role for update in run.updates if update.norm}
     if any(f"{role} gradient" in traced and role not in updated for role in ROLES):
         return False
     if "slopes" in traced and not run.slopes and not run.other_slopes:
         return False
     pulls = [pull for gradient in run.gradients for pull in gradient.by_slopes.values()]
     return not pulls or any(pull.any() for pull in pulls)
+
+
+def _idle_slopes(run: Run, acting: Collection[int]) -> set[int]:
+    """Leaves out those of a lazy penalty, which is computed in each step and acts in a few."""
+    each_step = max(len(run.slopes) // run.steps, 1)
+    places = {number % each_step for number in acting}
+    return {number for number in range(len(run.slopes)) if number % each_step not in places}
 
 
 def _norm_taken(run: Run, update: int) -> float:

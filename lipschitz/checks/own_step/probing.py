@@ -38,7 +38,7 @@ class Probe:
     """
 
     steps: int = 1
-    steepness: float = 4.0
+    steepness: float = 2.0
     steeper: frozenset[int] = frozenset()
     scores: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)
     nudge: float = 0.0

@@ -62,12 +62,14 @@ class Reading:
             A kind is there as soon as it is traced, even in a branch that did not run.
         served: The draws that it was given.
         has_local_batch_norm: Whether a network was built with batch norm that is not synchronised.
+        compute_dtypes: Those of the networks' layers.
     """
 
     logs: dict[str, float]
     events: Mapping[str, Mapping[int, list[list[np.ndarray]]]]
     served: draws.GlobalDraws
     has_local_batch_norm: bool
+    compute_dtypes: set[str]
 
     def of(self, kind: str, replica: int = 0) -> list[list[np.ndarray]]:
         """Returns a replica's events of a kind."""
@@ -121,7 +123,11 @@ class Reader:
             return self.read(replicas, setup)
         self._shapes = self._shapes or served.shapes
         return Reading(
-            logs=logs, events=recorder.events, served=served, has_local_batch_norm=bool(local)
+            logs=logs,
+            events=recorder.events,
+            served=served,
+            has_local_batch_norm=bool(local),
+            compute_dtypes=built.compute_dtypes(),
         )
 
     def takes_batch_of(self, size: int) -> bool:
@@ -221,6 +227,5 @@ class _Recorder(Listener):
 
 def _latents(inputs: Any) -> list[tf.Tensor]:
     """Returns the first of a generator's inputs that is no integer label."""
-    return [x for x in map(tf.convert_to_tensor, tf.nest.flatten(inputs)) if x.dtype.is_floating][
-        :1
-    ]
+    tensors = map(tf.convert_to_tensor, tf.nest.flatten(inputs))
+    return [x for x in tensors if x.dtype.is_floating][:1]
