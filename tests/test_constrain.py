@@ -148,7 +148,7 @@ class Wgan(keras.Model):
         return {"critic_loss": tf.reduce_mean(self.critic(fake) - self.critic(real))}
 
 
-@pytest.mark.parametrize("replicas", [pytest.param(1, marks=pytest.mark.thorough), 2])
+@pytest.mark.parametrize("replicas", [1, pytest.param(2, marks=pytest.mark.thorough)])
 def test_it_works_in_fit_with_a_last_batch_of_one_example(replicas):
     links = [lipschitz.Dragan(), lipschitz.R1(every=2), lipschitz.AdaptiveGradientPenalty()]
     with strategy_for(Devices("cpu", replicas)).scope():
@@ -199,6 +199,19 @@ def test_its_state_is_saved_with_the_model(copy):
     assert loaded.constraint.constraints[1].log_factor.numpy() == 0.5
     np.testing.assert_array_equal(flat(loaded.weights), flat(critic.weights))
     np.testing.assert_array_equal(loaded.penalty(REAL, FAKE), critic.penalty(REAL, FAKE))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("constraint", CONSTRAINTS, ids=lambda x: type(x).__name__)
+def test_each_constraint_works_in_fit_on_replicas_and_is_loaded_on_one(constraint):
+    with strategy_for(Devices("cpu", 2)).scope():
+        model = Wgan(constraint)
+    model.fit(REAL, batch_size=BATCH, epochs=2, verbose=0)
+    critic = model.critic
+    assert relative_error(flat(critic.trainable_weights), flat(steep_critic().weights)) > 1e-3
+    loaded = by_keras_file(critic)
+    np.testing.assert_array_equal(flat(loaded.weights), flat(critic.weights))
+    np.testing.assert_allclose(loaded(REAL), critic(REAL), rtol=1e-6)
 
 
 def test_it_trains_the_critics_own_weights_and_leaves_its_layers_alone():

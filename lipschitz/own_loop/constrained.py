@@ -16,7 +16,7 @@ from lipschitz.own_loop import serialization
 from lipschitz.own_loop.logs import PendingLogs
 from lipschitz.training import branch_logs, constraining, randomness
 from lipschitz.training.adaptation import on_same_weights
-from lipschitz.training.aggregation import Aggregation, once
+from lipschitz.training.aggregation import Aggregation, once, replica_count
 from lipschitz.training.step import CriticStep
 
 
@@ -124,7 +124,8 @@ class ConstrainedCritic(keras.Model):
         count = batch_size(real)
         iteration = tf.convert_to_tensor(self._updates)
         # A second call in one update, as for accumulated gradients, gets other draws.
-        key = randomness.key(self._given.seed, iteration, self._passing.logs.examples)
+        seen = replica_count() * self._passing.logs.examples
+        key = randomness.key(self._given.seed, iteration, seen)
         first = Aggregation().first_position(count)
         step = CriticStep(
             _StepView(self, training),
