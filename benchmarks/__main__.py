@@ -13,7 +13,7 @@ NAMES = (
     *("throughput", "against_jax", "convnet", "precision", "precision_scores"),
     *("arrangements", "against_release", "tuning", "overheads"),
     *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
-    *("search_stages", "compare"),
+    *("search_stages", "compare", "audit_time"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")
 
