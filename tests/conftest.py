@@ -1,6 +1,7 @@
 import collections
 import contextlib
 import gc
+import hashlib
 import os
 import weakref
 
@@ -19,6 +20,8 @@ runtime.collect_garbage_rarely()
 forking.import_once()
 runtime.import_tensorflow()
 
+import cloudpickle  # noqa: E402
+import matplotlib  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 from lipschitz.config.experiment import read_experiment  # noqa: E402
@@ -96,6 +99,24 @@ def _without_worker_processes(request, monkeypatch):
         if not request.node.get_closest_marker("own_traces"):
             monkeypatch.setattr(pool, "Worker", SharingWorker)
             monkeypatch.setattr(validation, "preflight", preflight_once)
+
+
+_PICTURES = {}
+
+
+def draw_once(figure, draw=rendering._draw):
+    style = sorted((key, repr(value)) for key, value in dict.items(matplotlib.rcParams))
+    drawn = cloudpickle.dumps([figure.name, figure.draw, figure.data.to_dict("split"), style])
+    if (key := hashlib.sha256(drawn).digest()) not in _PICTURES:
+        _PICTURES[key] = draw(figure)
+    return _PICTURES[key]
+
+
+@pytest.fixture(autouse=True)
+def _with_shared_pictures(request, monkeypatch):
+    """Many reports have figures of the same data. A test that heeds warnings draws its own."""
+    if not any(map(request.node.get_closest_marker, ("processes", "filterwarnings"))):
+        monkeypatch.setattr(rendering, "_draw", draw_once)
 
 
 @pytest.fixture(autouse=True)

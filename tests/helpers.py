@@ -1,6 +1,7 @@
 """Small models, data and studies that several test files use."""
 
 import contextlib
+import functools
 import io
 import os
 import subprocess
@@ -126,7 +127,13 @@ def wait_until(condition, process=None, seconds=300):
 
 
 def pdf_pages(path):
-    return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(path).pages]
+    return list(_pages_of(Path(path).read_bytes()))
+
+
+@functools.lru_cache(8)
+def _pages_of(pdf):
+    pages = pypdf.PdfReader(io.BytesIO(pdf)).pages
+    return [" ".join(page.extract_text().split()) for page in pages]
 
 
 def doubt_of(results, kind):
