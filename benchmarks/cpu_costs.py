@@ -23,6 +23,24 @@ def every_constraint(folder: Path) -> Path:
     return path
 
 
+def _convolutional(folder: Path) -> Path:
+    """Writes an experiment with what `compare` trains on Fashion-MNIST, under some constraints."""
+    arms = ["gp", "spectral_norm", "almost_orthogonal"]
+    lines = [f"include 'constraints/{arm}.gin'" for arm in arms]
+    lines += [
+        "include 'data/fashion_mnist.gin'",
+        "include 'designs/images.gin'",
+        "FashionMnist.count = 1000",
+        "operator_norm/Training.constraint = @SpectralNormalization()",
+        "operator_norm/SpectralNormalization.operator = True",
+        "augmented_gp/Training.constraint = @GradientPenalty()",
+        "augmented_gp/Training.augment = @DiffAugment()",
+        f"Study.arms = {[*arms, 'operator_norm', 'augmented_gp']}",
+    ]
+    (path := folder / "convolutional.gin").write_text("\n".join(lines))
+    return path
+
+
 def _milliseconds(path: Path) -> dict[str, float]:
     from lipschitz.config.experiment import read_experiment
     from lipschitz.training import devices
@@ -50,6 +68,9 @@ def _milliseconds(path: Path) -> dict[str, float]:
 
 def run(scratch: Path) -> Iterator[dict[str, object]]:
     """Yields a row for each arm. The arms take turns, on one thread of a worker's kind."""
-    with processes.Child(environment=runtime.worker_environment(1)) as child:
-        times = child.call(_milliseconds, every_constraint(scratch))
-    return ({"Arm": arm, "CPU ms a step": value} for arm, value in times.items())
+    experiments = {"dense": every_constraint(scratch), "convolutional": _convolutional(scratch)}
+    for networks, path in experiments.items():
+        with processes.Child(environment=runtime.worker_environment(1)) as child:
+            times = child.call(_milliseconds, path)
+        for arm, value in times.items():
+            yield {"Networks": networks, "Arm": arm, "CPU ms a step": value}

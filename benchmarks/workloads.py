@@ -69,7 +69,7 @@ def write_reference(experiment: Path, path: Path) -> float:
         latents = draws.normal("latents", [training.latent_size])
         shares = draws.within("constraint").uniform("interpolation", [1] * (len(real.shape) - 1))
         critic = trainer.algorithm.critic({"real": real}, draws, trainer.iteration)
-        generator = trainer.algorithm.generator({"real": real}, draws)
+        generator = trainer.algorithm.generator({"real": real}, draws, trainer.iteration)
         losses = critic.logs["critic_loss"], generator.logs["generator_loss"]
         return [real, latents, shares], [
             losses[0],

@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from lipschitz.api import load as load
     from lipschitz.api import report as report
     from lipschitz.api import run as run
+    from lipschitz.augmentation.base import Augmentation as Augmentation
+    from lipschitz.augmentation.images import Ada as Ada
+    from lipschitz.augmentation.images import DiffAugment as DiffAugment
     from lipschitz.checks.own_constraint import check_constraint as check_constraint
     from lipschitz.checks.own_step.interface import audit_model as audit_model
     from lipschitz.checks.own_step.interface import audit_step as audit_step
     from lipschitz.constraints.almost_orthogonal import AlmostOrthogonal as AlmostOrthogonal
     from lipschitz.constraints.base import Constraint as Constraint
+    from lipschitz.constraints.base import GeneratorStep as GeneratorStep
     from lipschitz.constraints.base import Step as Step
     from lipschitz.constraints.base import Update as Update
     from lipschitz.constraints.bjorck import BjorckGroupSort as BjorckGroupSort
@@ -31,7 +35,10 @@ if TYPE_CHECKING:
     from lipschitz.constraints.penalties import AdaptiveGradientPenalty as AdaptiveGradientPenalty
     from lipschitz.constraints.penalties import Dragan as Dragan
     from lipschitz.constraints.penalties import GradientPenalty as GradientPenalty
+    from lipschitz.constraints.penalties import MaxGradientPenalty as MaxGradientPenalty
     from lipschitz.constraints.penalties import OneSidedGradientPenalty as OneSidedGradientPenalty
+    from lipschitz.constraints.regularizers import BalancedConsistency as BalancedConsistency
+    from lipschitz.constraints.regularizers import LeCam as LeCam
     from lipschitz.constraints.spectral import SpectralNormalization as SpectralNormalization
     from lipschitz.constraints.zero_centred import R1 as R1
     from lipschitz.constraints.zero_centred import R1R2 as R1R2
@@ -57,7 +64,7 @@ _LIGHT = {
     "score": "evaluation.score",
 }
 _WITH_TENSORFLOW = {
-    **dict.fromkeys(["Constraint", "Step", "Update"], "constraints.base"),
+    **dict.fromkeys(["Constraint", "GeneratorStep", "Step", "Update"], "constraints.base"),
     **dict.fromkeys(["GradientPenalty", "OneSidedGradientPenalty"], "constraints.penalties"),
     "WeightClipping": "constraints.clipping",
     **dict.fromkeys(["AdaptiveGradientPenalty", "Dragan"], "constraints.penalties"),
@@ -66,6 +73,10 @@ _WITH_TENSORFLOW = {
     "BjorckGroupSort": "constraints.bjorck",
     "AlmostOrthogonal": "constraints.almost_orthogonal",
     "GradientNormalization": "constraints.gradient_normalization",
+    "MaxGradientPenalty": "constraints.penalties",
+    **dict.fromkeys(["BalancedConsistency", "LeCam"], "constraints.regularizers"),
+    "Augmentation": "augmentation.base",
+    **dict.fromkeys(["Ada", "DiffAugment"], "augmentation.images"),
     "Chain": "constraints.chain",
     "constrain": "own_loop.constrained",
     "bracket": "evaluation.bracket.interface",

@@ -133,6 +133,16 @@ def test_a_copy_of_gp_gets_its_trials_and_results_and_the_file_replays_the_study
     assert "8 done" in cli("run", "out/customers/experiment.gin", "--dry-run").stdout
 
 
+@pytest.mark.parametrize(
+    ("bindings", "tried"),
+    [([], {None, "@DiffAugment()"}), (["Training.augment = @Ada()"], {"@Ada()"})],
+)
+def test_augmentation_is_tuned_on_few_images_unless_it_is_bound(planned, bindings, tried):
+    images = np.random.RandomState(0).randint(0, 256, (60, 20, 20), dtype=np.uint8)
+    experiment = planned(images, bindings=bindings)
+    assert {plain(x.settings.values["Training.augment"]) for x in experiment.variants} == tried
+
+
 def test_a_constraint_that_fails_a_check_is_not_compared(few_checks):
     write("mine.py", MINE.replace("step.fake + share", "tf.reduce_mean(step.fake, 0) + share"))
     done = cli("compare", "swiss_roll", "--with", "mine.py", *options(SMALL))

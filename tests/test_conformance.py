@@ -27,8 +27,8 @@ ARMS = [Path(name).stem for name in shipped_files.blocks() if name.startswith("c
 EXAMPLES = Path(__file__).parents[1] / "examples" / "plugins.gin"
 
 
-def problems(training):
-    outcomes = dict(conformance.run_checks(training, noise()))
+def problems(training, shape=(3,)):
+    outcomes = dict(conformance.run_checks(training, noise(shape)))
     return {name: problem for name, problem in outcomes.items() if problem}
 
 
@@ -40,7 +40,7 @@ def in_one_chain(experiment):
             links.append(training.constraint)
     with experiment.variants[0].settings.applied() as (training, _):
         changes = {"loss": training.loss, "critic": training.critic, "generator": SMALL}
-        return problems(settings(Chain(links), **changes))
+        return problems(settings(Chain(links), **changes), shape=(4, 4, 1))
 
 
 # Constraints that can act on one critic together. The command's test has gp alone.
@@ -50,6 +50,8 @@ GROUPS = [
     ["bjorck"],
     ["almost_orthogonal"],
     ["chain"],
+    ["max_gp", "lecam"],
+    ["balanced_consistency"],
 ]
 
 

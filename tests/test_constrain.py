@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import trainer
+from helpers import noise, trainer
 from keras import layers
 
 import lipschitz
@@ -56,6 +56,9 @@ CONSTRAINTS = [
     lipschitz.OneSidedGradientPenalty(),
     lipschitz.AdaptiveGradientPenalty(rate=0.5),
     lipschitz.Dragan(),
+    lipschitz.MaxGradientPenalty(),
+    lipschitz.LeCam(decay=0.5),
+    lipschitz.BalancedConsistency(),
     lipschitz.R1(every=2),
     lipschitz.R2(),
     lipschitz.R1R2(),
@@ -72,7 +75,8 @@ def steep_critic(shape=(3,)):
     """Always has the same weights, and slopes above 1."""
     first, last = (keras.initializers.RandomNormal(stddev=1, seed=seed) for seed in (1, 2))
     hidden = layers.Dense(4, "tanh", kernel_initializer=first)
-    return keras.Sequential([keras.Input(shape), hidden, layers.Dense(1, kernel_initializer=last)])
+    score = layers.Dense(1, kernel_initializer=last)
+    return keras.Sequential([keras.Input(shape), layers.Flatten(), hidden, score])
 
 
 def descend(critic, optimizer, real, fake):
@@ -112,10 +116,11 @@ def loops():
 def test_a_plain_loop_has_the_trainers_gradients(constraint, replicas):
     """One replica runs eagerly, and four in a `tf.function`."""
     settings = {"critic": steep_critic, "optimizer": SGD(), "learning_rate": RATE}
-    theirs = trainer(constraint, seed=7, critic_steps=1, **settings)
+    shape = (4, 5, 1) if isinstance(constraint, lipschitz.BalancedConsistency) else (3,)
+    theirs = trainer(constraint, seed=7, critic_steps=1, dataset=noise(shape), **settings)
     strategy = strategy_for(Devices("cpu", replicas))
     with strategy.scope():
-        critic = lipschitz.constrain(steep_critic(), constraint, seed=7)
+        critic = lipschitz.constrain(steep_critic(shape), constraint, seed=7)
         optimizer = keras.optimizers.SGD(RATE)
         optimizer.build(critic.trainable_weights)
 

@@ -107,7 +107,7 @@ def test_losses_and_gradients_match_tf_gan(kind, monkeypatch):
     for mine, theirs in zip(ours.gradients, gradients, strict=True):
         np.testing.assert_allclose(mine, theirs, rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(
-        algorithm.generator({}, draws(32)).logs["generator_loss"],
+        algorithm.generator({"real": tf.zeros([32, 2])}, draws(32), 0).logs["generator_loss"],
         losses.wasserstein_generator_loss(gan.critic(fake)),
         rtol=1e-5,
     )

@@ -240,6 +240,7 @@ def test_the_gin_names_are_those_that_were_released_and_no_others():
         CriticWarmup Aggregation ScaledMeanMetric MeanMetric ScaledSum LocalMean ScaledLocalMean
         LocalMeanOverBatch PenaltyLocalMean SharedNoise LocalBatchNorm
         Relativistic R1R2 Dirac DiracNetworks Pretrained AlmostOrthogonal
+        MaxGradientPenalty BalancedConsistency LeCam DiffAugment Ada
     """
     assert set(catalogue.SHIPPED) == set(names.split())
 

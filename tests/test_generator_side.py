@@ -44,7 +44,7 @@ def test_r3gans_two_losses_match_hand_values():
     batch, randomness = one.next_batch(), draws(8, dtype="float64")
     real, fake = (x.numpy() @ kernel for x in one.algorithm.examples(batch, randomness))
     critic = one.algorithm.critic(batch, randomness, one.iteration).logs
-    generator = one.algorithm.generator(batch, randomness).logs
+    generator = one.algorithm.generator(batch, randomness, 0).logs
     assert float(critic["critic_loss"]) == pytest.approx(
         softplus(fake - real).mean() + 0.3 / 2 * 2 * 25
     )

@@ -84,6 +84,7 @@ def test_a_scoring_setting_changes_the_stamps_that_depend_on_it_and_no_runs_name
         "lipschitz_lower",
         "lipschitz_exact",
         "dead_critic_share",
+        "train_gap",
     }
     assert "lipschitz_lower" in changed("Evaluation.split = 'validation'")
 

@@ -53,6 +53,8 @@ def use(kind, code):
         return
     if issubclass(kind, lipschitz.Constraint):
         run = trainer(kind())
+    elif issubclass(kind, lipschitz.Augmentation):
+        run = trainer(lipschitz.Constraint(), augment=kind())
     elif issubclass(kind, lipschitz.Loss):
         run = trainer(lipschitz.Constraint(), loss=kind())
     elif issubclass(kind, lipschitz.DataSource):

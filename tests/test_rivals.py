@@ -177,7 +177,7 @@ def test_other_losses_match_tf_gan(loss, critic_oracle, generator_oracle):
     plain = {"label_smoothing": 0} if "modified" in critic_oracle else {}
     logs = (
         algorithm.critic({"real": tf.constant(3 * REAL)}, draws(8), 0).logs
-        | algorithm.generator({}, draws(8)).logs
+        | algorithm.generator({"real": tf.constant(3 * REAL)}, draws(8), 0).logs
     )
     expected = {
         "critic_loss": getattr(oracle, critic_oracle)(real, fake, **plain),

@@ -12,9 +12,11 @@ from lipschitz.analysis import aims
 from lipschitz.analysis.comparison import Comparison
 
 _LATE_SHARE = 4  # the last quarter of a log is looked at
+_STANDARD_ERRORS = 3  # by which two gaps must differ, before their difference is believed
 _COLUMNS = (
     *("penalty", "critic_loss", "input_gradient_norm", "critic_weights_at_limit"),
     *("modes_covered", "modes_covered_floor", "generator_reach"),
+    *("train_gap", "validation_gap", "gap_error"),
 )
 
 
@@ -25,6 +27,7 @@ class Symptom(enum.Enum):
     SLOPE_FAR_FROM_AIM = enum.auto()
     WEIGHTS_AT_LIMIT = enum.auto()
     MODES_LOST = enum.auto()
+    CRITIC_OVERFITS = enum.auto()
 
 
 class Case(NamedTuple):
@@ -55,12 +58,21 @@ def _share_reached(means: dict[str, float]) -> float:
     return means["generator_reach"]
 
 
+def _share_memorised(means: dict[str, float]) -> float:
+    """Returns the share of the gap on training examples that validation examples do not have."""
+    excess = means["train_gap"] - means["validation_gap"]
+    if not excess > _STANDARD_ERRORS * means["gap_error"]:
+        return 0.0
+    return excess / max(means["train_gap"], excess)
+
+
 # For each symptom: a function of the means of a log's late rows, and its healthy range.
 _TESTS: dict[Symptom, tuple[Callable[[dict[str, float]], float], float, float]] = {
     Symptom.PENALTY_DOMINATES: (_penalty_share, -math.inf, 1),
     Symptom.SLOPE_FAR_FROM_AIM: (_relative_slope, 1 / 3, 3),
     Symptom.WEIGHTS_AT_LIMIT: (lambda means: means["critic_weights_at_limit"], 0, 0.25),
     Symptom.MODES_LOST: (_share_reached, 0.9, math.inf),
+    Symptom.CRITIC_OVERFITS: (_share_memorised, 0, 0.5),
 }
 
 

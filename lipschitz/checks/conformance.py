@@ -1,4 +1,4 @@
-"""Tests that a constraint is sound. Each check raises InputError with what to change."""
+"""Tests of a constraint and an augmentation. Each raises InputError with what to change."""
 
 import dataclasses
 import functools
@@ -12,11 +12,11 @@ from lipschitz.checks.declared_constant import require_declared_constant
 from lipschitz.checks.patching import replaced
 from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError, from_user_code
-from lipschitz.training import state, validation
+from lipschitz.training import constraining, state, validation
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.devices import Devices
 from lipschitz.training.settings import Training
-from lipschitz.training.step import CriticStep
+from lipschitz.training.step import CriticStep, GeneratorStep
 from lipschitz.training.trainer import Trainer
 
 REPLICAS = 4
@@ -50,14 +50,23 @@ class _Trainers:
         return trainer
 
 
-def _descend(trainer: Trainer) -> tuple[float, np.ndarray]:
-    """Returns the critic's loss and its gradient, computed eagerly and not applied."""
-    descent = trainer.next_descent()
-    return float(descent.logs["critic_loss"]), flat(descent.gradients)
+def _descend(trainer: Trainer, role: str) -> tuple[float, np.ndarray]:
+    """Returns a network's loss and its gradient, computed eagerly and not applied."""
+    descent = trainer.next_descent(role)
+    return float(descent.logs[f"{role}_loss"]), flat(descent.gradients)
+
+
+def _roles(trainer: Trainer) -> list[str]:
+    """Returns the networks whose gradients the constraint or the augmentation has a part in."""
+    gan = trainer.gan
+    is_involved = gan.augmentation or constraining.overrides(gan.constraint, "generator_penalty")
+    return ["critic", "generator"] if gan.generator and is_involved else ["critic"]
 
 
 def _shapes(trainers: _Trainers) -> None:
+    validation.require_differentiable_augmentation(trainers.traced.gan)
     validation.require_sound_penalty(trainers.traced.gan)
+    validation.require_sound_generator_penalty(trainers.traced)
     for precision in ("float64", "bfloat16"):
         try:
             trainers.trace(precision)
@@ -82,8 +91,16 @@ def _finite(trainers: _Trainers) -> None:
 
 
 def _finite_differences(trainers: _Trainers) -> None:
-    trainer, held, stop = trainers.new(precision="float64"), [], tf.stop_gradient
-    weights, random = trainer.gan.critic.trainable_weights, np.random.RandomState(0)
+    trainer = trainers.new(precision="float64")
+    for role in _roles(trainer):
+        _require_right_gradient(trainer, role)
+
+
+def _require_right_gradient(trainer: Trainer, role: str) -> None:
+    held = []
+    stop = tf.stop_gradient
+    weights = trainer.gan.models[role].trainable_weights
+    random = np.random.RandomState(0)
     # Zero biases can leave a ReLU exactly on its kink.
     start = [weight.numpy() + random.normal(0, 0.01, weight.shape) for weight in weights]
     for weight, value in zip(weights, start, strict=True):
@@ -99,10 +116,10 @@ def _finite_differences(trainers: _Trainers) -> None:
         # What the constraint holds constant on purpose keeps its value from the starting point.
         values = iter(held)
         with replaced(tf, "stop_gradient", lambda *_, **__: next(values)):
-            return _descend(trainer)[0]
+            return _descend(trainer, role)[0]
 
     with replaced(tf, "stop_gradient", hold):
-        _, gradient = _descend(trainer)
+        _, gradient = _descend(trainer, role)
     errors = []
     for _ in range(_DIRECTIONS):
         direction = [random.normal(size=value.shape) for value in start]
@@ -110,47 +127,67 @@ def _finite_differences(trainers: _Trainers) -> None:
         errors.append(abs(slope - gradient @ flat(direction)) / (np.linalg.norm(gradient) + 1e-3))
     if not np.median(errors) < 1e-3:  # one direction may well cross a ReLU's kink
         raise InputError(
-            f"The loss's gradient is off by {np.median(errors):.1%} from finite differences. Look "
-            "for a wrong custom gradient, and mark constants with tf.stop_gradient."
+            f"The {role}'s gradient is off by {np.median(errors):.1%} from finite differences. "
+            "Look for a wrong custom gradient, and mark constants with tf.stop_gradient."
         )
 
 
-class _FixedDeviation(CriticStep):
-    """The one global statistic that a constraint may use is kept from changing."""
+class _FixedStatistics(CriticStep):
+    """The global statistics that a constraint may use are kept from changing."""
 
     @property
     def real_std(self) -> tf.Tensor:
         return tf.ones([], self.real.dtype)
 
+    def global_mean(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.ones_like(values)
+
+    def global_max(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.ones_like(values)
+
+
+class _FixedGeneratorStatistics(_FixedStatistics, GeneratorStep):
+    pass
+
 
 def _coupling(trainers: _Trainers) -> None:
-    trainer, half = trainers.new(precision="float64"), _BATCH // 2
-    real, fake = trainer.algorithm.examples(batch := trainer.next_batch(), trainer.draws(0))
+    trainer = trainers.new(precision="float64")
+    half = _BATCH // 2
+    batch = trainer.next_batch()
+    draws = trainer.draws(0)
+    real, fake = trainer.algorithm.examples(batch, draws)
+    labels = batch.get("labels")
 
-    def first_half(others: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
-        x, y = (tf.concat([side[:half], others(side[half:])], 0) for side in (real, fake))
-        step = _FixedDeviation(
-            trainer.gan,
-            real=x,
-            fake=y,
-            labels=batch.get("labels"),
-            draws=trainer.draws(0),
-            iteration=trainer.iteration,
-        )
-        terms = (step.critic(x), step.penalty())
+    def first_half(change: Callable[[tf.Tensor], tf.Tensor]) -> np.ndarray:
+        def with_others(x: tf.Tensor) -> tf.Tensor:
+            return tf.concat([x[:half], change(x[half:])], 0)
+
+        seen = {"real": with_others(real), "fake": with_others(fake), "labels": labels}
+        seen |= {"draws": draws, "iteration": trainer.iteration}
+        step = _FixedStatistics(trainer.gan, **seen)
+        terms = [step.critic(step.real), step.penalty()]
+        if trainer.gan.generator:
+            latents = with_others(draws.normal("latents", [trainer.gan.latent_width]))
+            # Without draws, the generator's batch norm does not mix the examples.
+            generate = functools.partial(trainer.gan.generate, labels=labels)
+            step = _FixedGeneratorStatistics(
+                trainer.gan, latents=latents, generate=generate, **seen
+            )
+            terms.append(step.penalty())
         return flat([term[:half] for term in terms if term is not None])
 
     if not np.allclose(first_half(lambda x: x), first_half(lambda x: 0.5 - 2 * x), 1e-9, 1e-12):
         raise InputError(
             "An example's score or penalty changes with the other examples, so it would change "
-            "with the number of replicas. Never reduce over the batch; step.real_std is safe."
+            "with the number of replicas. Reduce over the batch only with step.global_mean, "
+            "step.global_max or step.real_std."
         )
 
 
 def _randomness(trainers: _Trainers) -> None:
     validation.require_no_own_randomness(trainers.traced)
     trainer = trainers.new()
-    if _descend(trainer)[0] != _descend(trainer)[0]:
+    if any(_descend(trainer, x)[0] != _descend(trainer, x)[0] for x in _roles(trainer)):
         raise InputError(
             "The same update gives two losses, so something draws from Python or NumPy. A traced "
             "step would freeze that draw. Use step.uniform or step.normal."

@@ -79,7 +79,9 @@ def _response(training: Training, space: Space, slope: float) -> _Response:
         critic.set_weights([kernel, bias])
         return critic
 
-    gan = Gan(dataclasses.replace(training, critic=linear, precision="float64"), space)
+    gan = Gan(
+        dataclasses.replace(training, critic=linear, augment=None, precision="float64"), space
+    )
     size = training.batch_size
     real, fake = tf.constant(np.random.RandomState(0).normal(size=(2, size, *gan.shape)))
     labels = tf.constant(gan.some_labels(size), tf.float64)

@@ -29,13 +29,13 @@ def check(path: Path, bindings: Sequence[str]) -> bool:
 
 
 def outcomes(experiment: Experiment, arms: Sequence[str]) -> Iterator[tuple[Variant, Outcomes]]:
-    """Checks each distinct constraint of some arms."""
+    """Checks each distinct constraint and augmentation of some arms."""
     experiment.load_data()
     distinct: dict[tuple[str, str], Variant] = {}
     for variant in experiment.distinct_steps():
         if variant.arm in arms:
-            constraint = repr(variant.settings.part("Training.constraint"))
-            distinct.setdefault((variant.arm, constraint), variant)
+            parts = [variant.settings.part(f"Training.{x}") for x in ("constraint", "augment")]
+            distinct.setdefault((variant.arm, repr(parts)), variant)
     setup = pool.Setup(experiment.plugins, experiment.datasets, conformance.REPLICAS)
     with contextlib.closing(pool.LocalWorkers(setup)) as workers:
         for variant, future in workers.each(_check, distinct.values()):

@@ -13,6 +13,7 @@ from typing import Any
 import gin
 
 from lipschitz import redefinition
+from lipschitz.augmentation.base import Augmentation
 from lipschitz.config.study_settings import Study, Sweep
 from lipschitz.config.syntax import Reference, transform
 from lipschitz.constraints.base import Constraint
@@ -34,6 +35,7 @@ SHIPPED: dict[str, type] = {
     for cls in (
         *(Study, Sweep, Training, Evaluation, LinearDecay, CriticWarmup),
         *classes_in("lipschitz.constraints", Constraint),
+        *classes_in("lipschitz.augmentation", Augmentation),
         *classes_in("lipschitz.data", DataSource),
         *classes_in("lipschitz.networks", Architecture),
         *classes_in("lipschitz.training", (Loss, Optimizer, Aggregation)),

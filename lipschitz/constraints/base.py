@@ -37,6 +37,9 @@ class Step(Protocol):
     def iteration(self) -> tf.Tensor:
         """The number of critic updates so far; an int64 scalar."""
 
+    def scores(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the scores of `real` and of `fake`. The critic's loss has them already."""
+
     def critic(self, x: tf.Tensor) -> tf.Tensor:
         """Returns the critic's scores, [batch]. With classes, each x has its pair's label."""
 
@@ -48,6 +51,15 @@ class Step(Protocol):
 
     def gradient_norm(self, x: tf.Tensor) -> tf.Tensor:
         """Returns the Euclidean norm of each example's gradient, [batch]."""
+
+    def global_mean(self, values: tf.Tensor) -> tf.Tensor:
+        """Replaces each example's values, [batch, ...], by their mean over the global batch.
+
+        The gradient reaches every replica. Call it outside any `tf.cond`.
+        """
+
+    def global_max(self, values: tf.Tensor) -> tf.Tensor:
+        """Like `global_mean`, with the maximum. Of equal values, the first gets the gradient."""
 
     def uniform(self, name: str, shape: Sequence[int] | None = None) -> tf.Tensor:
         """Returns draws from U(0, 1), [batch, *shape]. One name gives one draw in an update.
@@ -63,6 +75,26 @@ class Step(Protocol):
 
         Inside a branch of `tf.cond`, the mean is over the updates that take that branch.
         """
+
+
+class GeneratorStep(Step, Protocol):
+    """One replica's view of a generator update. `fake` has a gradient to the generator's weights.
+
+    `real` is the batch of the step's last critic update.
+
+    Example:
+        >>> def generator_penalty(self, step: GeneratorStep) -> tf.Tensor:  # feature matching
+        ...     real = step.global_mean(step.features(step.real))
+        ...     fake = step.global_mean(step.features(step.fake))
+        ...     return tf.reduce_sum(tf.square(real - fake), axis=1)
+    """
+
+    @property
+    def latents(self) -> tf.Tensor:
+        """What `fake` was generated from, [batch, size]."""
+
+    def generate(self, latents: tf.Tensor) -> tf.Tensor:
+        """Returns examples for as many other latents, with the same labels and dropout masks."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -98,10 +130,10 @@ class Hyperparameter(float):
 
 
 class Constraint:
-    """A way of keeping the critic Lipschitz. Override any of the five hooks.
+    """A way of keeping the critic Lipschitz. Override any of the six hooks.
 
-    A constraint never reduces over the batch, never sees the number of replicas and never seeds
-    anything, so it computes the same on any hardware.
+    A constraint reduces over the batch only through its `step`, never sees the number of replicas
+    and never seeds anything, so it computes the same on any hardware.
 
     Attributes:
         dtype: That of the weights, examples and scores. It is set before `build` is called.
@@ -140,6 +172,10 @@ class Constraint:
 
     def penalty(self, step: Step) -> tf.Tensor | None:
         """Returns a term of the critic's loss for each example, [batch], or None for no term."""
+        return None
+
+    def generator_penalty(self, step: GeneratorStep) -> tf.Tensor | None:
+        """Returns a term of the generator's loss for each example, [batch], or None for no term."""
         return None
 
     def after_update(self, update: Update) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from lipschitz.constraints.base import Constraint, Score, Step, Update
+from lipschitz.constraints.base import Constraint, GeneratorStep, Score, Step, Update
 
 
 class Chain(Constraint):
@@ -38,9 +38,16 @@ class Chain(Constraint):
         return functools.reduce(lambda f, link: link.wrap_critic(f), self.constraints, critic)
 
     def penalty(self, step: Step) -> tf.Tensor | None:
-        terms = [term for link in self.constraints if (term := link.penalty(step)) is not None]
-        return tf.add_n(terms) if terms else None
+        return _total([link.penalty(step) for link in self.constraints])
+
+    def generator_penalty(self, step: GeneratorStep) -> tf.Tensor | None:
+        return _total([link.generator_penalty(step) for link in self.constraints])
 
     def after_update(self, update: Update) -> None:
         for constraint in self.constraints:
             constraint.after_update(update)
+
+
+def _total(penalties: list[tf.Tensor | None]) -> tf.Tensor | None:
+    terms = [term for term in penalties if term is not None]
+    return tf.add_n(terms) if terms else None

@@ -1,4 +1,4 @@
-"""Penalties that pull the critic's slope to one."""
+"""Penalties on the critic's slope between real and generated examples, or near real ones."""
 
 import tensorflow as tf
 
@@ -57,6 +57,33 @@ class OneSidedGradientPenalty(Constraint):
 
     def penalty(self, step: Step) -> tf.Tensor:
         return self.weight * tf.square(tf.nn.relu(step.gradient_norm(interpolates(step)) - 1))
+
+
+class MaxGradientPenalty(Constraint):
+    """weight * the largest |grad f|^2 at the global batch's interpolates (Zhou et al. 2019).
+
+    It penalises the Lipschitz constant itself, and leaves flatter places alone.
+
+    Args:
+        weight: The penalty's factor; lambda in the paper.
+
+    Example:
+        >>> import keras, lipschitz
+        >>> layer = keras.layers.Dense(1, kernel_initializer=keras.initializers.Constant(2))
+        >>> steep = keras.Sequential([keras.Input([1]), layer])  # f(x) = 2 x
+        >>> critic = lipschitz.constrain(steep, MaxGradientPenalty(weight=10))
+        >>> round(float(critic.penalty([[1.0]], [[0.0]])[0]), 3)
+        40.0
+    """
+
+    lipschitz_constant = None
+
+    def __init__(self, weight: float = 1.0) -> None:
+        self.weight = self.hyperparameter(weight, search=(0.003, 10, "log"))
+        require_at_least(0, self, "weight")
+
+    def penalty(self, step: Step) -> tf.Tensor:
+        return self.weight * step.global_max(tf.square(step.gradient_norm(interpolates(step))))
 
 
 class Dragan(Constraint):

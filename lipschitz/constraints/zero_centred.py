@@ -13,7 +13,9 @@ class R1(Constraint):
     """weight / 2 * |grad f|^2 at real examples.
 
     With `every` above 1 it is lazy (Karras et al. 2020): computed at every so many updates, with
-    the weight multiplied to match.
+    the weight multiplied to match. That paper gives the penalty an optimizer step of its own, and
+    corrects the rate and the betas for those extra steps. Here it joins an ordinary update, so
+    there is no extra step to correct for.
 
     Args:
         weight: The penalty's factor; gamma in the paper.

@@ -115,6 +115,7 @@ class Networks:
         self._gradient = tf.function(
             lambda x, labels: input_gradient(gan.score(labels), x), specs, autograph=False
         )
+        self._score = tf.function(lambda x, labels: gan.score(labels)(x), specs, autograph=False)
         self._write, self._sampler = state.writer(gan.variables), Sampler(gan)
         self._samples: dict[bytes, np.ndarray] = {}
 
@@ -150,6 +151,11 @@ class Networks:
         between = fake + shares.reshape(-1, *[1] * (real.ndim - 1)) * (real - fake)
         one_hot = batch.get("labels", np.zeros((len(real), 0)))
         return Probes(*(x.astype(self.gan.training.dtype) for x in (real, fake, between, one_hot)))
+
+    def scores(self, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Returns the critic's score at each point."""
+        dtype = self.gan.training.dtype
+        return self._score(points.astype(dtype), labels.astype(dtype)).numpy().astype(np.float64)
 
     def slopes(self, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Returns the norm of the critic's gradient at each point."""

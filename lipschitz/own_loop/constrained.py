@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -17,7 +18,7 @@ from lipschitz.own_loop.logs import PendingLogs
 from lipschitz.training import branch_logs, constraining, randomness
 from lipschitz.training.adaptation import on_same_weights
 from lipschitz.training.aggregation import Aggregation, once, replica_count
-from lipschitz.training.step import CriticStep
+from lipschitz.training.step import CriticStep, GeneratorStep
 
 
 def constrain(critic: keras.Model, constraint: Constraint, *, seed: int = 0) -> "ConstrainedCritic":
@@ -74,7 +75,7 @@ class ConstrainedCritic(keras.Model):
         self._given = _Given(critic, copy.deepcopy(constraint), seed)
         self.constraint, variables = constraining.built_copy(constraint, self.dtype)
         constraining.wraps_critic(self.constraint)  # which refuses a bad hook at once
-        if constraining.wraps_layers(self.constraint):
+        if constraining.overrides(self.constraint, "wrap_layer"):
             _require_graph(critic, f"{type(constraint).__name__} replaces layers")
             rebuild = functools.partial(on_same_weights, critic)
             critic = constraining.with_layers_of(self.constraint, rebuild)
@@ -112,6 +113,37 @@ class ConstrainedCritic(keras.Model):
             labels: The critic's second input, or a list of all but its first.
             training: Is passed on to the critic, as in a call.
         """
+        step = CriticStep(_StepView(self, training), **self._seen(real, fake, labels))
+        penalty = _or_zeros(step)
+        self._passing.logs.add({"penalty": penalty} | step.logged)
+        return penalty
+
+    def generator_penalty(
+        self,
+        real: Any,
+        latents: Any,
+        generate: Callable[[tf.Tensor], tf.Tensor],
+        labels: Any = None,
+        training: bool | None = None,
+    ) -> tf.Tensor:
+        """Returns the constraint's term of the generator's loss for each example, [batch].
+
+        No shipped constraint has one. Call it inside the tape of that loss.
+
+        Args:
+            real: This replica's examples.
+            latents: As many inputs of the generator.
+            generate: Turns latents into examples, as the generator itself does if it has no labels.
+            labels: As for `penalty`.
+            training: Likewise.
+        """
+        seen = self._seen(real, generate(latents), labels)
+        seen["draws"] = seen["draws"].within("generator")
+        view = _StepView(self, training)
+        return _or_zeros(GeneratorStep(view, latents=latents, generate=generate, **seen))
+
+    def _seen(self, real: Any, fake: Any, labels: Any) -> dict[str, Any]:
+        """Returns a step's arguments."""
         if tf.distribute.in_cross_replica_context():
             raise InputError("Call penalty in the function that you give to strategy.run.")
         real = tf.cast(real, self.dtype)
@@ -127,19 +159,14 @@ class ConstrainedCritic(keras.Model):
         seen = replica_count() * self._passing.logs.examples
         key = randomness.key(self._given.seed, iteration, seen)
         first = Aggregation().first_position(count)
-        step = CriticStep(
-            _StepView(self, training),
-            real=real,
-            fake=fake,
-            labels=labels,
-            draws=randomness.Draws(key=key, first=first, count=count, dtype=self.dtype),
-            iteration=iteration,
-        )
-        penalty = step.penalty()
-        if penalty is None:
-            penalty = tf.zeros([count], self.dtype)
-        self._passing.logs.add({"penalty": penalty} | step.logged)
-        return penalty
+        draws = randomness.Draws(key=key, first=first, count=count, dtype=self.dtype)
+        return {
+            "real": real,
+            "fake": fake,
+            "labels": labels,
+            "draws": draws,
+            "iteration": iteration,
+        }
 
     def after_update(self, **logs: Any) -> None:
         """Lets the constraint act. Call it after each of the optimizer's updates of the critic.
@@ -223,6 +250,14 @@ class _StepView:
                 passing.hidden = constraining.up_to_last_layer(flat)
         features = passing.hidden(_inputs(x, labels), training=self._training)
         return tf.cast(tf.reshape(features, [-1, math.prod(features.shape[1:])]), x.dtype)
+
+
+def _or_zeros(step: CriticStep) -> tf.Tensor:
+    """Returns a step's penalty, or zeros if the constraint has none."""
+    penalty = step.penalty()
+    if penalty is None:
+        return tf.zeros([batch_size(step.real)], step.real.dtype)
+    return penalty
 
 
 def _inputs(x: tf.Tensor, labels: Any) -> Any:

@@ -49,7 +49,7 @@ def from_config(config: Any) -> Any:
     return kind(**{key: from_config(value) for key, value in config["arguments"].items()})
 
 
-def _with_subclasses(kind: type) -> Iterator[type]:
+def _with_subclasses(kind: type[Constraint]) -> Iterator[type[Constraint]]:
     yield kind
     for subclass in kind.__subclasses__():
         yield from _with_subclasses(subclass)

@@ -24,6 +24,12 @@ _WORDS = {
         "Modes are lost: the samples reach only a share of the data in {}. Train for longer, give "
         "the critic more updates, or tune the constraint's strength."
     ),
+    Symptom.CRITIC_OVERFITS: (
+        "The critic knows its training examples: a share of its gap on them is missing on "
+        "validation examples in {}. Its gap then overstates W1, and the generator is drawn towards "
+        "copies. Use more data or a smaller critic, or for images bind Training.augment = "
+        "@DiffAugment()."
+    ),
 }
 # What moves a critic's slope, by the kind of its constraint.
 _SLOPE_REMEDIES = {

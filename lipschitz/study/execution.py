@@ -73,7 +73,7 @@ class Execution:
         tune = functools.partial(tasks.tune_mixture, select_by=select_by)
         score = functools.partial(tasks.score_baseline, select_by=select_by)
         due = sorted((x for x in plan.baselines() if not x.is_done), key=_is_mixture)
-        return [(tune, job) for job in plan.mixture_searches()] + [(score, job) for job in due]
+        return [*((tune, job) for job in plan.mixture_searches()), *((score, job) for job in due)]
 
     def _tune(self) -> None:
         tuning = self._plan.tuning

@@ -28,6 +28,33 @@ def sum_over_replicas(values: Any) -> Any:
     return tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.SUM, values)
 
 
+def gathered(values: tf.Tensor) -> tf.Tensor:
+    """Returns, on every replica, all replicas' values of one shape: [replicas, ...]."""
+    context = tf.distribute.get_replica_context()
+    is_own = tf.range(context.num_replicas_in_sync) == context.replica_id_in_sync_group
+    is_own = tf.reshape(is_own, [-1] + [1] * len(values.shape))
+    return sum_over_replicas(tf.where(is_own, values, tf.zeros_like(values)))
+
+
+def global_mean(values: tf.Tensor) -> tf.Tensor:
+    """Returns the mean over the first axis and all replicas, with its gradient."""
+    # In a user's loop, a short last batch can leave a replica with no example at all.
+    count = tf.cast(tf.shape(values)[0], values.dtype)
+    return sum_over_replicas(tf.reduce_sum(values, axis=0)) / sum_over_replicas(count)
+
+
+def global_max(values: tf.Tensor) -> tf.Tensor:
+    """Returns the maximum over the first axis and all replicas, with its gradient."""
+    lowest = tf.fill([1, *values.shape[1:]], tf.constant(values.dtype.min, values.dtype))
+    return _first_max(gathered(_first_max(tf.concat([values, lowest], 0))))
+
+
+def _first_max(values: tf.Tensor) -> tf.Tensor:
+    """`tf.reduce_max` shares the gradient among ties, in a way that depends on the replicas."""
+    chosen = tf.one_hot(tf.argmax(values), tf.shape(values)[0], axis=0, dtype=values.dtype)
+    return tf.reduce_sum(values * chosen, axis=0)
+
+
 def once(action: Callable[[Any], object], values: Any = None) -> None:
     """Calls `action(values)` once for all replicas, each of which must hold the same values."""
 

@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import keras
 import numpy as np
@@ -29,11 +29,15 @@ def mixes_examples(gan: Gan, role: str, *, batch_norm: bool = True) -> bool:
     first = np.random.RandomState(0).normal(size=(size, *model.inputs[0].shape[1:])).astype(dtype)
     kept = (size + 1) // 2
     second = np.concatenate([first[:kept], 1 - 3 * first[kept:]])
-    with _restored(gan), contextlib.nullcontext() if batch_norm else _frozen_batch_norm(model):
-        one, other = (
-            gan.call(model, tf.constant(x), gan.some_labels(size), draws).numpy()[:kept]
-            for x in (first, second)
-        )
+
+    def outputs(x: np.ndarray) -> np.ndarray:
+        # A layer with a random state of its own makes the same draws from the same state.
+        with restored(gan, model.variables):
+            return gan.call(model, tf.constant(x), gan.some_labels(size), draws).numpy()[:kept]
+
+    with contextlib.nullcontext() if batch_norm else _frozen_batch_norm(model):
+        one = outputs(first)
+        other = outputs(second)
     return bool(np.abs(one - other).max() > 1e-6 * np.abs(one).max())
 
 
@@ -43,7 +47,7 @@ def limits_weights(gan: Gan) -> bool:
     weights = [keras.Variable(np.full(shape, _HUGE), dtype=dtype) for shape in shapes]
     logs = collections.defaultdict[str, tf.Tensor](lambda: tf.ones([], dtype))
     update = Update(variables=weights, iteration=tf.constant(0, tf.int64), logs=logs)
-    with _restored(gan):
+    with restored(gan):
         gan.constraint.after_update(update)
     return any(np.abs(weight.numpy()).max() < _HUGE / 2 for weight in weights)
 
@@ -54,12 +58,14 @@ def frozen_layers(model: keras.Model) -> list[str]:
 
 
 @contextlib.contextmanager
-def _restored(gan: Gan) -> Iterator[None]:
-    before = state.read(gan.variables)
+def restored(gan: Gan, others: Iterable[keras.Variable] = ()) -> Iterator[None]:
+    """Gives the networks' variables, and any others, their values back after the block."""
+    variables = gan.variables | state.numbered("other", others)
+    before = state.read(variables)
     try:
         yield
     finally:
-        state.write(gan.variables, before)
+        state.write(variables, before)
 
 
 @contextlib.contextmanager

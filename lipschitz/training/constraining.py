@@ -1,9 +1,7 @@
 """Puts a constraint on a critic. The trainer and `lipschitz.constrain` both do it this way."""
 
-import contextlib
 import copy
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import keras
 import tensorflow as tf
@@ -14,6 +12,7 @@ from lipschitz.constraints.base import Constraint
 from lipschitz.constraints.hyperparameters import held_by, move_into_variables
 from lipschitz.constraints.normalization import with_scales
 from lipschitz.errors import InputError, defined_at
+from lipschitz.training import state
 from lipschitz.training.adaptation import Wrap
 from lipschitz.training.shortcuts import rectified
 
@@ -22,7 +21,7 @@ def built_copy(constraint: Constraint, dtype: str) -> tuple[Constraint, list[tf.
     """Returns a copy of a constraint that is ready for its hooks, and the variables that it has."""
     aims.constant_of(constraint)  # which refuses a bad one before anything trains
     constraint = copy.deepcopy(constraint)
-    with _recording_variables() as variables:
+    with state.recording_variables() as variables:
         move_into_variables(constraint, dtype)
         constraint.build()
     return constraint, variables
@@ -35,11 +34,11 @@ def wraps_critic(constraint: Constraint) -> bool:
     return wrapped is not abs
 
 
-def wraps_layers(constraint: Constraint) -> bool:
-    """Whether a constraint, or if it holds others then one of those, overrides `wrap_layer`."""
+def overrides(constraint: Constraint, hook: str) -> bool:
+    """Whether a constraint, or if it holds others then one of those, overrides a hook."""
     if links := held_by(constraint):
-        return any(map(wraps_layers, links))
-    return type(constraint).wrap_layer is not Constraint.wrap_layer
+        return any(overrides(link, hook) for link in links)
+    return getattr(type(constraint), hook) is not getattr(Constraint, hook)
 
 
 def with_layers_of(constraint: Constraint, rebuild: Callable[[Wrap], keras.Model]) -> keras.Model:
@@ -54,7 +53,7 @@ def with_layers_of(constraint: Constraint, rebuild: Callable[[Wrap], keras.Model
         return rectified(wrapped)
 
     critic = rebuild(wrap)
-    if wraps_layers(constraint) and not any(reached):
+    if overrides(constraint, "wrap_layer") and not any(reached):
         raise InputError(
             f"{type(constraint).__name__}.wrap_layer replaced no layer of the critic, "
             "so the constraint would do nothing. Use a critic with layers that it knows.",
@@ -77,16 +76,3 @@ def _bad_return(constraint: Constraint, hook: str, value: object, wanted: str) -
         f"{value!r}. Return {wanted}, if only the one that it was given.",
         "Training.constraint",
     )
-
-
-@contextlib.contextmanager
-def _recording_variables() -> Iterator[list[tf.Variable]]:
-    """Collects the variables that the block creates, wherever it keeps them."""
-    created: list[tf.Variable] = []
-
-    def record(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
-        created.append(create(**arguments))
-        return created[-1]
-
-    with tf.variable_creator_scope(record):
-        yield created

@@ -15,7 +15,7 @@ from lipschitz import keras_adapter
 from lipschitz.constraints.base import Score
 from lipschitz.data.space import Space
 from lipschitz.errors import InputError
-from lipschitz.training import branch_logs, categories, constraining, state
+from lipschitz.training import augmenting, branch_logs, categories, constraining, state
 from lipschitz.training.adaptation import adapt
 from lipschitz.training.building import build
 from lipschitz.training.random_layers import drawing_from
@@ -27,9 +27,9 @@ from lipschitz.training.shortcuts import takes_joined_batches
 class Gan:
     """Both networks and the constraint, with their variables in the current strategy's scope.
 
-    A method that is given `draws` runs the networks in training mode; without, they are
-    deterministic and use batch norm's moving averages. `labels` are one-hot, and are ignored for
-    data without classes.
+    A method that is given `draws` runs the networks in training mode, and augments what the critic
+    sees. Without, they are deterministic and use batch norm's moving averages. `labels` are
+    one-hot, and are ignored for data without classes.
 
     Attributes:
         averaged: A copy of the generator for the average of its weights, if one is kept.
@@ -43,6 +43,8 @@ class Gan:
         with _seeded(seed, "constraint"):
             built = constraining.built_copy(training.constraint, training.dtype)
         self.constraint, constraint_variables = built
+        with _seeded(seed, "augmentation"):
+            self.augmentation, adapted = augmenting.built_copy(training.augment, training.dtype)
         self.is_wrapped = constraining.wraps_critic(self.constraint)
         # The weights are drawn before the constraint sees a layer, so all arms start alike.
         self.generator: Any = None
@@ -72,6 +74,7 @@ class Gan:
             | state.numbered("generator_average", self.averaged.weights if self.averaged else [])
             | state.numbered("critic", self.critic.weights)
             | state.numbered("constraint", constraint_variables)
+            | state.numbered("augmentation", adapted)
         )
 
     @property
@@ -105,13 +108,21 @@ class Gan:
 
     def score(self, labels: Any = None, draws: Draws | None = None) -> Score:
         """Returns the constrained score function, from [batch, *shape] to [batch]."""
-        return self.constraint.wrap_critic(
+        critic = self.constraint.wrap_critic(
             lambda x: tf.reshape(self.call(self.critic, x, labels, draws), [-1])
         )
+        return lambda x: critic(self.seen(x, draws))
 
     def features(self, x: tf.Tensor, labels: Any = None, draws: Draws | None = None) -> tf.Tensor:
         """Returns what enters the critic's last layer with weights, [batch, features]."""
-        return tf.reshape(self.call(self._hidden, x, labels, draws), [x.shape[0], -1])
+        features = self.call(self._hidden, self.seen(x, draws), labels, draws)
+        return tf.reshape(features, [x.shape[0], -1])
+
+    def seen(self, x: tf.Tensor, draws: Draws | None) -> tf.Tensor:
+        """Returns what the critic gets to see of `x`. Every example passes through here."""
+        if self.augmentation is None or draws is None:
+            return x
+        return augmenting.augmented(self.augmentation, x, draws)
 
     def call(self, model: keras.Model, x: Any, labels: Any, draws: Draws | None) -> tf.Tensor:
         """Returns the output of one of the models."""

@@ -49,6 +49,10 @@ class Draws:
         """Returns streams that are independent of these, whatever they are called."""
         return dataclasses.replace(self, prefix=f"{self.prefix}{name}/")
 
+    def shared(self, name: str) -> "Draws":
+        """Returns streams that are the same for all who ask for them in this update."""
+        return dataclasses.replace(self, prefix=f"/{name}/")
+
     def uniform(self, name: str, shape: Sequence[int]) -> tf.Tensor:
         """Returns U(0, 1) values, [count, *shape], which are the same bit for bit everywhere."""
         size = math.prod(shape)
@@ -62,3 +66,22 @@ class Draws:
     def normal(self, name: str, shape: Sequence[int]) -> tf.Tensor:
         """Returns N(0, 1) values, [count, *shape], which are the same everywhere up to rounding."""
         return math.sqrt(2) * tf.math.erfinv(2 * self.uniform(name, shape) - 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class ExampleDraws:
+    """Draws as a constraint or an augmentation asks for them, for examples of `rank` axes."""
+
+    draws: Draws
+    rank: int
+
+    def uniform(self, name: str, shape: Sequence[int] | None = None) -> tf.Tensor:
+        """Without a shape there is one value an example, which broadcasts against the examples."""
+        return self.draws.uniform(name, self._shape(shape))
+
+    def normal(self, name: str, shape: Sequence[int] | None = None) -> tf.Tensor:
+        """Like `uniform`, and independent of it."""
+        return self.draws.normal(f"normal {name}", self._shape(shape))
+
+    def _shape(self, shape: Sequence[int] | None) -> list[int]:
+        return [1] * self.rank if shape is None else list(shape)

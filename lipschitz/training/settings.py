@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Annotated
 
+from lipschitz.augmentation.base import Augmentation
 from lipschitz.constraints.base import Constraint
 from lipschitz.data.base import DataSource
 from lipschitz.data.digits import Digits
@@ -41,6 +42,7 @@ class Training:
             what is scored, sampled and exported. None keeps no average.
         average_warmup: Whether that decay grows from 0, so that the average forgets the first
             weights at once, and covers about the last tenth of a short run.
+        augment: Changes every example that the critic sees in training, in both updates.
         loss: The adversarial loss.
         optimizer: For both networks.
         learning_rate: A number, or a function of the step.
@@ -68,6 +70,7 @@ class Training:
     latent_size: Annotated[int, Mark.NEEDS_GENERATOR] = 32
     generator_average: Annotated[float | None, Neutral(None), Mark.NEEDS_GENERATOR] = None
     average_warmup: Annotated[bool, Neutral(False), Mark.NEEDS_GENERATOR, Mark.NEEDS_AVERAGE] = True
+    augment: Annotated[Augmentation | None, Neutral(None)] = None
     loss: Annotated[Loss, Neutral(Wasserstein())] = Wasserstein()
     optimizer: Optimizer = Adam()
     learning_rate: Annotated[float | Callable, Mark.IN_VARIABLE] = 1e-4

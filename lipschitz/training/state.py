@@ -1,6 +1,7 @@
 """Moves values between variables on devices and arrays on the host."""
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,19 @@ Variables = Mapping[str, Any]  # of Keras or of TensorFlow, by a name that is th
 def numbered(group: str, variables: Iterable[Any]) -> dict[str, Any]:
     """Names variables by their place, since Keras's names depend on what was built before."""
     return {f"{group}/{index}": variable for index, variable in enumerate(variables)}
+
+
+@contextlib.contextmanager
+def recording_variables() -> Iterator[list[tf.Variable]]:
+    """Collects the variables that the block creates, wherever it keeps them."""
+    created: list[tf.Variable] = []
+
+    def record(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
+        created.append(create(**arguments))
+        return created[-1]
+
+    with tf.variable_creator_scope(record):
+        yield created
 
 
 def read(variables: Variables) -> State:

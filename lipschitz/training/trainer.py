@@ -103,12 +103,14 @@ class Trainer:
         descent = self.algorithm.critic(batch, self.draws(number), self.iteration)
         self._apply("critic", descent)
         once(self._after_critic_update, descent.logs)
+        if descent.scores and (augmentation := self.gan.augmentation):
+            once(lambda scores: augmentation.after_update(*scores), descent.scores)
         return descent
 
     def update_generator(self, batch: Batch) -> Descent:
         """One replica's part in the generator update, which ends a step."""
         draws = self.draws(_GENERATOR_UPDATE)
-        descent = self.algorithm.generator(batch, draws)
+        descent = self.algorithm.generator(batch, draws, self.iteration)
         self._apply("generator", descent)
         if self.gan.averaged:
             self._average(batch, draws)
@@ -206,9 +208,9 @@ class Trainer:
         """Returns the global `Batch` of the next critic update, as tensors."""
         return {name: tf.constant(x[0]) for name, x in self.next_batches(1).items()}
 
-    def next_descent(self) -> Descent:
-        """Computes the next critic update's gradient eagerly, on one replica, and applies none."""
-        return self.algorithm.critic(self.next_batch(), self.draws(0), self.iteration)
+    def next_descent(self, role: str = "critic") -> Descent:
+        """Computes a network's next gradient eagerly, on one replica, and applies none."""
+        return getattr(self.algorithm, role)(self.next_batch(), self.draws(0), self.iteration)
 
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""

@@ -7,13 +7,16 @@ import tensorflow as tf
 
 from lipschitz import keras_adapter
 from lipschitz.errors import InputError
-from lipschitz.training.behaviour import mixes_examples
+from lipschitz.training import augmenting, constraining
+from lipschitz.training.behaviour import mixes_examples, restored
 from lipschitz.training.gan import Gan
 from lipschitz.training.random_layers import STREAMED
 from lipschitz.training.randomness import Draws, key
 from lipschitz.training.settings import Training
 from lipschitz.training.step import CriticStep
 from lipschitz.training.trainer import Trainer
+
+_AUGMENT = " To augment what the critic sees, bind Training.augment, as to @DiffAugment()."
 
 
 def require_fit(training: Training, kind: str, replicas: int) -> None:
@@ -32,8 +35,10 @@ def preflight(trainer: Trainer, replicas: int = 1) -> None:
     """Traces the loop of a trainer for one device, and checks it for runs on so many replicas."""
     trace(trainer)
     require_differentiable_critic(trainer.gan)
+    require_differentiable_augmentation(trainer.gan)
     require_no_own_randomness(trainer)
     require_sound_penalty(trainer.gan)
+    require_sound_generator_penalty(trainer)
     if replicas > 1:
         require_separate_examples(trainer.gan)
     require_no_hidden_state(trainer)
@@ -74,6 +79,44 @@ def require_differentiable_critic(gan: Gan) -> None:
             "The critic's score has no gradient with respect to its input. Look for a layer that "
             "leaves TensorFlow, rounds, or stops the gradient.",
             "Training.critic",
+        )
+
+
+def require_differentiable_augmentation(gan: Gan) -> None:
+    """Checks that a gradient passes through the augmentation, for the same reason."""
+    if gan.augmentation is None:
+        return
+    size = gan.training.batch_size
+    x = tf.zeros([size, *gan.shape], gan.training.dtype)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        seen = gan.seen(x, Draws(key=key(0), first=0, count=size, dtype=gan.training.dtype))
+    if tape.gradient(seen, x) is None:
+        raise InputError(
+            f"No gradient passes through {type(gan.augmentation).__name__}, so the generator "
+            "could not learn. Write it in TensorFlow ops that have one.",
+            augmenting.SETTING,
+        )
+
+
+def require_sound_generator_penalty(trainer: Trainer) -> None:
+    """Checks that a penalty in the generator's loss can act."""
+    gan = trainer.gan
+    if not gan.generator or not constraining.overrides(gan.constraint, "generator_penalty"):
+        return
+    with restored(gan), tf.GradientTape() as tape:
+        step = trainer.algorithm.generator_step(
+            trainer.next_batch(), trainer.draws(0), trainer.iteration
+        )
+        penalty = step.penalty()
+    if penalty is None:
+        return
+    if all(x is None for x in tape.gradient(penalty, gan.generator.trainable_weights)):
+        raise InputError(
+            f"The generator_penalty of {type(gan.constraint).__name__} has no gradient with "
+            "respect to the generator's weights, so it would do nothing. Compute it from "
+            "step.fake or step.generate, in TensorFlow ops.",
+            "Training.constraint",
         )
 
 
@@ -143,13 +186,13 @@ def require_no_own_randomness(trainer: Trainer) -> None:
                         f"The layer {layer.name} ({type(layer).__name__}) draws its own random "
                         "numbers, which would differ with the number of replicas. Remove it, or "
                         f"use one of {', '.join(kind.__name__ for kind in STREAMED)}, with a draw "
-                        "for each example.",
+                        f"for each example.{_AUGMENT if role == 'critic' else ''}",
                         f"Training.{role}",
                     )
         raise InputError(
             f"The op {node.op} ({node.name}) draws its own random numbers, so results would "
-            "depend on the devices. Draw with step.uniform or step.normal, or a Keras dropout "
-            "or noise layer.",
+            "depend on the devices. Draw with uniform or normal of a constraint's step or an "
+            "augmentation's draws, or with a Keras dropout or noise layer.",
             "Training.constraint",
         )
 

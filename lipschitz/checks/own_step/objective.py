@@ -181,16 +181,16 @@ class _Examination:
         """Whether making some slopes steeper changes a loss, and yet no gradient."""
         plain = self._plain
         steeper = self._run(steeper=frozenset(slopes))
-        norms = ([x.norm for x in run.gradients] for run in (plain, steeper))
-        if not np.allclose(*norms, rtol=1e-4, atol=0):
+        before, after = ([x.norm for x in run.gradients] for run in (plain, steeper))
+        if not np.allclose(before, after, rtol=1e-4, atol=0):
             return False
         # A slope that is logged under a name of its own is only being watched.
         names = [name for name in plain.logs if _is_a_whole_loss(name)]
-        losses = (
+        before, after = (
             [*(x.loss for x in run.gradients), *(run.logs[name] for name in names)]
             for run in (plain, steeper)
         )
-        return not np.allclose(*losses, rtol=1e-3, atol=1e-6)
+        return not np.allclose(before, after, rtol=1e-3, atol=1e-6)
 
     def _check_other_constraints(self, objective: Objective, losses: adversarial.Losses) -> None:
         """Whatever constrains a critic without a penalty must undo a growth of its kernels."""

@@ -78,7 +78,8 @@ def _arm_of_code(constraint: Any) -> Arm:
     kind = constraint if inspect.isclass(constraint) else type(constraint)
     if not issubclass(kind, Constraint):
         raise InputError(f"{kind.__name__} is no subclass of lipschitz.Constraint.")
-    shipped = next((name for name, other in _shipped().items() if other is kind), None)
+    blocks = [name for name, other in _shipped().items() if other is kind]
+    shipped = min(blocks, key=lambda name: name != kind.__name__.lower(), default=None)
     name = shipped or _own_name(kind)
     bindings: dict[str, Any] = {}
     if not shipped:

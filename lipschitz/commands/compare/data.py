@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lipschitz.config.syntax import render
-from lipschitz.data.space import Space
+from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError, near_miss
 from lipschitz.store import files
 
@@ -26,6 +26,7 @@ SHIPPED = {
 }
 SOURCES = ("FileData", "Digits", "FashionMnist")
 _MOST_VALUES_OF_A_SMALL_IMAGE = 256
+_MOST_OF_FEW_IMAGES = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,14 +65,17 @@ def named(data: str | Path, label: object) -> Data:
     return Data(blocks, [f"{setting} = True"])
 
 
-def design_for(space: Space) -> str:
+def design_for(dataset: Dataset, *, may_tune_augmentation: bool) -> str:
     """Returns the shipped block whose networks, batch size and measure suit some data."""
+    space = dataset.space
     if space.is_plane:
         return "designs/plane.gin"
     if space.kind != "image":
         return "designs/table.gin"
     if math.prod(space.shape) <= _MOST_VALUES_OF_A_SMALL_IMAGE:
         return "designs/small_images.gin"
+    if may_tune_augmentation and len(dataset.examples) <= _MOST_OF_FEW_IMAGES:
+        return "designs/few_images.gin"
     return "designs/images.gin"
 
 

@@ -60,7 +60,9 @@ def drafted(data: Data, arms: Sequence[Arm], bindings: Bindings, folder: Path) -
     datasets = _loaded(data, lines)
     (dataset,) = datasets.values()
     blocks = [arm.block for arm in arms if not arm.is_own]
-    blocks += [*data.blocks, data_module.design_for(dataset.space)]
+    bound = {line.key for line in syntax.read(None, lines) if isinstance(line, Binding)}
+    design = data_module.design_for(dataset, may_tune_augmentation="Training.augment" not in bound)
+    blocks += [*data.blocks, design]
 
     own = [arm.name for arm in arms if arm.is_own]
     title = f"Which constraint suits {dataset.name}?"

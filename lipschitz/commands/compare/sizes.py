@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from lipschitz import text
 from lipschitz.config.experiment import Experiment
+from lipschitz.config.study_settings import grid_size
 from lipschitz.errors import InputError
 from lipschitz.study import duration
 from lipschitz.study.duration import Cell, Costs
@@ -77,6 +78,7 @@ class Sizer:
             return (spent + self.seconds(sizes)) / budget
 
         ladder = list(self._ladder())
+        stored = dataclasses.replace(stored, trials=stored.trials * _grid_points(self._cells[0]))
         if share(ladder[0]) > _MOST_OVER:
             raise self._refusal(budget, share(ladder[0]) * budget, ladder[0])
         if share(stored.at_least(ladder[0])) <= _MOST_OVER:
@@ -141,14 +143,16 @@ class Sizer:
         if not self._is_fixed(cell, STEPS):
             updates = cell.variant.settings.values["Training.critic_steps"] + 1
             steps = round(sizes.steps * _UPDATES_A_STEP / updates)
-        trials = cell.sweep.trials if self._is_fixed(cell, TRIALS) else sizes.trials
+        trials = cell.sweep.trials
+        if not self._is_fixed(cell, TRIALS):
+            trials = math.ceil(sizes.trials / _grid_points(cell))
         values = {STEPS: steps, _EVALUATE_EVERY: math.ceil(steps / _EVALUATIONS)}
         if cell.sweep.ranges:
             values[TRIALS] = trials
         if halving := cell.sweep.halving:
             # The rungs do not follow the arm's own steps, so that all are thinned out alike.
             length = cell.steps if self._is_fixed(cell, STEPS) else sizes.steps
-            values[_RUNGS] = _rungs(trials, length, halving)
+            values[_RUNGS] = _rungs(trials * _grid_points(cell), length, halving)
         return {key: value for key, value in values.items() if not self._is_fixed(cell, key)}
 
     def _sized(self, cell: Cell, sizes: Sizes) -> Cell:
@@ -169,6 +173,11 @@ class Sizer:
             f"{self.in_words(least)}, which takes about {text.duration(needed)}. "
             f"Give it that with --time {text.duration(enough)}."
         )
+
+
+def _grid_points(cell: Cell) -> int:
+    """Each point of a grid is tried with all of `Sweep.trials`."""
+    return grid_size(cell.sweep.grids)
 
 
 def _rungs(trials: int, steps: int, halving: int) -> int:

@@ -20,7 +20,7 @@ from lipschitz.data.rules.search import with_rules
 from lipschitz.data.scaling import learn_space
 from lipschitz.data.space import Space
 from lipschitz.effects import Neutral
-from lipschitz.errors import InputError, ends_the_study
+from lipschitz.errors import InputError, ends_the_study, require_at_least
 from lipschitz.text import count, listing
 
 Reader = Callable[[Path, Options], Content]
@@ -125,10 +125,15 @@ class FashionMnist(DataSource):
     Attributes:
         path: A folder with the IDX files; by default that of Debian's package.
         label: Whether the networks are told each image's class, from 0 to 9.
+        count: Keeps only so many images, drawn once for all seeds. Three fifths of them train.
     """
 
     path: Path | None = None
     label: Annotated[bool, Neutral(False)] = False
+    count: Annotated[int | None, Neutral(None)] = None
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "count")
 
     def load(self) -> Dataset:
         folder = Path(self.path or _DEBIAN_FASHION_MNIST)
@@ -140,7 +145,21 @@ class FashionMnist(DataSource):
                 "FashionMnist.path",
             )
         dataset = FileData(path=folder, label=self.label or None).load()
+        if self.count is not None:
+            dataset = _some_of(dataset, self.count)
         return dataclasses.replace(dataset, name="Fashion-MNIST", skipped=(), is_public=True)
+
+
+def _some_of(dataset: Dataset, count: int) -> Dataset:
+    """Returns some of a data set's images, none of which is a copy of another."""
+    rows = np.sort(dataset.splits["train"].without_repeats.rows[:count])
+    if len(rows) < count:
+        raise InputError(f"FashionMnist.count can be {len(rows):,} at most.", "FashionMnist.count")
+    space = dataclasses.replace(dataset.space, classes=None)
+    some = Dataset(name=dataset.name, examples=dataset.examples[rows], space=space)
+    if dataset.labels is None or not (classes := dataset.space.classes):
+        return some
+    return some.with_labels(dataset.labels[rows], classes.values, classes.name, classes.place)
 
 
 def _choose_reader(path: Path) -> tuple[Reader, set[str]]:

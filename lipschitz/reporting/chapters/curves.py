@@ -22,7 +22,10 @@ _LOSSES = {
     "penalty": "penalty",
     "critic_loss": "critic loss",
     "generator_loss": "generator loss",
+    "generator_penalty": "generator penalty",
 }
+_GAPS = {"train_gap": "gap, training examples", "validation_gap": "gap, validation examples"}
+_OWN_LOGS = ("constraint/", "augmentation/")
 _NORMS = {
     "input_gradient_norm": "critic, to its input",
     "critic_gradient_norm": "critic loss, to weights",
@@ -66,6 +69,11 @@ def chapter(study: Comparison) -> Iterator[Block]:
         )
         yield from _by_arm(study, shown, "losses", _LOSSES, caption)
         caption = (
+            "The critic gap at each evaluation, one line a seed. Where it rises on training "
+            "examples and falls on validation ones, the critic is learning its examples by heart."
+        )
+        yield from _by_arm(study, shown, "overfitting", _GAPS, caption)
+        caption = (
             "Gradient norms, one line a seed. Top: the mean slope of the critic between real and "
             "generated examples, with a dashed line at the constant that the arm aims at, if any. "
             "Below: the norm of each network's whole weight gradient, where spikes mark unsteady "
@@ -73,8 +81,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
         )
         yield from _by_arm(study, shown, "gradient_norms", _NORMS, caption)
         logged = study.logged_columns(shown.condition)
-        if own := {c: c.partition("/")[2] for c in logged if c.startswith("constraint/")}:
-            caption = "The values that the constraints log themselves, one line a seed."
+        if own := {c: c.partition("/")[2] for c in logged if c.startswith(_OWN_LOGS)}:
+            caption = "The values that constraints and augmentations log, one line a seed."
             yield from _by_arm(
                 study, shown, "constraint_logs", dict(list(own.items())[:6]), caption
             )
@@ -94,7 +102,7 @@ def _by_arm(
         arms=study.arms,
         labels=labels,
         logarithmic=(*_NORMS, "w1", "frechet_distance"),
-        shares_scale=name not in ("losses", "constraint_logs"),
+        shares_scale=name not in ("losses", "overfitting", "constraint_logs"),
     )
     if (study.runs["status"] == "diverged").any():
         caption += " A cross ends a run that diverged."

@@ -1,0 +1,1 @@
+"""Random changes of all that the critic sees in training."""
