@@ -12,7 +12,7 @@ import pandas as pd
 NAMES = (
     *("throughput", "against_jax", "convnet", "precision", "precision_scores"),
     *("arrangements", "against_release", "tuning", "overheads"),
-    *("cpu_costs", "tpu_costs", "large_reports", "loading", "fresh_data"),
+    *("cpu_costs", "runtimes", "large_reports", "loading", "fresh_data"),
     *("search_stages", "compare", "audit_time"),
 )
 RESULTS = Path(__file__).resolve().with_name("results")

@@ -266,7 +266,7 @@ def report(*folders: str | Path | StoredStudy, out: str | Path | None = None) ->
     Example:
         >>> import lipschitz
         >>> pdf = lipschitz.report("out/example", out="out/example_report")
-        Note: ...
+        Warning: ...
         >>> pdf.name
         'report.pdf'
     """

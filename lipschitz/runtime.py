@@ -49,11 +49,18 @@ def collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def worker_environment(threads: int, *, tpu: bool = False) -> dict[str, str]:
+def worker_environment(threads: int, *, tpu: bool = False, jax: bool = False) -> dict[str, str]:
     """Returns the variables for a process that trains on so many threads, or with 0 on all."""
     libraries = ("OMP", "OPENBLAS", "MKL") if threads else ()
     variables = {f"{name}_NUM_THREADS": str(threads) for name in libraries}
     variables |= {} if tpu else tpu_host.WITHOUT_TPU
+    if jax:
+        # The TPU is JAX's, and so TensorFlow must not take it. JAX's XLA may know other flags.
+        variables["TF_PLUGGABLE_DEVICE_LIBRARY_PATH"] = ""
+        variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        if threads:
+            variables["PJRT_NPROC"] = str(threads)
+        return variables
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         # XLA ends the process at a flag that it does not know. The user's flags come last, and win.
         release = importlib.metadata.version("tensorflow").split(".")[:2]

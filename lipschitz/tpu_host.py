@@ -12,11 +12,12 @@ _GOOGLE = "0x1ae0"
 _V2_SUBSYSTEM = "0x004e"  # v2 and v3 share a device number
 _BOUNDS = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}  # how so many chips are laid out
 _FIRST_PORT = 8476
-_FULL_PRECISION = "xla_jf_conv_full_precision"
+_LINES_SHOWN = 12
 
 LOGS = "lipschitz-libtpu-*.log"  # in the folder for temporary files, with each process's id
 # A process with these never loads libtpu, whose lock its parent may hold.
 WITHOUT_TPU = {"TF_PLUGGABLE_DEVICE_LIBRARY_PATH": "", "TPU_LOAD_LIBRARY": "0"}
+_MLIR_BRIDGE = "--tf_mlir_enable_mlir_bridge=true"  # the rewrite that `tpu-check` tries
 
 
 class _Generation(NamedTuple):
@@ -62,6 +63,15 @@ def log() -> Path:
     return Path(tempfile.gettempdir(), LOGS.replace("*", str(os.getpid())))
 
 
+def last_messages() -> str:
+    """Returns the end of that file as a paragraph, or nothing if it is empty."""
+    lines = log().read_text(errors="replace").splitlines() if log().exists() else []
+    if not lines:
+        return ""
+    shown = "".join(f"  {line}\n" for line in lines[-_LINES_SHOWN:])
+    return f"The last of libtpu's messages in {log()} are:\n{shown}"
+
+
 def environment() -> dict[str, str]:
     """Returns the variables that must be set, unless the user has, before TensorFlow starts."""
     variables = {"TPU_SKIP_MDS_QUERY": "1"}  # libtpu would ask the cloud's metadata server
@@ -73,17 +83,11 @@ def environment() -> dict[str, str]:
     if libtpu and libtpu.origin:
         variables |= {
             "PJRT_DEVICE": "TPU",
+            "TF_XLA_FLAGS": _MLIR_BRIDGE,
             "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
             "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": str(Path(libtpu.origin).with_name("libtpu.so")),
         }
     return variables
-
-
-def ask_for_full_precision() -> None:
-    """Asks a TPU that has yet to start for true float32 products, in place of bfloat16 ones."""
-    flags = os.environ.get("LIBTPU_INIT_ARGS", "")
-    if is_attached() and _FULL_PRECISION not in flags:
-        os.environ["LIBTPU_INIT_ARGS"] = f"{flags} --{_FULL_PRECISION}=true".strip()
 
 
 def chip_environments() -> list[dict[str, str]]:

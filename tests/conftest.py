@@ -31,11 +31,13 @@ from lipschitz.evaluation import mixture_search  # noqa: E402
 from lipschitz.reporting import rendering, report  # noqa: E402
 from lipschitz.study.plan import Plan  # noqa: E402
 from lipschitz.training import devices, tpu, validation  # noqa: E402
+from lipschitz.training.runtimes import pjrt  # noqa: E402
 from lipschitz.workers import pool  # noqa: E402
 from lipschitz.workers.worker import Worker  # noqa: E402
 
 devices.configure_process(threads=1, cpu_replicas=8)
 devices.hide_gpus()
+pjrt.configure(["cpu"], cpu_devices=8)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

@@ -21,13 +21,16 @@ import tensorflow as tf
 import lipschitz
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.doubts import doubts
+from lipschitz.checks import tpu_trace
 from lipschitz.cli import main
 from lipschitz.data.base import Dataset
 from lipschitz.data.space import Space
 from lipschitz.networks.mlp import Mlp
-from lipschitz.training import randomness, state
+from lipschitz.training import randomness
 from lipschitz.training.devices import Devices, strategy_for
 from lipschitz.training.gan import Gan
+from lipschitz.training.placement import Placement
+from lipschitz.training.runtimes import lowering
 from lipschitz.training.settings import Training
 from lipschitz.training.step import CriticStep
 from lipschitz.training.trainer import Trainer
@@ -163,7 +166,7 @@ def make_gan(training, shape, seed=0):
 
 def trainer(constraint, *, replicas=1, seed=0, dataset=None, **changes):
     strategy = strategy_for(Devices("cpu", replicas))
-    result = Trainer(settings(constraint, **changes), dataset or noise(), strategy)
+    result = Trainer(settings(constraint, **changes), dataset or noise(), Placement(strategy))
     result.start(seed)
     return result
 
@@ -171,7 +174,20 @@ def trainer(constraint, *, replicas=1, seed=0, dataset=None, **changes):
 def advanced(trainer, steps):
     while trainer.step < steps:
         trainer.advance(steps)
-    return state.read(trainer.variables)
+    return trainer.read_state()
+
+
+def lowered(training, dataset, cores=1):
+    """Returns the StableHLO of the loop that each of so many cores would run."""
+    return lowering.lower(Trainer(training, dataset, Placement.for_jax("tpu", cores)).loop).text
+
+
+def under_tpu_strategy(training, dataset):
+    """Returns the loop, traced for four cores."""
+    with tpu_trace.absent_tpu(4) as placement:
+        loop = Trainer(training, dataset, placement).loop
+        loop.get_concrete_function()
+    return loop
 
 
 def weights(trainer):

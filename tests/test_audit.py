@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, noise, pdf_pages, settings, write
+from helpers import TINY, cli, noise, pdf_pages, run, settings, write
 
 import lipschitz
 from lipschitz import Constraint, GradientPenalty, OneSidedGradientPenalty, WeightClipping
@@ -131,6 +131,15 @@ def test_the_command_passes_the_trainer_and_fails_a_fault():
     assert "Mismatch in gp on cpu:2: logged penalty" in failed.stdout
     assert "lambda is 2 times larger" in pdf_pages("out/report.pdf")[0]
     assert pd.read_csv("out/audit.csv")["passed"].tolist() == [True, False]
+
+
+def test_a_study_that_audits_first_trains_only_if_that_passes(no_report, capsys):
+    first = ["Study.audit_first = True", "Study.arms = ['gp']", "Training.devices = 'cpu:2'"]
+    with pytest.raises(lipschitz.InputError, match="The audit failed, so nothing was trained"):
+        run("out", *first, "Training.aggregation = @LocalMean()")
+    assert not Path("out").exists()
+    assert set(run("out", *first[:2]).results["status"]) == {"done"}
+    assert "Passed: in 1 comparison" in capsys.readouterr().out
 
 
 def test_replicas_that_cannot_share_the_batch_are_refused():

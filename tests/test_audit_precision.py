@@ -4,10 +4,11 @@ import functools
 
 import pytest
 import tensorflow as tf
-from helpers import settings
+from helpers import lowered, noise, settings
 from tensorflow.python.ops import gen_math_ops
 
-from lipschitz import GradientPenalty, OneSidedGradientPenalty, WeightClipping, tpu_host
+from lipschitz import GradientPenalty, OneSidedGradientPenalty, WeightClipping
+from lipschitz.checks import precision
 from lipschitz.checks.audit import CPU_TOLERANCE, Audit
 from lipschitz.data.digits import Digits
 from lipschitz.networks.mlp import Mlp
@@ -68,9 +69,15 @@ def test_a_fault_of_scale_is_still_named(fault, bfloat16_products):
     assert (row["passed"], row["convention"]) == (False, fault.__name__)
 
 
-def test_a_tpu_is_asked_for_full_precision_once_and_the_users_flags_stay(monkeypatch):
-    monkeypatch.setattr(tpu_host, "is_attached", lambda: True)
-    monkeypatch.setenv("LIBTPU_INIT_ARGS", "--mine")
-    for _ in range(2):
-        tpu_host.ask_for_full_precision()
-    assert tpu_host.os.environ["LIBTPU_INIT_ARGS"] == "--mine --xla_jf_conv_full_precision=true"
+def test_a_bfloat16_step_is_audited_as_it_trains_and_then_in_full_precision():
+    coarse = Audit(settings(GradientPenalty(), precision="bfloat16"), noise())
+    as_it_trains, exact = coarse.rows(Aggregation(), CHIPS)
+    assert (as_it_trains["precision"], exact["precision"]) == ("bfloat16", "full float32")
+    assert as_it_trains["tolerance"] > 0.1 > CPU_TOLERANCE == exact["tolerance"]
+    assert as_it_trains["passed"] and exact["passed"]
+
+
+def test_full_precision_reaches_the_program_that_jax_gets():
+    assert "HIGHEST" not in lowered(settings(WeightClipping()), noise())
+    with precision.full_precision():
+        assert "HIGHEST" in lowered(settings(WeightClipping()), noise())

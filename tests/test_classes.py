@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, draws, run, settings, trainer
+from helpers import TINY, cli, draws, lowered, run, settings, trainer, under_tpu_strategy
 from keras import layers
 from PIL import Image
 
@@ -133,8 +133,8 @@ def test_the_label_reaches_both_networks_and_the_bracket_holds_for_every_class(c
 def test_a_conditional_step_passes_the_audit_on_four_replicas_and_lowers_for_a_tpu():
     training = settings(GradientPenalty())
     assert Audit(training, DIGITS).compare(Aggregation(), Devices("cpu", 4))["passed"]
-    assert tpu_trace.count_ops(tpu_trace.trace(training, DIGITS, 4))["CrossReplicaSum"]
-    assert "stablehlo.while" in tpu_trace.lower_loop(training, DIGITS)
+    assert tpu_trace.count_ops(under_tpu_strategy(training, DIGITS))["CrossReplicaSum"]
+    assert "stablehlo.while" in lowered(training, DIGITS)
 
 
 def test_agreement_is_high_for_real_digits_and_a_model_of_each_class_and_chance_for_any_other():

@@ -73,7 +73,8 @@ def test_a_newer_format_is_refused_by_name():
         lipschitz.load("out")
 
 
-@pytest.mark.parametrize("broken", ["training.validation.nodes", "data.toys._mixture"])
+@pytest.mark.parametrize("broken", ["training.runtimes.lowering.nodes", "data.toys._mixture"])
+@pytest.mark.own_traces
 def test_a_fault_of_the_package_is_not_blamed_on_the_input(broken, monkeypatch):
     monkeypatch.setattr(f"lipschitz.{broken}", None)
     with pytest.raises(TypeError, match="not callable"):  # so Python exits 1, with the traceback

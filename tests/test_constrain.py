@@ -8,8 +8,8 @@ from helpers import noise, trainer
 from keras import layers
 
 import lipschitz
-from lipschitz.checks.audit import flat
 from lipschitz.checks.diagnosis import relative_error
+from lipschitz.checks.observation import flat
 from lipschitz.checks.own_step.judging import judge
 from lipschitz.checks.own_step.subject import UserStep
 from lipschitz.config import catalogue

@@ -2,19 +2,25 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from helpers import TINY, advanced, assert_same_state, cli, noise, settings, spawned, write
+from helpers import TINY, advanced, assert_same_state, cli, draws, noise, settings, spawned, write
+from tensorflow.python.framework import kernels
 
 import lipschitz
 from lipschitz import InputError, keras_adapter, runtime, tpu_host
+from lipschitz.study.launch import Launch, Resources
 from lipschitz.training import cluster, devices, tpu
 from lipschitz.training.devices import Devices
+from lipschitz.training.placement import Placement
+from lipschitz.training.runtimes import with_jax
 from lipschitz.training.trainer import Trainer
+from lipschitz.workers import pool
 
 
 def tf_config(workers=("localhost:1", "localhost:2"), job="worker", index=0, **jobs):
@@ -50,7 +56,56 @@ def test_auto_goes_by_local_signs(pci, monkeypatch):
     pci("chip", "0x0063")
     assert choose()[0] == "tpu"
     monkeypatch.setenv("TF_CONFIG", tf_config())
+    with pytest.raises(InputError, match="cannot span the TPUs of several hosts"):
+        choose()
+    shutil.rmtree("pci/chip")
     assert choose()[0] == "multi_worker"
+
+
+def test_auto_says_when_a_gpu_lacks_its_libraries(monkeypatch, tmp_path):
+    choose = devices.automatic_choice.__wrapped__
+    monkeypatch.setattr(devices, "_gpus", list)
+    monkeypatch.setattr(devices, "_DEVICE_FILES", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    write("nvidiactl", "")
+    assert choose() == ("cpu", "no TPU, GPU or TF_CONFIG was found")
+    write("nvidia0", "")
+    assert "pip install 'tensorflow[and-cuda]'" in choose()[1]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "NVIDIA" not in choose()[1]
+
+
+def test_only_this_machines_tpu_gets_jax_by_default():
+    texts = ("cpu", "gpu", "tpu", "tpu:far", "multi_worker")
+    assert [x for x in texts if Devices.resolve(x).uses_jax] == ["tpu"]
+    assert not Devices.resolve("tpu", "tensorflow").uses_jax
+
+
+@pytest.mark.parametrize("per_run", ["1", "'all'"])
+def test_under_jax_only_workers_touch_the_tpu(per_run, pci, experiment_at, monkeypatch):
+    for chip in range(4):
+        pci(f"chip{chip}", "0x0063")
+    made = []
+    monkeypatch.setattr(pool, "LocalWorkers", lambda *arguments: made.append(arguments))
+    monkeypatch.setattr(with_jax, "devices_of", None)
+    lines = f"Training.devices = 'tpu'\nStudy.devices_per_run = {per_run}"
+    Launch(experiment_at(write("e.gin", TINY + lines)), Resources(jobs=4))
+    ((setup, count, *_),) = made
+    assert (setup.jax_kinds, count) == ({"tpu"}, 4 if per_run == "1" else 1)
+    assert "TPU_LOAD_LIBRARY" not in setup.environment()
+
+
+def test_draws_need_only_kernels_that_a_gpu_has():
+    def types(op):
+        registered = kernels.get_registered_kernels_for_op(op).kernel
+        on_gpu = (x for x in registered if x.device_type == "GPU" and not x.host_memory_arg)
+        return {t for x in on_gpu for c in x.constraint for t in c.allowed_values.list.type}
+
+    if not types("Unpack"):
+        pytest.skip("This build of TensorFlow has no GPU kernels.")
+    graph = tf.function(lambda: draws(2).uniform("x", [3])).get_concrete_function().graph
+    unpacked = {op.get_attr("T") for op in graph.get_operations() if op.type == "Unpack"}
+    assert {dtype.as_datatype_enum for dtype in unpacked} <= types("Unpack")
 
 
 def test_a_named_tpu_is_resolved_connected_and_initialised_in_turn(monkeypatch):
@@ -132,7 +187,7 @@ def test_each_visible_gpu_is_a_slot_and_one_alone_gets_the_compiled_loop(monkeyp
 
 def test_a_trainer_on_one_accelerator_keeps_its_variables_there_and_computes_the_same():
     training = settings(lipschitz.GradientPenalty(), xla=None)
-    plain, placed = (Trainer(training, noise(), None, x) for x in (None, "CPU:3"))
+    plain, placed = (Trainer(training, noise(), Placement(accelerator=x)) for x in (None, "CPU:3"))
     for trainer in (plain, placed):
         trainer.start(0)
     assert_same_state(advanced(plain, 3), advanced(placed, 3))

@@ -271,3 +271,36 @@ def test_a_broken_plugin_is_refused_at_its_own_line():
     write("mine.py", "import gin\n1 / 0")
     with pytest.raises(InputError, match=r"mine.py:2: Importing mine failed. ZeroDivisionError"):
         read("import mine")
+
+
+def weight_of(experiment):
+    return settings_of(experiment, "gp").values["GradientPenalty.weight"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "import named\ngp/GradientPenalty.weight = %named.WEIGHT",
+        "import named\ngp/GradientPenalty.weight = %WEIGHT",
+        "my.weights/gp/macro.value = 3\ngp/GradientPenalty.weight = %my.weights/gp",
+        "my.weight/gin.macro.value = 3\ngp/GradientPenalty.weight = %my.weight",
+        "strong/WEIGHT = 3\ngp/GradientPenalty.weight = %strong/WEIGHT",
+    ],
+)
+def test_gins_constants_and_longer_macro_names_are_read(lines, experiment_at):
+    write("named.py", "import gin\ngin.constant('named.WEIGHT', 3)")
+    assert weight_of(experiment_at(write("e.gin", TINY + lines))) == 3
+
+
+@pytest.mark.parametrize(
+    ("lines", "binding"),
+    [
+        ("gp/GradientPenalty.weight = %gin.REQUIRED", "gp/GradientPenalty.weight = 3"),
+        ("W = %gin.REQUIRED\ngp/GradientPenalty.weight = %W", "W = 3"),
+    ],
+)
+def test_what_is_required_must_be_bound(lines, binding, experiment_at):
+    write("e.gin", TINY + lines)
+    assert weight_of(experiment_at("e.gin", [binding])) == 3
+    with pytest.raises(InputError, match=r"e.gin:\d: .* is required. Bind it"):
+        experiment_at("e.gin")

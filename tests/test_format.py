@@ -174,7 +174,7 @@ def test_run_says_first_why_it_trains_a_stored_run_again(own, no_report):
     lines = cli("run", write("e.gin", replay), "--out", "num1").stdout.splitlines()
     first = next(n for n, line in enumerate(lines) if "1 stored run cannot be reused" in line)
     assert "FileData.scaling was 'standard' and is None" in lines[first + 1]
-    assert "1 run on 1 worker" in lines[first + 2]
+    assert any("1 run on 1 worker" in line for line in lines[first + 2 :])
 
 
 def values_of_single_rows(folder):

@@ -171,7 +171,7 @@ def test_one_split_is_a_doubt_and_run_says_how_to_keep_it(page_one_only, request
     lines = cli("run", write("e.gin", TINY), "--out", "out").stdout.splitlines()
     first = next(n for n, line in enumerate(lines) if "4 stored runs cannot be reused" in line)
     assert 'to keep that, add -b "Study.split_by_seed = False"' in lines[first + 1]
-    assert "4 runs on 1 worker" in lines[first + 2]
+    assert any("4 runs on 1 worker" in line for line in lines[first + 2 :])
     kept = lipschitz.run("e.gin", "Study.split_by_seed = False", "out")
     pd.testing.assert_frame_equal(kept.results, study.results)
 

@@ -12,12 +12,14 @@ from helpers import (
     assert_same_state,
     draws,
     linear_critic,
+    lowered,
     noise,
     pdf_pages,
     run,
     settings,
     settings_of,
     trainer,
+    under_tpu_strategy,
     write,
 )
 
@@ -27,11 +29,11 @@ from lipschitz.checks.audit import Audit
 from lipschitz.constraints.zero_centred import R1R2
 from lipschitz.evaluation.networks import evaluation_draws
 from lipschitz.networks.mlp import Mlp
-from lipschitz.training import validation
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.conventions import LocalMean
 from lipschitz.training.devices import Devices
 from lipschitz.training.losses import Relativistic
+from lipschitz.training.runtimes import lowering
 
 
 def softplus(x):
@@ -59,8 +61,8 @@ def test_the_block_passes_the_audit_on_four_replicas_and_lowers_for_a_tpu(experi
         audit = Audit(training, noise())
         rows = [audit.compare(kind(), Devices("cpu", 4)) for kind in (Aggregation, LocalMean)]
         assert [row["passed"] for row in rows] == [True, False]
-        assert tpu_trace.count_ops(tpu_trace.trace(training, noise(), 4))["CrossReplicaSum"]
-        assert "all_reduce" in tpu_trace.lower(training, noise(), 4)["generator"]
+        assert tpu_trace.count_ops(under_tpu_strategy(training, noise()))["CrossReplicaSum"]
+        assert "all_reduce" in lowered(training, noise(), 4)
 
 
 def test_only_a_loss_that_asks_for_real_scores_pays_for_them():
@@ -73,7 +75,7 @@ def test_only_a_loss_that_asks_for_real_scores_pays_for_them():
             return -tf.reduce_mean(fake)
 
     def products(loss):
-        nodes = validation.nodes(trainer(lipschitz.WeightClipping(), loss=loss))
+        nodes = lowering.nodes(trainer(lipschitz.WeightClipping(), loss=loss).loop)
         return sum("MatMul" in node.op for node in nodes)
 
     assert products(Asks()) == products(lipschitz.Wasserstein()) + 3  # the critic's three layers

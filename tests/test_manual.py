@@ -90,7 +90,8 @@ def test_the_page_works_as_written(
         if note.startswith("file="):
             write(note.removeprefix("file="), text)
             others = " ".join(other for _, _, other in blocks(page) if other != text)
-            assert all(f"{name}(" in others for name in classes_in(text)), note
+            is_compared = f"--with {note.removeprefix('file=')}" in others
+            assert is_compared or all(f"{name}(" in others for name in classes_in(text)), note
         elif language == "python":
             names = {"__name__": "__main__"}
             exec(text, names)

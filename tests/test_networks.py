@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from helpers import noise, settings
+from helpers import lowered, noise, settings
 
 from lipschitz import GradientPenalty, InputError
-from lipschitz.checks import tpu_trace
 from lipschitz.networks.convolutional import Dcgan, ResNet
 from lipschitz.networks.mlp import Mlp
 
@@ -35,9 +34,9 @@ def test_parameter_counts_match_the_papers_networks():
 def test_the_penalty_through_convolutions_lowers_for_a_tpu(kind):
     network = kind(width=2, critic_normalization="layer")
     training = settings(GradientPenalty(), generator=network, critic=network)
-    for text in tpu_trace.lower(training, noise((7, 6, 3)), cores=4).values():
-        assert "stablehlo.convolution" in text
-        assert "tensor<?" not in text
+    text = lowered(training, noise((7, 6, 3)), cores=4)
+    assert "stablehlo.convolution" in text
+    assert "tensor<?" not in text
 
 
 @pytest.mark.parametrize("first", [True, False])

@@ -8,6 +8,7 @@ import pytest
 from helpers import TINY, command, logs, make_gan, run, settings, wait_until, write
 
 import lipschitz
+from lipschitz import tpu_host
 from lipschitz.networks.convolutional import ResNet
 from lipschitz.networks.mlp import Mlp
 from lipschitz.study import arrangement
@@ -88,13 +89,13 @@ def test_auto_chooses_it_for_small_networks_and_says_so(
     assert ("each device takes runs of its own" in capsys.readouterr().out) == chosen
 
 
-def test_a_process_that_holds_the_tpu_keeps_it(experiment_at, monkeypatch):
-    monkeypatch.setattr(devices, "automatic_choice", lambda: ("tpu", ""))
+def test_a_process_that_holds_the_tpu_cannot_give_it_to_workers(monkeypatch):
+    monkeypatch.setattr(tpu_host, "is_attached", lambda: True)
     monkeypatch.setattr(tpu, "_started", {None})
-    arrangement.choose(experiment := experiment_at(write("e.gin", TINY)))
-    assert not experiment.variants[0].settings.devices.alone
     with pytest.raises(lipschitz.InputError, match="already claimed the whole TPU"):
-        run("out", ALONE)
+        run("out", ALONE, "Training.devices = 'tpu'")
+    with pytest.raises(lipschitz.InputError, match="only the runtime 'jax' takes one chip"):
+        run("out", ALONE, "Training.devices = 'tpu'", "Training.runtime = 'tensorflow'")
 
 
 @pytest.mark.slow

@@ -106,7 +106,8 @@ def test_the_cifar_recipe_asks_for_its_data_and_trains_on_that_format(no_report)
     np.random.RandomState(0).randint(0, 256, (20, 3073), "uint8").tofile("cifar/data_batch_1.bin")
     small = ["ResNet.width = 2", "Training.batch_size = 4", "Training.steps = 2"]
     one_run = ["Study.arms = ['gp']", "Study.seeds = 1", "FileData.path = 'cifar'"]
-    (run,) = lipschitz.run("cifar10_resnet", small + one_run).results.itertuples()
+    one_run += ["Sweep.trials = 1", "Sweep.halving = None"]
+    _, run = lipschitz.run("cifar10_resnet", small + one_run).results.itertuples()
     assert (run.status, run.steps) == ("done", 2)
     assert run.penalty > 0
     assert np.isfinite(run.sliced_wasserstein)

@@ -180,7 +180,8 @@ def test_no_file_holds_an_image_unless_it_is_asked_for_and_no_longer_than_that()
     pixels = images()
     data = ["FileData.path = 'images.npy'", "Evaluation.features = None"]
     study(*data, "Study.show_real = True", samples="made.npy")
-    assert files_with_an_image(pixels) == {"real.npz", "samples.csv", "nearest.csv", "report.html"}
+    figures = {"best_samples.csv", "samples.csv", "nearest.csv"}
+    assert files_with_an_image(pixels) == {"real.npz", "report.html", *figures}
     assert pictures() == 3  # real, generated, and generated above the nearest real
 
     assert "Reusing 1 finished run" in study(*data, samples="made.npy")

@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lipschitz import GradientPenalty, InputError, OneSidedGradientPenalty, WeightClipping
-from lipschitz.checks.audit import observe
 from lipschitz.checks.diagnosis import relative_error
+from lipschitz.checks.observation import observe
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training import validation
 from lipschitz.training.optimizers import SGD

@@ -9,7 +9,8 @@ from keras import layers
 
 from lipschitz import GradientPenalty
 from lipschitz.networks.mlp import Mlp
-from lipschitz.training import gan, shortcuts, validation
+from lipschitz.training import gan, shortcuts
+from lipschitz.training.runtimes import lowering
 
 
 @pytest.mark.parametrize("leak", [0, 0.2])
@@ -18,7 +19,7 @@ def test_the_shortcuts_save_products_and_leave_the_weights_as_they_were(leak, mo
     def trained():
         run = trainer(GradientPenalty(), critic=Mlp(width=8, leak=leak), precision="float64")
         advanced(run, 5)
-        return weights(run), sum("MatMul" in node.op for node in validation.nodes(run))
+        return weights(run), sum("MatMul" in node.op for node in lowering.nodes(run.loop))
 
     fast, products = trained()
     monkeypatch.setattr(gan, "takes_joined_batches", lambda model: False)

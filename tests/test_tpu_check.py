@@ -5,17 +5,17 @@ import subprocess
 import keras
 import pytest
 import tensorflow as tf
-from helpers import TINY, cli, command, noise, settings, write
+from helpers import TINY, cli, command, lowered, noise, settings, under_tpu_strategy, write
 from isolation import isolated
 
 from lipschitz import GradientPenalty, OneSidedGradientPenalty, WeightClipping
-from lipschitz.checks import tpu_trace
-from lipschitz.checks.tpu_compiler import Program, Topology
+from lipschitz.checks import precision, tpu_compiler, tpu_trace
+from lipschitz.checks.tpu_compiler import Topology
 from lipschitz.commands import tpu_check
-from lipschitz.networks.mlp import Mlp
+from lipschitz.training.runtimes import lowering, pjrt
 
 needs_libtpu = pytest.mark.skipif(
-    not importlib.util.find_spec("libtpu"), reason="needs the extra tpu-check"
+    not importlib.util.find_spec("libtpu"), reason="needs the extra tpu"
 )
 HOST_ONLY = """
 import gin, keras, tensorflow as tf
@@ -35,7 +35,7 @@ def critic(shape):
     "constraint", [WeightClipping(), GradientPenalty(), OneSidedGradientPenalty()]
 )
 def test_the_loop_traces_under_tpu_strategy(constraint):
-    traced = tpu_trace.trace(settings(constraint, precision="bfloat16"), noise(), cores=4)
+    traced = under_tpu_strategy(settings(constraint, precision="bfloat16"), noise())
     ops = tpu_trace.count_ops(traced)
     assert tpu_trace.cluster(traced) == 2
     # Each network has six variables, whose gradients are summed once, as are its logs.
@@ -43,18 +43,24 @@ def test_the_loop_traces_under_tpu_strategy(constraint):
     assert not [op for op in ops if "Random" in op]
 
 
-def test_the_lowered_programs_hold_the_all_reduces_and_static_shapes():
-    generator = Mlp(width=8, depth=1, generator_normalization="batch")
-    texts = tpu_trace.lower(settings(GradientPenalty(), generator=generator), noise(), cores=4)
-    assert texts["critic"].count('"stablehlo.all_reduce"') == 6 + 1 + 3  # batch norm has three
-    for text in texts.values():
-        assert "stablehlo.replica_id" in text
-        assert "dense<[[0, 1, 2, 3]]>" in text
-        assert "tensor<?" not in text
+def test_all_that_the_audit_runs_is_traced_and_rewritten_under_tpu_strategy():
+    """The audit calls two functions: the trainer's loop, which is tested above, and this one."""
+    with tpu_trace.absent_tpu(4) as placement:
+        product = precision.Product(placement, settings(GradientPenalty()), xla=False)
+        assert tpu_trace.count_ops(product.runtime.loop)["TPUReplicateMetadata"] == 1
+        assert tpu_trace.cluster(product.runtime.loop) == 1
 
 
-class LoweredOnly:
-    """Stands in for the TPU compiler, and counts the collectives in what it is given."""
+def test_the_lowered_loop_holds_the_all_reduces_and_static_shapes():
+    text = lowered(settings(GradientPenalty()), noise(), cores=4)
+    assert text.count('"stablehlo.all_reduce"') == 2 * (6 + 1)
+    assert "stablehlo.replica_id" in text
+    assert "dense<[[0, 1, 2, 3]]>" in text
+    assert "tensor<?" not in text
+
+
+class CpuCompiler:
+    """Stands in for the TPU compiler with JAX's for the CPU."""
 
     def __init__(self, topology):
         self.close = list
@@ -62,9 +68,8 @@ class LoweredOnly:
     def topology(self):
         return Topology(kind="stand-in", cores=4, chips=4, memory=2**34)
 
-    def compile(self, text, one_core=False):
-        assert ("stablehlo.while" in text, "replica_id" in text) == (one_core, not one_core)
-        return Program(memory=2**20, flops=1e6, collectives=text.count('"stablehlo.all_'))
+    def compile(self, text, cores):
+        return tpu_compiler._compile("stand-in", text, cores)
 
 
 @pytest.mark.slow
@@ -72,16 +77,18 @@ class LoweredOnly:
     ("binding", "alone"),
     [
         ("Training.devices = 'auto'", True),
-        ("Training.devices = 'tpu'", False),
-        ("Training.aggregation = @LocalMean()", False),
+        ("Training.runtime = 'tensorflow'", False),
+        pytest.param("Training.devices = 'tpu'", False, marks=pytest.mark.thorough),
+        pytest.param("Training.aggregation = @LocalMean()", False, marks=pytest.mark.thorough),
     ],
 )
 def test_the_arrangement_that_would_be_used_is_the_one_checked(binding, alone, monkeypatch):
-    monkeypatch.setattr(tpu_check, "Compiler", LoweredOnly)
+    monkeypatch.setattr(tpu_check, "Compiler", CpuCompiler)
+    monkeypatch.setattr(tpu_compiler, "_devices", lambda _: pjrt.devices("cpu"))
     done = cli("tpu-check", write("e.gin", TINY + "Study.arms = ['gp']"), "-b", binding)
     assert done.returncode == 0
-    assert ("the whole loop as one program: 1.0 MiB, 0 collectives." in done.stdout) == alone
-    assert ("rewrite for a TPU forms 2 programs." in done.stdout) != alone
+    assert ("a core, 0 collectives." in done.stdout) == alone
+    assert ("the rewrite forms 2 programs" in done.stdout) == ("tensorflow" in binding)
 
 
 @needs_libtpu
@@ -94,7 +101,9 @@ def test_the_loop_of_one_chip_compiles_with_no_collective(topology):
     with isolated() as enter:
         done = subprocess.run([*enter, *line], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert re.search(r"the whole loop as one program: [\d.]+ MiB, 0 collectives", done.stdout)
+    assert re.search(
+        r"the whole loop as one program: [\d.]+ MiB a core, 0 collectives", done.stdout
+    )
 
 
 def test_an_op_without_an_xla_kernel_is_named():
@@ -105,8 +114,8 @@ def test_an_op_without_an_xla_kernel_is_named():
     def critic(shape):
         return keras.Sequential([Textual(), keras.layers.Dense(1)])
 
-    with pytest.raises(tpu_trace.NotForTpuError, match=r"The op (AsString|StringToNumber) "):
-        tpu_trace.lower(settings(WeightClipping(), critic=critic), noise(), cores=4)
+    with pytest.raises(lowering.NotForXlaError, match=r"The op (AsString|StringToNumber) "):
+        lowered(settings(WeightClipping(), critic=critic), noise(), cores=4)
 
 
 @needs_libtpu
@@ -134,8 +143,6 @@ def test_the_command_compiles_with_no_network_and_fails_a_host_op_by_name():
     assert (done.returncode, done.stderr) == (1, "")
     clipping, gp = done.stdout, sound.stdout
     assert re.search(r"FAILED. The op PyFunc \(.*chatty.*\) runs only on the host", clipping)
-    assert re.search(
-        r"Compiled the critic update: [\d.]+ MiB and .*FLOP a chip, [1-9]\d* collective", gp
-    )
+    assert re.search(r"one program: [\d.]+ MiB a core, [1-9]\d* collective", gp)
     assert (unknown.returncode, unknown.stderr.count("\n")) == (2, 1)
     assert "knows no topology 'v9:2x2'" in unknown.stderr

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.checks.audit import Audit, flat
+from lipschitz.checks.audit import Audit
 from lipschitz.checks.declared_constant import require_declared_constant
+from lipschitz.checks.observation import flat
 from lipschitz.checks.patching import replaced
 from lipschitz.data.base import Dataset
 from lipschitz.errors import InputError, from_user_code

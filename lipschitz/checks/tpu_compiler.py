@@ -41,7 +41,6 @@ class Program:
     """What the compiler says of a program, for one core."""
 
     memory: int
-    flops: float
     collectives: int
 
 
@@ -56,7 +55,7 @@ class Compiler:
         if not all(importlib.util.find_spec(name) for name in ("jax", "libtpu")):
             raise InputError(
                 "tpu-check needs the TPU compiler, which is an extra for Linux on x86-64. "
-                "In the project's folder, run: pip install '.[tpu-check]'"
+                "In the project's folder, run: pip install '.[tpu]'"
             )
         self._name = topology
         self._child = processes.Child(environment=_ENVIRONMENT)
@@ -69,9 +68,9 @@ class Compiler:
         """Describes the slice."""
         return self._call(_describe)
 
-    def compile(self, stablehlo: str, *, one_core: bool = False) -> Program:
-        """Compiles a program with a replica on each core, or for one core alone."""
-        return self._call(_compile, stablehlo, one_core)
+    def compile(self, stablehlo: str, cores: int) -> Program:
+        """Compiles a program with a replica on each of so many cores."""
+        return self._call(_compile, stablehlo, cores)
 
     def _call(self, function: Callable, *arguments: object) -> Any:
         try:
@@ -105,27 +104,18 @@ def _describe(topology: str) -> Topology:
     )
 
 
-def _compile(topology: str, stablehlo: str, one_core: bool) -> Program:
-    devices = _devices(topology)[: 1 if one_core else None]
-    import numpy as np
-    from jax._src import compiler
-    from jax._src.interpreters import mlir
-    from jax._src.lib import xla_client
+def _compile(topology: str, stablehlo: str, cores: int) -> Program:
+    devices = _devices(topology)[:cores]
+    from lipschitz.training.runtimes import pjrt
 
-    assignment = np.array([[device.id] for device in devices])
-    options = compiler.get_compile_options(len(devices), 1, device_assignment=assignment)
     try:
-        with muted_stderr(), mlir.make_ir_context():
-            module = mlir.ir.Module.parse(stablehlo)
-            program = devices[0].client.compile(
-                module, xla_client.DeviceList(tuple(devices)), options
-            )
-    except (RuntimeError, mlir.ir.MLIRError) as error:
+        with muted_stderr():
+            program = pjrt.compile_only(stablehlo, devices)
+    except RuntimeError as error:
         raise CompileError(str(error).strip()[:600]) from None
     sizes, text = program.get_compiled_memory_stats(), program.hlo_modules()[0].to_string()
     held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return Program(
         memory=held + sizes.temp_size_in_bytes + sizes.generated_code_size_in_bytes,
-        flops=program.cost_analysis()["flops"],
         collectives=len(re.findall(_COLLECTIVE, text)),
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from lipschitz import shipped_files, tpu_host
+from lipschitz import shipped_files
 from lipschitz.cli.arguments import parse_duration, parse_label
 from lipschitz.errors import InputError, Stopped
 
@@ -200,17 +200,25 @@ def audit(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write audit.csv and a PDF here.")
     ] = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.zip", help="Instead, write an audit that needs only JAX."),
+    ] = None,
 ) -> None:
     """Check that losses, gradients and updates on several replicas match one device."""
     if not re.fullmatch(r" *[1-9]\d*( *, *[1-9]\d*)* *", replicas):
         raise InputError(f"--replicas cannot be {replicas!r}. Write counts such as 1,2,4,8.")
     counts = sorted({int(number) for number in replicas.split(",")})
     path = shipped_files.find_experiment(experiment)
-    tpu_host.ask_for_full_precision()  # before TensorFlow is imported
     _import_for_workers()
     from lipschitz.commands.audit import audit
+    from lipschitz.commands.bundle import write_bundle
 
-    if not audit(path, bindings or [], counts, out):
+    if bundle and out:
+        raise InputError("A bundle is audited where it is run, so it has no --out. Give one.")
+    if bundle:
+        write_bundle(path, bindings or [], bundle)
+    elif not audit(path, bindings or [], counts, out):
         raise typer.Exit(1)
 
 

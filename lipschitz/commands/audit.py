@@ -10,6 +10,7 @@ import pandas as pd
 from lipschitz.checks.audit import Audit
 from lipschitz.config.experiment import Experiment, read_experiment
 from lipschitz.config.variant import Variant
+from lipschitz.errors import InputError
 from lipschitz.reporting import audit_report
 from lipschitz.store.code import short_hash
 from lipschitz.store.files import DamagedError
@@ -36,23 +37,41 @@ def audit(path: Path, bindings: Sequence[str], counts: Sequence[int], out: Path 
 
     An experiment for the CPU is tried on `counts` replicas, and any other on its own devices.
     """
-    requests = []
     with read_experiment(path, bindings) as experiment:
         folder = out and ReportFolder(out, inputs=experiment.inputs())
-        experiment.give_each_run_all_devices()
         for variant in experiment.distinct_steps():
-            own = variant.settings.devices
-            devices = cpu_devices(variant, counts) if own.kind == "cpu" else [own]
-            requests.append(_Request(variant, devices))
-        with launched(experiment, Resources(cpu_replicas=max(counts))) as launch:
-            places = listing(dict.fromkeys(x for request in requests for x in request.devices))
-            say(f"Comparing {count(len(requests), 'step')} on {places} with one CPU device.")
-            table = _table(launch, requests)
-    say("\n".join(["", audit_report.as_text(table), "", *audit_report.findings(table)]))
+            if variant.settings.devices.kind == "cpu":
+                cpu_devices(variant, counts)
+        resources = Resources(cpu_replicas=max(counts), as_for_runs=True)
+        with launched(experiment, resources) as launch:
+            table = _audited(experiment, launch, counts)
     if folder and not launch.is_follower:
         audit_report.write(path.stem, table, folder)
         say(f"Report: {folder.path / 'report.pdf'}")
     return bool(table["passed"].all())
+
+
+def require_agreement(experiment: Experiment, launch: Launch) -> None:
+    """Audits each distinct step on its own devices, and stops a study that would train wrongly."""
+    if not _audited(experiment, launch, counts=None)["passed"].all():
+        raise InputError(
+            "The audit failed, so nothing was trained. To train all the same, bind "
+            "Study.audit_first = False."
+        )
+
+
+def _audited(experiment: Experiment, launch: Launch, counts: Sequence[int] | None) -> pd.DataFrame:
+    requests = []
+    for variant in experiment.distinct_steps():
+        devices = [variant.settings.devices]
+        if counts and devices[0].kind == "cpu":
+            devices = cpu_devices(variant, counts)
+        requests.append(_Request(variant, devices))
+    places = listing(dict.fromkeys(str(x) for request in requests for x in request.devices))
+    say(f"Comparing {count(len(requests), 'step')} on {places} with one CPU device.")
+    table = _table(launch, requests)
+    say("\n".join(["", audit_report.as_text(table), "", *audit_report.findings(table)]))
+    return table
 
 
 def audit_conventions(experiment: Experiment, launch: Launch, folder: StudyFolder) -> None:
@@ -80,7 +99,8 @@ def cpu_devices(variant: Variant, counts: Sequence[int]) -> list[Devices]:
     with variant.checking(), variant.settings.applied() as (training, _):
         for replicas in counts:
             require_fit(training, "cpu", replicas)
-        return [Devices.parse(f"cpu:{replicas}") for replicas in counts]
+        runtime = variant.settings.values["Training.runtime"]
+        return [Devices.resolve(f"cpu:{replicas}", runtime) for replicas in counts]
 
 
 def _table(launch: Launch, requests: Sequence[_Request]) -> pd.DataFrame:
@@ -89,11 +109,14 @@ def _table(launch: Launch, requests: Sequence[_Request]) -> pd.DataFrame:
 
 
 def _rows(worker: Worker, request: _Request) -> list[dict[str, Any]]:
-    variant, every = request.variant, [kind() for kind in CONVENTIONS]
+    variant = request.variant
+    rows = []
     with variant.settings.applied() as (training, _):
         audit = Audit(training, worker.datasets.of(variant.settings))
-        return [
-            {"arm": variant.arm, "condition": variant.label} | audit.compare(kind, devices)
-            for kind in (every if request.every_convention else [training.aggregation])
-            for devices in request.devices
-        ]
+        if request.every_convention:
+            for kind in CONVENTIONS:
+                rows += [audit.compare(kind(), devices) for devices in request.devices]
+        else:
+            for devices in request.devices:
+                rows += audit.rows(training.aggregation, devices)
+    return [{"arm": variant.arm, "condition": variant.label} | row for row in rows]

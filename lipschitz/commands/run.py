@@ -68,6 +68,8 @@ def run_experiment(
     prepare(experiment, folder)
     resources = dataclasses.replace(resources, cpu_replicas=max(replicas), for_runs=True)
     with launched(experiment, resources) as launch:
+        if experiment.study.audit_first:
+            audit.require_agreement(experiment, launch)
         if launch.is_follower:
             say("Following the chief, which writes the study.")
             launch.workers.call(follow, experiment.variants)
@@ -130,8 +132,8 @@ def _lead(
 
 
 def _announce_time(plan: Plan, launch: Launch) -> float | None:
-    """Says and returns the seconds left. On an accelerator, arithmetic tells too little."""
-    if any(devices.kind != "cpu" for devices in launch.devices):
+    """Says and returns the seconds left. One of several hosts cannot time a step alone."""
+    if hosts.DEVICES in launch.devices:
         return None
     costs = functools.partial(launch.workers.call, estimate.in_worker)
     if seconds := estimate.seconds_left(plan, launch.workers.count(), costs):

@@ -10,27 +10,30 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lipschitz.config import syntax, typecheck
+from lipschitz.config import constants, syntax, typecheck
 from lipschitz.config.catalogue import Names
 from lipschitz.config.overrides import require_deliberate
 from lipschitz.config.syntax import Binding, Macro, Origin, Reference, references, render, transform
 from lipschitz.errors import InputError, suggestion
 
 _GRIDS = ("Study.conditions", "Sweep.grid", "Sweep.ranges")
+_REQUIRED = Macro("gin.REQUIRED")
 
 
 def checked(statements: Sequence[Binding], names: Names) -> list[Binding]:
     """Returns the bindings with macros filled in, full names, and values of the right type."""
-    macros = {}
-    for macro in (statement for statement in statements if "." not in statement.key):
-        if macro.scope:
-            raise macro.origin.error("A macro cannot have a scope. Scope the binding that uses it.")
-        macros[macro.key] = macro
-    _require_none_lost([statement for statement in statements if "." not in statement.key])
+    definitions = list(filter(None, map(_as_macro, statements)))
+    macros = {macro.key: macro for macro in definitions}
+    _require_none_lost([macro for macro in definitions if macro.value != _REQUIRED])
+    statements = _without_required([x for x in statements if not _as_macro(x)])
     used: set[str] = set()
 
     def resolve(value: Any, origin: Origin, within: tuple[str, ...] = ()) -> Any:
         if isinstance(value, Macro):
+            if value == _REQUIRED and within:
+                raise InputError(f"%{within[-1]} is required. Bind it, as with -b.")
+            if value.name not in macros and (constant := constants.find(value.name)):
+                return constant.value
             if value.name not in macros or value.name in within:
                 others = macros.keys() - {value.name}
                 raise InputError(f"%{value.name} has no value. {suggestion(value.name, others)}")
@@ -61,14 +64,35 @@ def checked(statements: Sequence[Binding], names: Names) -> list[Binding]:
             raise origin.error(f"{key} holds for the whole study. Remove {binding.scope}/.")
         return dataclasses.replace(binding, key=key, value=value)
 
-    bindings = [check(statement) for statement in statements if "." in statement.key]
+    bindings = list(map(check, statements))
     for name in sorted(macros.keys() - used):
         homes = [binding.key for binding in bindings if binding.key.endswith(f".{name}")]
         fix = f"Did you mean {homes[0]}?" if homes else "A binding reads Name.parameter = value."
+        if "/" in name:
+            fix = "A macro's scope is only a part of its name. Scope the binding that uses it."
         raise macros[name].origin.error(f"{name} is a macro that nothing uses. {fix}")
     bindings = _with_implied_data(bindings)
     _require_none_lost(bindings)
     return bindings
+
+
+def _as_macro(statement: Binding) -> Binding | None:
+    """Returns a macro's definition under its whole name. Gin also has `NAME/macro.value = 1`."""
+    if statement.scope and statement.key in ("macro.value", "gin.macro.value"):
+        return dataclasses.replace(statement, scope="", key=statement.scope)
+    if "." in statement.key:
+        return None
+    name = "/".join(filter(None, [statement.scope, statement.key]))
+    return dataclasses.replace(statement, scope="", key=name)
+
+
+def _without_required(statements: Sequence[Binding]) -> list[Binding]:
+    """Checks that a later line gives a value to each setting that is %gin.REQUIRED."""
+    for place, statement in enumerate(statements):
+        later = (x for x in statements[place + 1 :] if x.scope in ("", statement.scope))
+        if statement.value == _REQUIRED and statement.key not in (x.key for x in later):
+            raise statement.origin.error(f"{statement.key} is required. Bind it, as with -b.")
+    return [statement for statement in statements if statement.value != _REQUIRED]
 
 
 def _replaces(later: Binding, earlier: Binding) -> bool:

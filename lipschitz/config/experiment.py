@@ -95,8 +95,10 @@ class Experiment:
         for variant in self.variants:
             if fault := variant.settings.fault:
                 return f"{fault.__name__} is a fault of several replicas, which one would erase"
-            if not (devices := variant.settings.all_devices).can_be_shared_out:
+            if not (devices := variant.settings.all_devices).are_local:
                 return f"the devices {str(devices)!r} are not all in this machine"
+            if devices.owned_by_one_process:
+                return "TensorFlow takes a whole TPU, and only the runtime 'jax' takes one chip"
         return ""
 
     def give_each_run_one_device(self) -> None:
@@ -107,15 +109,8 @@ class Experiment:
                     f"Study.devices_per_run cannot be 1, since {reason}. Bind 'all'.",
                     "Study.devices_per_run",
                 )
-        self._arrange(one_device=True)
-
-    def give_each_run_all_devices(self) -> None:
-        """Undoes that."""
-        self._arrange(one_device=False)
-
-    def _arrange(self, *, one_device: bool) -> None:
         self.variants = [
-            dataclasses.replace(x, settings=dataclasses.replace(x.settings, one_device=one_device))
+            dataclasses.replace(x, settings=dataclasses.replace(x.settings, one_device=True))
             for x in self.variants
         ]
 

@@ -111,12 +111,12 @@ class RunSettings:
     @property
     def devices(self) -> Devices:
         """Where the run trains."""
-        return Devices(self.all_devices.kind, alone=True) if self.one_device else self.all_devices
+        return self.all_devices.one_of_them() if self.one_device else self.all_devices
 
     @property
     def all_devices(self) -> Devices:
         """What `Training.devices` names."""
-        return Devices.resolve(self.values["Training.devices"])
+        return Devices.resolve(self.values["Training.devices"], self.values["Training.runtime"])
 
     @property
     def fault(self) -> Any:

@@ -65,6 +65,7 @@ class Study:
             setting, and does not follow from the number of jobs.
         audit_replicas: Numbers of CPU replicas on which to audit every aggregation convention,
             for the report's chapter on loss aggregation.
+        audit_first: Whether `run` audits each step on its devices, and trains only if all pass.
         show_real: Whether real examples of your own data may be kept in the folder and shown in the
             report. Those of the public data sets always are.
         tuned_for: The data on which the experiment's fixed settings were tuned, by its name or
@@ -89,6 +90,7 @@ class Study:
     devices_per_run: int | str | None = None
     threads: int = 1
     audit_replicas: list[int] | None = None
+    audit_first: bool = False
     show_real: bool = False
     tuned_for: str | None = None
     budget: float | None = None

@@ -23,10 +23,10 @@ _MOST_ROWS = 10
 _FLOAT32_ERROR = 1e-5  # of a matrix product, at the most
 METHOD = (
     "The audit trains a few steps on one CPU device. From that state it makes one critic update "
-    "and one generator update on the same global batch, once on that device and once on the "
-    "replicas. The critic's gradient is then fitted as a sum of the true gradients of the "
-    "Wasserstein term and of the penalty: the first factor is the gradient scale, and the second "
-    "over the first is the factor on \N{GREEK SMALL LETTER LAMDA}."
+    "and one generator update on the same global batch, once on that device and once in the "
+    "replicas' training loop. The critic's gradient is then fitted as a sum of the true gradients "
+    "of the Wasserstein term and of the penalty: the first factor is the gradient scale, and the "
+    "second over the first is the factor on \N{GREEK SMALL LETTER LAMDA}."
 )
 
 
@@ -49,8 +49,9 @@ def findings(table: pd.DataFrame) -> list[str]:
     ]
     if (error := table["product_error"].max()) > _FLOAT32_ERROR:
         outcomes.append(
-            f"These devices multiply matrices with a relative error of {error:.0e}, so the "
-            f"tolerance is {table['tolerance'].max():.2g}. A smaller fault would not be seen."
+            f"In training, these devices multiply matrices with a relative error of {error:.0e}, "
+            f"so the tolerance is {table['tolerance'].max():.2g}. No row would show a fault below "
+            f"{table['tolerance'].min():.2g}."
         )
     return outcomes
 
@@ -90,6 +91,8 @@ def write(name: str, table: pd.DataFrame, folder: ReportFolder) -> None:
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
     names = ["arm", "condition", "devices"] if table["condition"].any() else ["arm", "devices"]
+    if table["precision"].nunique() > 1:
+        names.append("precision")
     short = ("logged", "scale", "cosine", "lambda")
     return table[names].assign(
         **{name: table[column].map(number) for name, column in zip(short, FACTORS, strict=True)},

@@ -7,7 +7,7 @@ all-reduce, for next to no arithmetic. One chip runs the whole loop as one progr
 from lipschitz.config.experiment import Experiment
 from lipschitz.config.variant import Variant
 from lipschitz.terminal import say
-from lipschitz.training import devices, tpu
+from lipschitz.training import devices
 from lipschitz.training.gan import Gan
 from lipschitz.workers import pool
 from lipschitz.workers.worker import Worker
@@ -45,11 +45,11 @@ def are_small(worker: Worker, variants: list[Variant]) -> bool:
 def choose(experiment: Experiment) -> None:
     """Gives each run one device, and says so, if 'auto' found accelerators for small networks."""
     found = experiment.variants[0].settings.all_devices
-    if not is_automatic(experiment) or found.kind == "cpu" or tpu.is_owned():
+    if not is_automatic(experiment) or found.kind == "cpu":
         return
     if found.kind == "gpu" and len(devices.environments(found)) == 1:
         return
-    # In another process, since this one's first operation would claim every chip.
+    # In another process, since this one's first operation would claim every GPU.
     workers = pool.LocalWorkers(pool.Setup(experiment.plugins, experiment.datasets, 1), 1)
     try:
         small = workers.call(are_small, experiment.distinct_steps())

@@ -1,5 +1,6 @@
-"""A rough time for any study on the CPU, from the size of its networks. It trains nothing."""
+"""A rough time for a study: on the CPU from its networks' size, elsewhere from a few steps."""
 
+import dataclasses
 import datetime
 import functools
 import time
@@ -15,6 +16,7 @@ from lipschitz.study import duration
 from lipschitz.study.duration import Costs
 from lipschitz.study.plan import Plan
 from lipschitz.training.gan import Gan
+from lipschitz.training.trainer import Trainer
 from lipschitz.workers.worker import Worker
 
 # What was measured of the shipped networks, on a core that multiplies matrices at this rate.
@@ -23,12 +25,30 @@ _TYPICAL = Costs(setup=3, step=0, stage=0.35, run=2.5, evaluation=0.3, seed=3, s
 _SECONDS_AN_UPDATE = 1e-4  # however small the networks are
 _PASSES = 5  # through both networks, that an update is worth at that rate
 _MATRIX_SIDE = 256
+_TIMED_SECONDS = 0.7
 
 
 def in_worker(worker: Worker, variant: Variant) -> Costs:
     """Guesses a variant's costs from the trainer that the worker needs anyway."""
     with variant.settings.applied() as (training, _):
-        return _guess(worker.trainer(variant.settings, training).gan)
+        trainer = worker.trainer(variant.settings, training)
+        costs = _guess(trainer.gan)
+        if variant.settings.devices.kind == "cpu":
+            return costs
+        trainer.compile()
+        trainer.start(0, training)
+        return dataclasses.replace(costs, step=seconds_a_step(trainer))
+
+
+def seconds_a_step(trainer: Trainer) -> float:
+    """Times a trainer that has been compiled and started."""
+    trainer.advance(1)  # The first step also prepares the data.
+    steps = trainer.step - 1
+    began = time.perf_counter()
+    while time.perf_counter() - began < _TIMED_SECONDS:
+        trainer.advance(2 * trainer.step)
+        steps = trainer.step - 1  # which waits for the device
+    return (time.perf_counter() - began) / steps
 
 
 def without_worker(datasets: Datasets, variant: Variant) -> Costs:

@@ -144,8 +144,10 @@ class Execution:
         self._progress.reuse(runs)
         for job, run in zip(jobs, runs, strict=True):
             record, devices = run.record, job.variant.settings.devices
-            here = (str(devices), machine.hardware(devices.kind))
-            if record.step and (record.devices, record.hardware) != here:
+            # Only a worker can ask JAX what its accelerators are.
+            is_known = devices.kind == "cpu" or not devices.uses_jax
+            hardware = machine.hardware(devices) if is_known else record.hardware
+            if record.step and (record.devices, record.hardware) != (str(devices), hardware):
                 foreign.add(f"{record.devices} ({record.hardware})")
         kind = "finished tuning run" if jobs and jobs[0].planned.phase == "tune" else "finished run"
         if finished := sum(run.has_ended for run in runs):

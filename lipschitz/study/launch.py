@@ -17,6 +17,7 @@ from lipschitz.study.same_data import require_same_data
 from lipschitz.terminal import say
 from lipschitz.training import compile_cache, tpu
 from lipschitz.training.devices import SETTING, Devices, automatic_choice, environments
+from lipschitz.training.runtimes import with_jax
 from lipschitz.training.validation import require_fit
 from lipschitz.workers import hosts, machine, pool, tasks
 from lipschitz.workers.dask import DaskWorkers
@@ -31,12 +32,14 @@ class Resources:
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         cpu_replicas: The fewest CPU devices that a worker gets.
         for_runs: Whether the workers will train a study's runs, and so may share out the devices.
+        as_for_runs: Whether they share them out in that way, although they will train no run.
     """
 
     jobs: int | None = None
     scheduler: str | None = None
     cpu_replicas: int = 1
     for_runs: bool = False
+    as_for_runs: bool = False
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -63,7 +66,7 @@ class Launch:
                 say(f"Warning on {dataset.name}: {warning}")
         if any(variant.settings.values[SETTING] == "auto" for variant in experiment.variants):
             say("Devices: 'auto' chose {}, because {}.".format(*automatic_choice()))
-        if resources.for_runs and not resources.scheduler:
+        if (resources.for_runs or resources.as_for_runs) and not resources.scheduler:
             arrangement.choose(experiment)
         self.devices = {variant.settings.devices for variant in experiment.variants}
         self.is_follower = False
@@ -101,21 +104,31 @@ class Launch:
     def _workers(self, resources: Resources) -> pool.Workers:
         experiment, kinds = self._experiment, {devices.kind for devices in self.devices}
         study, alone = experiment.study, all(devices.alone for devices in self.devices)
-        exclusive = kinds & {"tpu", "multi_worker"}
-        if exclusive and (len(self.devices) > 1 or study.audit_replicas or resources.scheduler):
+        jax_kinds = {devices.kind for devices in self.devices if devices.uses_jax}
+        for kind in jax_kinds:
+            if not resources.scheduler:
+                with_jax.adapter(kind)  # which says what to install
+        if kinds & {"tpu", "multi_worker"} and (
+            len(self.devices) > 1 or study.audit_replicas or resources.scheduler
+        ):
             raise InputError(
                 f"{experiment.path}: a study on a TPU or on several hosts cannot use "
                 f"other devices as well. Give {SETTING} one value, and use neither "
                 "Study.audit_replicas nor --scheduler."
             )
+        if "tpu" in jax_kinds:
+            with experiment.variants[0].checking():
+                tpu.require_free()
         setup = pool.Setup(
             plugins=experiment.plugins,
             datasets=experiment.datasets,
-            threads=0 if kinds == {"gpu"} and not alone else study.threads,
+            threads=0 if "cpu" not in kinds and not alone else study.threads,
             cpu_replicas=max(resources.cpu_replicas, *(x.cpu_replicas for x in self.devices)),
             kinds=frozenset(kinds),
+            jax_kinds=frozenset(jax_kinds),
             overlapping=alone,
-            keeps_programs=all(map(self._suits_the_cache, experiment.distinct_steps())),
+            keeps_programs=not jax_kinds
+            and all(map(self._suits_the_cache, experiment.distinct_steps())),
         )
         if resources.scheduler:
             return DaskWorkers(resources.scheduler, setup, resources.jobs)
@@ -125,7 +138,9 @@ class Launch:
             return pool.LocalWorkers(setup, resources.jobs)
         if resources.jobs not in (None, 1):
             say("One process owns these devices, so runs go one after another.")
-        return pool.ThisProcess(experiment.datasets) if exclusive else pool.LocalWorkers(setup, 1)
+        if any(devices.owned_by_one_process for devices in self.devices):
+            return pool.ThisProcess(experiment.datasets)
+        return pool.LocalWorkers(setup, 1)
 
     def _suits_the_cache(self, variant: Variant) -> bool:
         space = self._experiment.datasets.of(variant.settings).space
@@ -135,13 +150,8 @@ class Launch:
     def _a_worker_a_device(self, setup: pool.Setup, jobs: int | None) -> pool.Workers:
         named = {variant.settings.all_devices for variant in self._experiment.variants}
         most = max(named, key=lambda devices: (devices.kind != "cpu", devices.cpu_replicas))
-        if most == Devices("cpu"):
+        if str(most) == "cpu":
             return pool.LocalWorkers(setup, jobs)
-        if most.kind == "tpu" and tpu.is_owned():
-            raise InputError(
-                "This process has already claimed the whole TPU, so no worker can have a chip. "
-                "Start a new one, or bind Study.devices_per_run = 'all'."
-            )
         with self._experiment.variants[0].checking():
             slots = environments(most)
         count = min(len(slots), jobs or machine.workers_in_memory(setup.datasets))

@@ -16,12 +16,12 @@ from lipschitz.evaluation.raw_curve import RawCurve
 from lipschitz.evaluation.scorer import SampleScorer
 from lipschitz.store.baselines import FITTED, MIXTURE, Mixture
 from lipschitz.study.duration import Costs, first_of_each_cell
+from lipschitz.study.estimate import seconds_a_step
 from lipschitz.study.launch import Resources, launched
 from lipschitz.training import state
 from lipschitz.workers.pauses import CURVE_POINTS
 from lipschitz.workers.worker import Worker
 
-_TRAINING_SECONDS = 0.7
 _BOOKKEEPING_SECONDS = 0.08  # in which a run's files are planned, written and read back
 _COMPONENTS = 5  # of the mixture that is fitted
 
@@ -102,12 +102,7 @@ def _time_training(worker: Worker, variant: Variant) -> tuple[float, float]:
         trainer = worker.trainer(variant.settings, training)
         trainer.compile()
         start = _seconds(lambda: trainer.start(0, training))
-        trainer.advance(1)  # The first step also prepares the data.
-        began = time.perf_counter()
-        while time.perf_counter() - began < _TRAINING_SECONDS:
-            trainer.advance(2 * trainer.step)
-            steps = trainer.step - 1  # which waits for the device
-        return start, (time.perf_counter() - began) / steps
+        return start, seconds_a_step(trainer)
 
 
 def _time_scoring(worker: Worker, variant: Variant, select_by: str) -> _Scoring:

@@ -58,7 +58,9 @@ class Draws:
         size = math.prod(shape)
         index = tf.cast(tf.range(self.count * size), tf.uint32)
         index += tf.cast(self.first, tf.uint32) * size
-        low, high = tf.unstack(_mix(self.key ^ stream_number(self.prefix + name)))
+        stream = _mix(self.key ^ stream_number(self.prefix + name))
+        # Outside XLA, a GPU cannot unstack uint32.
+        low, high = (tf.cast(x, tf.uint32) for x in tf.unstack(tf.cast(stream, tf.int64)))
         bits = tf.bitwise.right_shift(_mix(_mix(index ^ low) + high), 32 - _BITS)
         values = (tf.cast(tf.cast(bits, tf.int32), self.dtype) + 0.5) * 2.0**-_BITS
         return tf.reshape(values, [self.count, *shape])

@@ -20,7 +20,7 @@ from lipschitz.errors import (
 from lipschitz.networks.base import Architecture
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.aggregation import Aggregation
-from lipschitz.training.devices import Devices
+from lipschitz.training.devices import RUNTIMES, Devices
 from lipschitz.training.losses import Loss, Wasserstein
 from lipschitz.training.optimizers import Adam, Optimizer
 from lipschitz.training.warmup import CriticWarmup
@@ -56,7 +56,9 @@ class Training:
         evaluate_every: Steps between measurements of sample quality.
         checkpoint_every: Steps between checkpoints.
         devices: "auto", "cpu", "cpu:N", "gpu", "tpu", "tpu:NAME" or "multi_worker".
-        xla: Whether one replica runs compiled by XLA. None chooses by the workload.
+        runtime: What runs the traced step: "tensorflow" or "jax". None is "jax" on this machine's
+            TPU, and "tensorflow" elsewhere.
+        xla: Whether TensorFlow runs one replica compiled by XLA. None chooses by the workload.
         precision: "float32", "bfloat16" (for the operands of products) or "float64".
         aggregation: How replicas combine their terms. Bind a faulty one only to study the fault.
         allow_critic_batch_norm: Accepts batch norm in a critic under a per-example penalty, and
@@ -83,6 +85,7 @@ class Training:
     evaluate_every: Annotated[int, Affects.NOTHING] = 500
     checkpoint_every: Annotated[int, Affects.NOTHING] = 1000
     devices: Annotated[str, Affects.TRACE] = "auto"
+    runtime: Annotated[str | None, Affects.TRACE] = None
     xla: Annotated[bool | None, Affects.TRACE] = None
     precision: str = "float32"
     aggregation: Aggregation = Aggregation()
@@ -96,6 +99,8 @@ class Training:
         if self.generator_average is not None:
             require_fraction(self, "generator_average")
         require_choice(_POLICIES, self, "precision")
+        if self.runtime is not None:
+            require_choice(RUNTIMES, self, "runtime")
         Devices.parse(self.devices)
         if self.critic_warmup and self.critic_only:
             raise InputError(

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from lipschitz.errors import InputError
 from lipschitz.training import state
+from lipschitz.training.runtimes.base import Runtime
 
 # The variables must exist before the step is traced, and the names are known only afterwards.
 _CAPACITY = 64
@@ -38,23 +39,23 @@ class Tally:
         failed = tf.where(tf.math.is_finite(vector), tf.constant(_NEVER, tf.int64), clock)
         self._failures.assign(tf.minimum(self._failures, failed))
 
-    def means(self) -> dict[str, float]:
+    def means(self, runtime: Runtime) -> dict[str, float]:
         """Returns the means since `clear`, or NaN if nothing has been added."""
-        sums, count = self._sums.numpy(), int(self._count.numpy()) or np.nan
+        sums = runtime.read(self._sums)
+        count = int(runtime.read(self._count)) or np.nan
         return {name: float(sums[index]) / count for index, name in enumerate(self._names)}
 
-    def peak(self, name: str) -> float:
+    def peak(self, runtime: Runtime, name: str) -> float:
         """Returns the largest magnitude of a value since `clear`."""
-        return float(self._peaks.numpy()[self._names.index(name)])
+        return float(runtime.read(self._peaks)[self._names.index(name)])
 
-    def clear(self) -> None:
+    def clear(self, runtime: Runtime) -> None:
         """Starts new means and peaks."""
-        for variable in (self._sums, self._peaks):
-            variable.assign(np.zeros(_CAPACITY, variable.dtype.name))
-        self._count.assign(0)
+        for variable in (self._sums, self._peaks, self._count):
+            runtime.write(variable, np.zeros(variable.shape, variable.dtype.name))
 
-    def first_failure(self) -> tuple[int, str] | None:
+    def first_failure(self, runtime: Runtime) -> tuple[int, str] | None:
         """Returns the clock and the name of the first value that was not finite, if any was."""
-        failures = self._failures.numpy()
+        failures = runtime.read(self._failures)
         index = int(failures.argmin())
         return None if failures[index] == _NEVER else (int(failures[index]), self._names[index])

@@ -1,4 +1,4 @@
-"""Connects to and initialises a TPU."""
+"""Connects TensorFlow to a TPU, for TPUStrategy."""
 
 import os
 
@@ -9,21 +9,25 @@ from lipschitz.errors import InputError
 from lipschitz.runtime import muted_stderr
 
 _PLACE = {"project": "CLOUDSDK_CORE_PROJECT", "zone": "CLOUDSDK_COMPUTE_ZONE"}
-_LINES_SHOWN = 12
 _started: set[str | None] = set()  # a process keeps a TPU until it ends
 
 
-def is_owned() -> bool:
-    """Whether this process has started this machine's TPU, which no other can then use."""
-    return bool(_started & {None, "local"})
+def require_free() -> None:
+    """Checks that this machine has a TPU, which this process has not taken from its workers."""
+    require_attached()
+    if _started & {None, "local"}:
+        raise _refusal(
+            "This process has already claimed the whole TPU, so no worker can have it. Start a "
+            "new one, or bind Training.runtime = 'tensorflow'."
+        )
 
 
 def require_attached() -> None:
     """Checks that this machine has a TPU."""
     if not tpu_host.is_attached():
         raise _refusal(
-            "'tpu' asks for this machine's TPU, and it has none. Run on a TPU VM, name a remote "
-            "one with 'tpu:NAME', or bind 'cpu:8' to rehearse with eight replicas."
+            "'tpu' asks for this machine's TPU, and it has none. Run on a TPU VM, or bind "
+            "'cpu:8' to rehearse with eight replicas."
         )
 
 
@@ -31,22 +35,19 @@ def strategy(name: str | None) -> tf.distribute.TPUStrategy:
     """Starts the named TPU, or else this machine's, and returns a strategy over all its cores."""
     if name is None:
         require_attached()
-    place, log = _place(name), tpu_host.log()
+    place = _place(name)
     try:
-        with muted_stderr(log):
+        with muted_stderr(tpu_host.log()):
             resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or "local", **place)
             tf.config.experimental_connect_to_cluster(resolver)
             tf.tpu.experimental.initialize_tpu_system(resolver)
             _started.add(name)
             return tf.distribute.TPUStrategy(resolver)
     except (tf.errors.OpError, ValueError, RuntimeError, ImportError, OSError) as error:
-        lines = log.read_text(errors="replace").splitlines() if log.exists() else []
-        messages = "".join(f"  {line}\n" for line in lines[-_LINES_SHOWN:])
         raise _refusal(
             f"The TPU {name or 'of this machine'} did not start: {str(error).strip()[:400]}\n"
-            + f"The last of libtpu's messages in {log} are:\n{messages}" * bool(lines)
-            + "A TPU needs tensorflow-tpu in place of tensorflow, and serves one process at a "
-            "time. docs/devices.md has the steps."
+            f"{tpu_host.last_messages()}TPUStrategy needs tensorflow-tpu in place of tensorflow, "
+            "and a TPU serves one process at a time. docs/devices.md has the steps."
         ) from None
 
 

@@ -1,9 +1,7 @@
-"""Runs the algorithm on a strategy's replicas, many steps to one call."""
+"""Runs the algorithm on some replicas, many steps to one call."""
 
-import contextlib
 import functools
 import itertools
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,18 +14,20 @@ from lipschitz.constraints.base import Update
 from lipschitz.data.base import Dataset
 from lipschitz.data.tasks import Batch, task_for
 from lipschitz.errors import InputError
-from lipschitz.training import branch_logs, compile_cache, randomness, state
+from lipschitz.training import branch_logs, randomness, state
 from lipschitz.training.adaptation import contains
-from lipschitz.training.aggregation import once, shard
+from lipschitz.training.aggregation import once
 from lipschitz.training.algorithm import Algorithm, Descent
-from lipschitz.training.devices import Devices, sole_accelerator, strategy_for
+from lipschitz.training.devices import Devices
 from lipschitz.training.gan import Gan
-from lipschitz.training.program import Program
+from lipschitz.training.placement import Placement
+from lipschitz.training.runtimes import lowering
 from lipschitz.training.settings import Training
 from lipschitz.training.tally import Tally
 
 _MOST_STEPS_A_CALL = 50
 _MOST_VALUES_A_CALL = 2**23  # of examples, which the host hands over for a whole call
+_FEWEST_BATCHES_A_CALL = 4  # which an audit needs
 _AVERAGE_WARMUP = 9  # as in tf.train.ExponentialMovingAverage, counted from a decay of 0
 _GENERATOR_UPDATE = 2**31 - 1  # its number within a step, the same whatever `critic_steps` is
 
@@ -43,43 +43,43 @@ class Trainer:
     """The variables and the traced loop of a run. `start` begins a run, and can begin another.
 
     Attributes:
+        variables: All that a checkpoint holds. Read and write them through `runtime`.
+        gradients: Variables with each network's last gradient, by which an audit sees in.
         notes: What the user should know of how it trains.
     """
 
     def __init__(
-        self,
-        training: Training,
-        dataset: Dataset,
-        strategy: tf.distribute.Strategy | None = None,
-        accelerator: str | None = None,
+        self, training: Training, dataset: Dataset, placement: Placement | None = None
     ) -> None:
-        """Trains on a strategy's replicas, or else on one device: `accelerator`, or the CPU."""
-        self._accelerator = accelerator
-        self.training, self.task = training, task_for(training.data, dataset)
-        self.strategy = strategy or tf.distribute.get_strategy()
-        self._replica_batch = training.batch_size // self.strategy.num_replicas_in_sync
-        with self.strategy.scope(), self._placed():
+        self.training = training
+        self.task = task_for(training.data, dataset)
+        self.placement = placement or Placement()
+        self.strategy = self.placement.strategy
+        self._replica_batch = training.batch_size // self.placement.replicas
+        with self.placement.scope():
             self.gan = Gan(training, dataset.space)
             self._seed, self._step, self._iteration = clocks = [
                 tf.Variable(0, dtype=tf.int64, trainable=False) for _ in range(3)
             ]
             self._optimizers = {role: self._optimizer(role) for role in training.rates}
             self._tallies = {role: Tally(f"{role}_log", training.dtype) for role in training.rates}
+            self.gradients = {role: _room_for_gradient(x) for role, x in self.gan.models.items()}
         self.algorithm = Algorithm(self.gan, training.aggregation)
 
         self.variables = self.gan.variables | state.numbered("clock", clocks)
         for role, optimizer in self._optimizers.items():
             self.variables |= state.numbered(f"{role}_optimizer", optimizer.variables)
             self.variables |= self._tallies[role].variables
-        self._blank, self.read_state = state.read(self.variables), state.reader(self.variables)
+        self._blank = state.read(self.variables)
 
-        self._feed, self.notes = self._empty_feed(), list[str]()
-        self._make_loop(self._suits_xla())
+        self.notes: list[str] = []
+        self.feed = self._empty_feed()
+        self._make_runtime(self._suits_xla())
 
     @classmethod
     def on(cls, devices: Devices, training: Training, dataset: Dataset) -> "Trainer":
         """Starts some devices, and returns a trainer on them."""
-        return cls(training, dataset, strategy_for(devices), sole_accelerator(devices))
+        return cls(training, dataset, Placement.of(devices))
 
     # On the devices.
 
@@ -90,11 +90,12 @@ class Trainer:
             def shares(number: tf.Tensor) -> Any:
                 # With a slice, XLA would compile again for each value of `updates`.
                 batch = {name: tf.gather(x, index * updates + number) for name, x in feed.items()}
-                return shard(self.strategy, batch)
+                return self.placement.shard(batch)
 
             _repeat(updates, lambda n: self.strategy.run(self.update_critic, (shares(n), n)))
             if self.gan.generator:
-                self.strategy.run(self.update_generator, (shares(updates - 1),))
+                last = tf.maximum(updates - 1, 0)  # An audit asks for a step with no critic update.
+                self.strategy.run(self.update_generator, (shares(last),))
 
         _repeat(steps, step)
 
@@ -137,9 +138,14 @@ class Trainer:
         with tf.control_dependencies(descent.logs.values()):
             gradients = [tf.identity(gradient) for gradient in descent.gradients]
         self._optimizers[role].apply(gradients, self.gan.models[role].trainable_weights)
+        once(functools.partial(self._keep_gradient, role), gradients)
         logs = descent.logs | {f"{role}_gradient_norm": tf.linalg.global_norm(descent.gradients)}
         # Replicas hand structures over with their keys sorted, which would lose the terms' order.
         once(lambda x: self._tallies[role].add({n: x[n] for n in logs}, self._iteration), logs)
+
+    def _keep_gradient(self, role: str, gradients: list[tf.Tensor]) -> None:
+        for variable, gradient in zip(self.gradients[role], gradients, strict=True):
+            variable.assign(gradient)
 
     def _average(self, batch: Batch, draws: randomness.Draws) -> None:
         """Moves the averaged generator's weights towards those that were just trained."""
@@ -189,20 +195,25 @@ class Trainer:
         with tf.device("CPU:0"):  # other devices would draw other weights
             fresh = Gan(training, self.gan.space, seed)
         self.restore(self._blank | state.read(fresh.variables))
-        self._seed.assign(seed)
+        self.runtime.write(self._seed, seed)
         for role, rate in training.rates.items():
             if not callable(rate):
-                self._optimizers[role].learning_rate = float(rate)
+                self.set_rate(role, rate)
+
+    def set_rate(self, role: str, rate: float) -> None:
+        """Changes a network's learning rate, which must be a number and no schedule."""
+        self.runtime.write(self._optimizers[role].learning_rate, float(rate))
 
     def restore(self, saved: state.State) -> None:
-        """Goes to a state that `state.read(trainer.variables)` gave, on any devices."""
-        state.write(self.variables, saved)
+        """Goes to a state that `read_state` gave, on any devices and under any runtime."""
+        for name, variable in self.variables.items():
+            self.runtime.write(variable, saved[name])
 
     def next_batches(self, count: int) -> dict[str, np.ndarray]:
         """Returns the global batches of the next critic updates, stacked: [count, batch, ...]."""
-        seed, first = int(self._seed.numpy()), int(self.iteration)
-        batches = self.task.batches(seed, self.training.batch_size, range(first, first + count))
-        return {name: np.asarray(x, self.training.dtype) for name, x in batches.items()}
+        seed = int(self.runtime.read(self._seed))
+        first = int(self.runtime.read(self._iteration))
+        return self._batches(seed, range(first, first + count))
 
     def next_batch(self) -> Any:
         """Returns the global `Batch` of the next critic update, as tensors."""
@@ -212,49 +223,57 @@ class Trainer:
         """Computes a network's next gradient eagerly, on one replica, and applies none."""
         return getattr(self.algorithm, role)(self.next_batch(), self.draws(0), self.iteration)
 
+    @property
+    def loop(self) -> Any:
+        """The `tf.function` that the runtime runs."""
+        return self.runtime.loop
+
     def compile(self) -> None:
         """Traces and compiles the loop, so that the time of `advance` is training time."""
         try:
-            if self.uses_xla and not self._accelerator and not self._program:
-                self._program = self._compiled_program()
-            self._call(0, 1)
+            self.runtime.compile(self.feed)
         except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
-            if not self.uses_xla or str(self._accelerator).startswith("TPU"):
+            if not self.uses_xla:
                 raise
-            cause = f"XLA cannot compile the step ({xla_cause(error.message)})"
+            cause = f"XLA cannot compile the step ({lowering.cause(error.message)})"
             if self.training.xla:
                 raise InputError(f"{cause}. Bind Training.xla = False.", "Training.xla") from None
             self.notes.append(f"{cause}, so it runs without. A TPU could not run it.")
-            self._make_loop(xla=False)
+            self._make_runtime(xla=False)
             self.compile()
 
     @property
     def step(self) -> int:
         """The number of steps done."""
-        return int(self._step.numpy())
+        return int(self.runtime.read(self._step))
 
     def advance(self, limit: int) -> None:
         """Makes one call of the loop, which ends at step `limit` or before it."""
         first, updates_in = self.step, self.training.updates_in
         updates = updates_in(first)
-        coming = range(first, min(limit, first + len(self._feed["real"]) // updates))
+        coming = range(first, min(limit, first + len(self.feed["real"]) // updates))
         steps = len(list(itertools.takewhile(lambda step: updates_in(step) == updates, coming)))
-        for name, batches in self.next_batches(steps * updates).items():
-            self._feed[name][: steps * updates] = batches
-        self._call(steps, updates)
+        self.call(steps, updates)
+
+    def call(self, steps: int, updates: int) -> None:
+        """Makes one call of the loop, of any length that fits the feed, on the next batches."""
+        for name, batches in self.next_batches(max(steps * updates, 1)).items():
+            self.feed[name][: len(batches)] = batches
+        self.runtime.call(self.feed, steps, updates)
 
     def logs(self) -> dict[str, float]:
         """Returns the logged values' means, and the largest gradient norms, since `clear_logs`."""
         logs: dict[str, float] = {}
         for role, tally in self._tallies.items():
             norm = f"{role}_gradient_norm"
-            logs |= tally.means() | {f"{norm}_max": tally.peak(norm)}
+            logs |= tally.means(self.runtime)
+            logs[f"{norm}_max"] = tally.peak(self.runtime, norm)
         return branch_logs.where_logged(logs)
 
     def clear_logs(self) -> None:
         """Starts new means."""
         for tally in self._tallies.values():
-            tally.clear()
+            tally.clear(self.runtime)
 
     def divergence(self) -> Divergence | None:
         """Returns where the run first went non-finite, if it has."""
@@ -262,7 +281,7 @@ class Trainer:
         failures = [
             (failure[0] - 0.5 * (role == "generator"), failure[1])
             for role, tally in self._tallies.items()
-            if (failure := tally.first_failure())
+            if (failure := tally.first_failure(self.runtime))
         ]
         if not failures:
             return None
@@ -270,37 +289,22 @@ class Trainer:
         done = itertools.accumulate(map(self.training.updates_in, itertools.count()))
         return Divergence(next(n for n, updates in enumerate(done, 1) if updates > clock), term)
 
-    def _call(self, steps: int, updates: int) -> None:
-        with self._placed():
-            (self._program or self.loop)(self._feed, steps, updates)
-
-    def _compiled_program(self) -> Program | None:
-        """Returns None if XLA fails. The loop then fails too, with the names of the user's ops."""
-        program = Program(self.loop.get_concrete_function())
-        with contextlib.suppress(tf.errors.OpError), compile_cache.keeping(program):
-            program(self._feed, 0, 1)
-            return program
-        return None
-
-    def _make_loop(self, xla: bool) -> None:
-        feed = {name: tf.TensorSpec(x.shape, x.dtype) for name, x in self._feed.items()}
-        signature = [feed, tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32)]
+    def _make_runtime(self, xla: bool) -> None:
         self.uses_xla = xla
-        self._program: Program | None = None
-        self.loop = tf.function(
-            self._loop, input_signature=signature, jit_compile=xla, autograph=False
-        )
+        self.runtime = self.placement.runtime(self._loop, self.feed, xla=xla)
+        self.read_state = self.runtime.reader(self.variables)
 
-    def _placed(self) -> contextlib.AbstractContextManager:
-        return tf.device(self._accelerator) if self._accelerator else contextlib.nullcontext()
+    def _batches(self, seed: int, numbers: range) -> dict[str, np.ndarray]:
+        batches = self.task.batches(seed, self.training.batch_size, numbers)
+        return {name: np.asarray(x, self.training.dtype) for name, x in batches.items()}
 
     def _empty_feed(self) -> dict[str, np.ndarray]:
         """Returns room for the batches of one call of the loop, which holds at least one step."""
-        training, one = self.training, self.next_batches(1)
+        training, one = self.training, self._batches(0, range(1))
         fitting = _MOST_VALUES_A_CALL // sum(x.size for x in one.values())
         usual = training.updates_a_step
         longest = max(usual, training.critic_warmup.updates if training.critic_warmup else 0)
-        length = max(min(fitting, _MOST_STEPS_A_CALL * usual), longest)
+        length = max(min(fitting, _MOST_STEPS_A_CALL * usual), longest, _FEWEST_BATCHES_A_CALL)
         return {name: np.zeros((length, *x.shape[1:]), x.dtype) for name, x in one.items()}
 
     def _optimizer(self, role: str) -> keras.Optimizer:
@@ -312,21 +316,21 @@ class Trainer:
 
     def _suits_xla(self) -> bool:
         """XLA cannot compile across mirrored variables, and is slow on a CPU's convolutions."""
-        if type(self.strategy) is not type(tf.distribute.get_strategy()):
+        if self.placement.jax_kind:
+            return True
+        if self.placement.has_mirrors:
             return False
-        if self._accelerator:  # a TPU runs nothing else
-            return self.training.xla is not False or self._accelerator.startswith("TPU")
+        if self.placement.accelerator:
+            return self.training.xla is not False
         if self.training.xla is not None:
             return self.training.xla
         convolves = any(contains(x, keras_adapter.CONVOLUTIONS) for x in self.gan.models.values())
         return not convolves and not tpu_host.has_tpu_wheel()
 
 
-def xla_cause(message: str) -> str:
-    """Returns the gist of an error of XLA's."""
-    if match := re.search(r"No registered '(\w+)' OpKernel.*?\{\{node ([^}]+)", message, re.DOTALL):
-        return f"the op {match[1]} ({match[2]}) has no XLA kernel"
-    return " ".join(message.split())[:300]
+def _room_for_gradient(model: keras.Model) -> list[tf.Variable]:
+    zeros = (np.zeros(weight.shape, weight.dtype) for weight in model.trainable_weights)
+    return [tf.Variable(value, trainable=False) for value in zeros]
 
 
 def _repeat(count: tf.Tensor | int, body: Callable[[tf.Tensor], object]) -> None:

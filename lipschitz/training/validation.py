@@ -1,7 +1,6 @@
 """Refuses, before any training, settings under which the step would fail or mislead."""
 
 import re
-from collections.abc import Iterator
 
 import tensorflow as tf
 
@@ -12,6 +11,7 @@ from lipschitz.training.behaviour import mixes_examples, restored
 from lipschitz.training.gan import Gan
 from lipschitz.training.random_layers import STREAMED
 from lipschitz.training.randomness import Draws, key
+from lipschitz.training.runtimes import lowering
 from lipschitz.training.settings import Training
 from lipschitz.training.step import CriticStep
 from lipschitz.training.trainer import Trainer
@@ -176,7 +176,7 @@ def require_separate_examples(gan: Gan) -> None:
 
 def require_no_own_randomness(trainer: Trainer) -> None:
     """Checks that no op draws from TensorFlow's generators, which differ between devices."""
-    for node in nodes(trainer):
+    for node in lowering.nodes(trainer.loop):
         if not re.search("Random|TruncatedNormal|Multinomial", node.op):
             continue
         for role, model in trainer.gan.models.items():
@@ -199,7 +199,8 @@ def require_no_own_randomness(trainer: Trainer) -> None:
 
 def require_no_hidden_state(trainer: Trainer) -> None:
     """Checks that every variable in the step is one that checkpoints hold and a new run resets."""
-    ours = [*trainer.variables.values(), trainer.gan.branch_values]
+    passing = [trainer.gan.branch_values, *tf.nest.flatten(trainer.gradients)]
+    ours = [*trainer.variables.values(), *passing]
     known = {id(keras_adapter.backend_variable(variable)) for variable in ours}
     for variable in trainer.loop.get_concrete_function().variables:
         if id(variable) not in known:
@@ -208,10 +209,3 @@ def require_no_hidden_state(trainer: Trainer) -> None:
                 "hold. Create a constraint's variables in build().",
                 "Training.constraint",
             )
-
-
-def nodes(trainer: Trainer) -> Iterator[tf.compat.v1.NodeDef]:
-    """Yields the ops of a trainer's loop."""
-    graph = trainer.loop.get_concrete_function().graph.as_graph_def()
-    for function in graph.library.function:
-        yield from function.node_def

@@ -84,7 +84,7 @@ class DaskWorkers(Workers):
             except Exception as error:
                 result.set_exception(error)
 
-        arguments = (self._client.id, self._setup, self._threads, call)
+        arguments = (self._client.id, self._setup, self._threads, self._uses_jax, call)
         with self._asking_the_scheduler():
             self._executor.submit(relay.run, *arguments).add_done_callback(unpack)
         return result

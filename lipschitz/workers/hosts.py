@@ -26,6 +26,7 @@ _LOSSES = (
     tf.errors.CancelledError,
     tf.errors.DeadlineExceededError,
 )
+_NO_KERNEL = (tf.errors.NotFoundError, tf.errors.UnimplementedError)
 
 
 def is_follower() -> bool:
@@ -56,7 +57,7 @@ def listen() -> tuple[list[Any], State]:
 def require_agreement(fingerprint: str) -> None:
     """Checks, on every host, that all of them have the same study."""
     differs = _from_chief(fingerprint.encode()) != fingerprint.encode()
-    if _sum(np.array([differs], np.int32), chief_alone=False).any():
+    if _sum(np.array([differs], np.int64), chief_alone=False).any():
         raise InputError(
             "The hosts do not have the same experiment, bindings, data and plugins. "
             "Start the same command on each, with the same files."
@@ -69,7 +70,8 @@ def watching(devices: Devices) -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
-        if devices != DEVICES or not (isinstance(error, _LOSSES) or "ollective" in error.message):
+        is_loss = isinstance(error, _LOSSES) or "ollective" in error.message
+        if devices != DEVICES or not is_loss or isinstance(error, _NO_KERNEL):
             raise
         # TensorFlow's frames hold a thread pool, which prints a traceback if it lives until exit.
         traceback.clear_frames(error.__traceback__)
@@ -82,11 +84,13 @@ def watching(devices: Devices) -> Iterator[None]:
 
 def _from_chief(payload: bytes) -> bytes:
     (size,) = _sum(np.array([len(payload)], np.int64))
-    words = np.frombuffer(payload[:size].ljust(size + -size % 4, b"\0"), np.int32)
+    words = np.frombuffer(payload[:size].ljust(size + -size % 8, b"\0"), np.int64)
     return _sum(words).tobytes()[:size]
 
 
 def _sum(values: np.ndarray, *, chief_alone: bool = True) -> np.ndarray:
+    """Adds int64 values over the replicas. GPUs have no all-reduce for int32."""
+
     def add() -> tf.Tensor:
         replica = tf.distribute.get_replica_context()
         counts = not chief_alone or int(replica.replica_id_in_sync_group) == 0

@@ -17,6 +17,8 @@ import scipy
 import tensorflow as tf
 
 from lipschitz.data.base import Dataset
+from lipschitz.training.devices import Devices
+from lipschitz.training.runtimes import with_jax
 
 _WORKER_BYTES = 2**31  # TensorFlow and a few compiled steps, without the data
 _CGROUP = Path("/sys/fs/cgroup")
@@ -33,18 +35,28 @@ def versions() -> dict[str, str]:
 
 
 @functools.cache
-def hardware(kind: str) -> str:
-    """Returns the name of what devices of this kind are here."""
-    processor = platform.processor() or platform.machine()
+def hardware(devices: Devices) -> str:
+    """Returns the name of what some devices are here. Only the process that has them can ask."""
+    if devices.kind == "cpu":
+        names = set()
+    elif devices.uses_jax:
+        names = {device.device_kind for device in with_jax.devices_of(devices.kind)}
+    else:
+        accelerators = [d for d in tf.config.list_physical_devices() if d.device_type != "CPU"]
+        details = (tf.config.experimental.get_device_details(device) for device in accelerators)
+        names = {detail.get("device_name", devices.kind.upper()) for detail in details}
+    described = ", ".join([*sorted(names), processor()])
+    if devices.uses_jax:
+        return f"{described}, through JAX {importlib.metadata.version('jax')}"
+    return described
+
+
+def processor() -> str:
+    """Returns the name of this machine's CPU."""
     with contextlib.suppress(OSError):
         if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            processor = match[1]
-    if kind == "cpu":
-        return processor
-    accelerators = [d for d in tf.config.list_physical_devices() if d.device_type != "CPU"]
-    details = (tf.config.experimental.get_device_details(device) for device in accelerators)
-    names = {detail.get("device_name", kind.upper()) for detail in details}
-    return ", ".join([*sorted(names), processor])
+            return match[1]
+    return platform.processor() or platform.machine()
 
 
 def has_bfloat16() -> bool:

@@ -17,6 +17,7 @@ from lipschitz.config.plugins import Plugins
 from lipschitz.config.run_settings import Datasets
 from lipschitz.stopping import Cleanup
 from lipschitz.training import compile_cache, devices
+from lipschitz.training.runtimes import with_jax
 from lipschitz.workers import forking, machine, processes
 from lipschitz.workers.threads import DaemonThread
 from lipschitz.workers.worker import Worker
@@ -36,9 +37,15 @@ class Setup:
     cpu_replicas: int
     threads: int = 1
     kinds: frozenset[str] = frozenset({"cpu"})  # of the devices that it trains on
+    jax_kinds: frozenset[str] = frozenset()  # those of them on which JAX runs the loop
     overlapping: bool = False  # whether it evaluates while it trains
     keeps_programs: bool = False  # whether the cache of compiled programs suits all its steps
     scratch: Path | None = None  # a private folder for that cache, on the worker's own machine
+
+    def environment(self) -> dict[str, str]:
+        """Returns the variables with which its process must start."""
+        has_tpu = "tpu" in self.kinds
+        return runtime.worker_environment(self.threads, tpu=has_tpu, jax=bool(self.jax_kinds))
 
     def __call__(self) -> Worker:
         """Makes this process a worker, for the rest of its life."""
@@ -49,8 +56,10 @@ class Setup:
         devices.configure_process(
             threads=self.threads, cpu_replicas=self.cpu_replicas, overlapping=self.overlapping
         )
-        if "gpu" not in self.kinds:
+        if "gpu" not in self.kinds - self.jax_kinds:
             devices.hide_gpus()
+        if self.jax_kinds:
+            with_jax.adapter(max(self.jax_kinds)).configure(self.jax_kinds, self.cpu_replicas)
         worker.lifetime.enter_context(self.plugins.install())
         return worker
 
@@ -143,7 +152,7 @@ class LocalWorkers(Workers):
         self._threads = futures.ThreadPoolExecutor(self._count)  # which wait for the children
         # A new process has to trace again, so each may keep as many steps as memory allows.
         room = machine.free_memory() // (2 * self._count)
-        shared = runtime.worker_environment(setup.threads, tpu="tpu" in setup.kinds)
+        shared = setup.environment()
         on_cpu = setup.kinds == {"cpu"}
         self._remove_scratch: Callable[[], None] = lambda: None
         if on_cpu and setup.keeps_programs and forking.IS_SAFE:

@@ -17,7 +17,7 @@ _IDLE_SECONDS = 120  # then the process of a study whose client was killed gives
 _children: dict[tuple[str, int], processes.Child] = {}
 
 
-def run(study: str, setup: bytes, threads: int, call: bytes) -> bytes:
+def run(study: str, setup: bytes, threads: int, jax: bool, call: bytes) -> bytes:
     """Takes a pickled `Setup` and (task, item). Returns the outcome, twice packed."""
     from distributed import Status, get_worker
 
@@ -25,7 +25,8 @@ def run(study: str, setup: bytes, threads: int, call: bytes) -> bytes:
     task = worker.state.tasks[worker.get_current_task()]
     if place not in _children:
         multiprocessing.current_process().daemon = False  # or it could have no children
-        start, environment = functools.partial(_start, setup), runtime.worker_environment(threads)
+        start = functools.partial(_start, setup)
+        environment = runtime.worker_environment(threads, jax=jax)
         _children[place] = processes.Child(start, environment, _IDLE_SECONDS)
     child = _children[place]
 

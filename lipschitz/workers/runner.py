@@ -288,6 +288,6 @@ class _Attempt:
             inputs=self._known.inputs,
             unplanned_inputs=self._known.unplanned_inputs,
             versions=machine.versions(),
-            hardware=machine.hardware(self._devices.kind),
+            hardware=machine.hardware(self._devices),
         )
         return inputs.with_inputs(dataclasses.replace(record, **fields), job)

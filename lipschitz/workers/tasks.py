@@ -12,7 +12,8 @@ from lipschitz.evaluation.evaluator import scorers_for
 from lipschitz.evaluation.scorer import SampleScorer, Scorer, scorer_of
 from lipschitz.store.baselines import MIXTURE, Mixture
 from lipschitz.training import validation
-from lipschitz.training.devices import Devices, strategy_for
+from lipschitz.training.devices import Devices
+from lipschitz.training.placement import Placement
 from lipschitz.training.trainer import Trainer
 from lipschitz.workers import runner
 from lipschitz.workers.job import BaselineJob, Job
@@ -25,7 +26,7 @@ Work = tuple[Callable[[Worker, Any], list[str]], Job | BaselineJob]
 
 def count_replicas(worker: Worker, devices: Devices) -> int:
     """Starts the devices, and returns their number of replicas."""
-    return strategy_for(devices).num_replicas_in_sync
+    return Placement.of(devices).replicas
 
 
 def preflight(worker: Worker, variant: Variant, select_by: str, replicas: int = 1) -> None:
@@ -35,8 +36,8 @@ def preflight(worker: Worker, variant: Variant, select_by: str, replicas: int = 
         plain = str(settings.devices) == "cpu"  # then the runs take this trace over
         trainer = worker.trainer(settings, training) if plain else Trainer(training, dataset)
         validation.preflight(trainer, replicas)
-        if plain and training.xla:
-            trainer.compile()
+        if settings.devices.uses_jax or (plain and training.xla):
+            worker.trainer(settings, training).compile()
         scorers = scorers_for(trainer.task, dataclasses.replace(scoring, samples=_FEW_SAMPLES))
         # A shipped scorer is tried only if it ranks, or runs code or files of the user's.
         tried = [x for x in scorers.values() if x.is_tried_first or select_by in x.names]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.checks import diagnosis
-from lipschitz.checks.audit import flat
 from lipschitz.checks.diagnosis import Cause, relative_error
+from lipschitz.checks.observation import flat
 from lipschitz.checks.own_step.building import ROLES, Builder
 from lipschitz.checks.own_step.comparing import FIGURES, TOLERANCE, Truth
 from lipschitz.checks.own_step.objective import AMPLIFICATION, Objective, examine

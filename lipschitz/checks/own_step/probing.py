@@ -16,8 +16,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.checks.audit import flat
 from lipschitz.checks.diagnosis import relative_error
+from lipschitz.checks.observation import flat
 from lipschitz.checks.own_step.building import Builder, scalars_of
 from lipschitz.checks.own_step.listening import Differentiate, Listener, times, with_value
 

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from lipschitz.checks.audit import flat
+from lipschitz.checks.observation import flat
 from lipschitz.checks.own_step import draws
 from lipschitz.checks.own_step.building import ROLES, Builder, Built, scalars_of
 from lipschitz.checks.own_step.listening import (

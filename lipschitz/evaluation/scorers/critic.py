@@ -28,7 +28,6 @@ class CriticDiagnostics(Scorer):
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False),
         Measure("critic_weights_at_limit", "share of weights at the limit", ranks=False),
     )
-    revision = 2
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         sizes = np.abs(networks.kernel_weights())

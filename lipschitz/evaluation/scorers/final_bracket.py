@@ -18,7 +18,7 @@ _MOST_POINTS = 1_000_000  # that span the data's box
 
 
 class FinalBracket(Scorer):
-    """It has values for dense critics alone."""
+    """Only a dense critic has tighter methods than the quick ones."""
 
     measures = (
         Measure("lipschitz_exact", "exact Lipschitz constant", ranks=False, costly=True),
@@ -26,11 +26,15 @@ class FinalBracket(Scorer):
         Measure("lipschitz_lower", "steepest slope found", ranks=False, costly=True),
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False, costly=True),
     )
+    revision = 2
 
     def __call__(self, networks: Networks) -> dict[str, float]:
         critic = networks.gan.critic
-        if networks.no_bound or not (dense := as_dense(critic)):
+        if networks.no_bound:
             return {}
+        if not (dense := as_dense(critic)):
+            ends = ordered(critic, quick_search(networks), bound(critic)[0])
+            return {"lipschitz_lower": ends.lower, "lipschitz_upper": ends.upper}
         upper = bound(critic, certificates.lipsdp_bound)[0]
         scores = {}
         is_plane = math.prod(networks.gan.shape) == 2 and not self.dataset.space.classes

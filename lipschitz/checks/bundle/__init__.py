@@ -1,0 +1,1 @@
+"""An audit in one zip file, for a machine that has only JAX and NumPy."""

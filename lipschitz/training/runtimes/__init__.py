@@ -1,0 +1,1 @@
+"""What runs a traced loop and holds its variables: TensorFlow itself, or JAX."""
