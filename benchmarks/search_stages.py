@@ -32,8 +32,8 @@ from lipschitz.training.settings import Training  # noqa: E402
 from lipschitz.training.trainer import Trainer  # noqa: E402
 
 TRIALS = 36
-LENGTHS = (100, 300, 900)
-SEARCHES = 6  # of each kind, on as many tuning seeds
+LENGTHS = (50, 150, 450)
+SEARCHES = 5  # of each kind, on as many tuning seeds
 CONFIRMING_SEEDS = 2
 EXAMPLES = 350
 

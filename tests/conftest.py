@@ -63,7 +63,7 @@ def pytest_runtest_setup(item):
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_skipped})
 
 
-_TRACES = collections.OrderedDict()
+_TRACES = collections.defaultdict(collections.OrderedDict)
 _PASSED = weakref.WeakKeyDictionary()  # the replicas that each trainer's preflight has passed for
 
 
@@ -86,7 +86,9 @@ class SharingWorker(Worker):
         if own_names(settings.values) or "path" in render(settings.values):
             return self
         keeper = Worker(self.datasets)
-        keeper._kept = _TRACES
+        # A function stays as it was optimized at its first call.
+        options = tf.config.optimizer.get_experimental_options()
+        keeper._kept = _TRACES[options["disable_meta_optimizer"]]
         return keeper
 
 

@@ -96,16 +96,18 @@ def test_under_jax_only_workers_touch_the_tpu(per_run, pci, experiment_at, monke
 
 
 def test_draws_need_only_kernels_that_a_gpu_has():
-    def types(op):
-        registered = kernels.get_registered_kernels_for_op(op).kernel
-        on_gpu = (x for x in registered if x.device_type == "GPU" and not x.host_memory_arg)
-        return {t for x in on_gpu for c in x.constraint for t in c.allowed_values.list.type}
+    def on_gpu(op):
+        found = kernels.get_registered_kernels_for_op(op).kernel
+        return [kernel for kernel in found if kernel.device_type in ("GPU", "DEFAULT")]
 
-    if not types("Unpack"):
+    def fits(kernel, node):
+        return all(node.attr[x.name].type in x.allowed_values.list.type for x in kernel.constraint)
+
+    if not on_gpu("Erfinv"):
         pytest.skip("This build of TensorFlow has no GPU kernels.")
-    graph = tf.function(lambda: draws(2).uniform("x", [3])).get_concrete_function().graph
-    unpacked = {op.get_attr("T") for op in graph.get_operations() if op.type == "Unpack"}
-    assert {dtype.as_datatype_enum for dtype in unpacked} <= types("Unpack")
+    graph = tf.function(lambda: draws(2).normal("x", [3])).get_concrete_function().graph
+    nodes = graph.as_graph_def().node
+    assert [x.op for x in nodes if not any(fits(kernel, x) for kernel in on_gpu(x.op))] == []
 
 
 def test_a_named_tpu_is_resolved_connected_and_initialised_in_turn(monkeypatch):

@@ -282,8 +282,7 @@ def weight_of(experiment):
     [
         "import named\ngp/GradientPenalty.weight = %named.WEIGHT",
         "import named\ngp/GradientPenalty.weight = %WEIGHT",
-        "my.weights/gp/macro.value = 3\ngp/GradientPenalty.weight = %my.weights/gp",
-        "my.weight/gin.macro.value = 3\ngp/GradientPenalty.weight = %my.weight",
+        "WEIGHT/gin.macro.value = 3\ngp/GradientPenalty.weight = %WEIGHT",
         "strong/WEIGHT = 3\ngp/GradientPenalty.weight = %strong/WEIGHT",
     ],
 )

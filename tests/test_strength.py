@@ -139,11 +139,12 @@ def test_each_run_of_a_sweep_has_its_own_scale_and_so_has_its_export(no_report):
     study = run("out", sweep, "Study.seeds = 1", "Study.tuning_seeds = 1", text=text)
     trials = study.results.query("phase == 'tune'").set_index("SpectralNormalization.scale")
     assert [study.runs[x].record.lipschitz_constant for x in trials["run"]] == [4, 64]
-    first = study.metrics.query("phase == 'tune' and step == 0")["lipschitz_upper"]
-    assert first.iloc[1] == pytest.approx(16 * first.iloc[0], rel=1e-4)
+    slopes = trials["input_gradient_norm_max"]
+    assert slopes[4] < 4.1 < slopes[64] < 65
 
-    critic = keras.saving.load_model(study.export(trials["run"][64], "c.keras", "critic"))
-    snapshot = study.runs[trials["run"][64]].folder.snapshot()
+    (compared,) = study.results.query("phase == 'confirm'")["run"]
+    critic = keras.saving.load_model(study.export(compared, "c.keras", "critic"))
+    snapshot = study.runs[compared].folder.snapshot()
     corners = critic(snapshot["surface_corners"]).numpy().ravel()
     np.testing.assert_allclose(corners, snapshot["surface"].flat[[0, -1]], rtol=1e-4)
 

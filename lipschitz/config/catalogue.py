@@ -14,6 +14,7 @@ import gin
 
 from lipschitz import redefinition
 from lipschitz.augmentation.base import Augmentation
+from lipschitz.config import constants
 from lipschitz.config.study_settings import Study, Sweep
 from lipschitz.config.syntax import Reference, transform
 from lipschitz.constraints.base import Constraint
@@ -195,7 +196,7 @@ def import_module(name: str) -> None:
     Its constraints need no decorator, unless they would hide a shipped class of their name.
     """
     redefinition.allow()
-    with gin.unlock_config():
+    with gin.unlock_config(), constants.redefinable():
         importlib.import_module(name)
         for kind in constraints_in(name):
             if not registered_name(kind) and kind.__name__ not in SHIPPED:

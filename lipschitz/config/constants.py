@@ -1,5 +1,7 @@
 """The values that a user's modules have named with `gin.constant`."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import gin
@@ -12,6 +14,20 @@ class Constant(NamedTuple):
     """A value that a gin file could also have written out, as a study's replay does."""
 
     value: Any
+
+
+@contextlib.contextmanager
+def redefinable() -> Iterator[None]:
+    """Lets a module that is imported again name its constants again, which gin would refuse."""
+    registry = gin.config._CONSTANTS
+    before = dict(registry.items())
+    registry.clear()
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if name not in registry:
+                registry[name] = value
 
 
 def find(name: str) -> Constant | None:

@@ -50,6 +50,7 @@ class DaskWorkers(Workers):
             # As a task, and not scattered, it outlives the workers that hold it.
             self._setup = self._client.submit(bytes, cloudpickle.dumps(setup), pure=False)
         self._threads = setup.threads
+        self._uses_jax = bool(setup.jax_kinds)
         self._empty_since = math.inf  # the time from which the cluster has had no worker
 
     def count(self) -> int:
