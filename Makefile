@@ -3,7 +3,7 @@ ADULT ?= adult.data
 BIN := .venv/bin
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: quickstart test test-quick test-all test-tools tox-environments browser benchmark
+.PHONY: quickstart test test-quick test-all test-tools tox-environments browser benchmark site reference
 
 quickstart: .venv/.package
 	$(BIN)/lipschitz run quickstart --out out/quickstart
@@ -30,6 +30,9 @@ browser:
 		$(AS_ROOT) apt-get -qq update && \
 		$(AS_ROOT) apt-get -qq install --no-install-recommends chromium chromium-driver poppler-utils; \
 	}
+
+site reference: .venv/.tox
+	$(BIN)/tox -e $@
 
 # Rewrites benchmarks/results/, or a part of it, as in: make benchmark ONLY=throughput
 benchmark: .venv/.tox

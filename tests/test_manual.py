@@ -4,6 +4,7 @@ import doctest
 import glob
 import pkgutil
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -85,7 +86,7 @@ def test_the_page_works_as_written(
 ):
     monkeypatch.syspath_prepend(tmp_path)
     for language, note, text in blocks(page):
-        if note == "hardware":  # it needs what a test does not have
+        if note in ("hardware", "shown"):  # it needs what a test lacks, or is a full run's output
             continue
         if note.startswith("file="):
             write(note.removeprefix("file="), text)
@@ -104,18 +105,6 @@ def test_the_page_works_as_written(
             assert f"\n{text}" in f"\n{capsys.readouterr().out}"
 
 
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *PAGES]:
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                assert anchor in [
-                    re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings
-                ]
-
-
 def documented_settings():
     """Returns each `Name.parameter` in the manual. A bare `.parameter` is of the name before it."""
     found = set()
@@ -128,11 +117,12 @@ def documented_settings():
     return found
 
 
-def test_every_gin_name_and_setting_is_in_the_manual():
-    words = set(re.findall(r"\w+", " ".join(page.read_text() for page in PAGES)))
-    assert catalogue.SHIPPED.keys() - words == set()
-    settings = {f"{name}.{x}" for name in catalogue.SHIPPED for x in catalogue.parameters(name)}
-    assert settings - documented_settings() == set()
+def test_the_reference_is_what_the_code_says():
+    """If this fails, run: make reference"""
+    pages = runpy.run_path(ROOT / "scripts/reference.py")["pages"]()
+    stored = {path.name: path.read_text() for path in (ROOT / "docs/reference").iterdir()}
+    assert stored == pages
+    assert "| `Training.batch_size` | `64` | Examples in an update" in pages["settings.md"]
 
 
 def test_the_manual_names_no_setting_that_is_not_there():

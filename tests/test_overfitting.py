@@ -36,7 +36,7 @@ def test_the_gaps_of_a_linear_critic_by_hand_and_they_give_no_warning():
     expected = {
         "train_gap": train.mean() - fake,
         "validation_gap": validation.mean() - fake,
-        "gap_error": np.sqrt(train.var(ddof=1) / 120 + validation.var(ddof=1) / 40),
+        "gap_noise": np.sqrt(train.var(ddof=1) / 120 + validation.var(ddof=1) / 40),
     }
     assert found == pytest.approx(expected, abs=1e-5)
     assert warnings(found) == []
@@ -58,4 +58,4 @@ def test_a_critic_that_knows_its_examples_by_heart_gets_a_warning():
 
 
 def test_gaps_that_part_surely_but_little_give_no_warning():
-    assert warnings({"train_gap": 1.0, "validation_gap": 0.8, "gap_error": 0.01}) == []
+    assert warnings({"train_gap": 1.0, "validation_gap": 0.8, "gap_noise": 0.01}) == []

@@ -16,7 +16,7 @@ _STANDARD_ERRORS = 3  # by which two gaps must differ, before their difference i
 _COLUMNS = (
     *("penalty", "critic_loss", "input_gradient_norm", "critic_weights_at_limit"),
     *("modes_covered", "modes_covered_floor", "generator_reach"),
-    *("train_gap", "validation_gap", "gap_error"),
+    *("train_gap", "validation_gap", "gap_noise"),
 )
 
 
@@ -61,7 +61,7 @@ def _share_reached(means: dict[str, float]) -> float:
 def _share_memorised(means: dict[str, float]) -> float:
     """Returns the share of the gap on training examples that validation examples do not have."""
     excess = means["train_gap"] - means["validation_gap"]
-    if not excess > _STANDARD_ERRORS * means["gap_error"]:
+    if not excess > _STANDARD_ERRORS * means["gap_noise"]:
         return 0.0
     return excess / max(means["train_gap"], excess)
 

@@ -276,7 +276,10 @@ def sample(
 def export(
     folder: ModelDir,
     out: Annotated[Path, typer.Option(metavar="FILE.keras", help="The file to write.")],
-    network: Annotated[Literal["generator", "critic"], typer.Option(help="Which.")] = "generator",
+    network: Annotated[
+        Literal["generator", "critic"],
+        typer.Option(help="generator, which is the default, or critic."),
+    ] = "generator",
     arm: Arm = None,
 ) -> None:
     """Save a study's best network, or a run's, with the data's scaling, for plain Keras."""

@@ -46,7 +46,8 @@ class Study:
         seeds: The seeds that are reported: a count, or a list.
         conditions: A grid of bindings, each point of which is reported separately. A list of grids
             gives the points of them all. A key such as "gp/Training.learning_rate" is for one arm.
-        tuning_seeds: The seeds on which a sweep's points are tried: a count, or a list.
+        tuning_seeds: The seeds on which a sweep's points are tried: a list, or a count from seed
+            1,000,000 on.
         split_by_seed: Whether each seed draws its own training and test examples. If not, no
             interval allows for the luck of the one split.
         select_by: The measure that selects a sweep's point and ranks the arms.
@@ -72,7 +73,8 @@ class Study:
             that of its file. A report on any other data says that they do not suit it.
         budget: The seconds for which `lipschitz compare` sized the study. It limits nothing, and
             lets a report say when more time could change the answer.
-        labels: What the report calls each arm, by its scope.
+        labels: What the report calls each arm, as in {'gp': 'WGAN-GP'}. The tables of runs
+            keep the scopes.
         title: The report's title.
         description: A paragraph with which the report's findings begin.
     """
@@ -168,9 +170,9 @@ class Sweep:
         ranges: (low, high) or (low, high, "log") by binding, searched with a Halton sequence.
         trials: The number of points taken from the ranges, for each point of the grid.
         widen: For up to so many rounds, more points are tried beyond an edge that the best is at.
-        halving: Trains every trial briefly, and then only the best one in so many for so many times
-            as long, rung by rung (Jamieson and Talwalkar 2016). None trains them all to the end.
-        rungs: The number of lengths under `halving`, of which the last is `Training.steps`.
+        halving: Keep the best 1/`halving` of the trials at each of `rungs` stages, and train those
+            `halving` times as long (Jamieson and Talwalkar 2016). None trains them all to the end.
+        rungs: The number of stages under `halving`. The last has all of `Training.steps`.
         like: Another arm, whose tuned values this one takes in place of a search of its own.
     """
 

@@ -1,4 +1,4 @@
-"""The handwritten digits that come with scikit-learn (Alpaydin and Kaynak 1998)."""
+"""The handwritten digits that come with scikit-learn."""
 
 import dataclasses
 import string
@@ -13,7 +13,7 @@ from lipschitz.effects import Neutral
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Digits(DataSource):
-    """1,797 grey 8x8 images, with pixels from 0 to 16.
+    """1,797 grey 8x8 digits with pixels from 0 to 16 (Alpaydin and Kaynak 1998).
 
     Attributes:
         label: Whether the networks are told which digit each image is.

@@ -58,7 +58,12 @@ class KnownPair(DataSource):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PointMasses(KnownPair):
-    """Two points, `distance` apart on either side of the origin."""
+    """Two points, `distance` apart on either side of the origin.
+
+    Attributes:
+        distance: Between the two, and so the true W1.
+        dimension: Of the space that they lie in.
+    """
 
     distance: float = 2.0
     dimension: int = 2
@@ -81,6 +86,10 @@ class Funnels(KnownPair):
 
     With u(x) = min_n |x - a_n| + b_n, points that are uniform in a cube slide down u along straight
     rays. So -u is an optimal critic, and W1 is the mean length of the slide.
+
+    Attributes:
+        dimension: Of the cube.
+        count: The number of funnels.
     """
 
     dimension: int = 2
@@ -125,6 +134,10 @@ class Blurred(KnownPair):
 
     The transport has no closed form. The optimal matching of 2,000 points of each side stands in
     for it, so W1 and the true gradient are estimates.
+
+    Attributes:
+        data: The table.
+        sigma: The standard deviation of the noise.
     """
 
     data: DataSource = SwissRoll()

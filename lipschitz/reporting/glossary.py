@@ -54,6 +54,12 @@ _WITH_REPLICAS = {
 }
 
 
+def all_terms() -> dict[str, str]:
+    """Returns every term that a report may explain, for the manual."""
+    of_some = _WITH_CONDITIONS | _WITH_TUNING | _WITH_MARGIN | _WITH_BASELINES | _WITH_REPLICAS
+    return _ALWAYS | of_some
+
+
 def chapter(study: Comparison) -> Iterator[Block]:
     """Yields the glossary."""
     yield Heading("Glossary")

@@ -39,7 +39,12 @@ class Optimizer(abc.ABC):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Adam(Optimizer):
-    """Adam, by default with the moments of Gulrajani et al.'s code."""
+    """Adam, by default with the moments of Gulrajani et al.'s code.
+
+    Attributes:
+        beta_1: The decay of the gradient's mean.
+        beta_2: The decay of its mean square.
+    """
 
     beta_1: float = 0.5
     beta_2: float = 0.9
@@ -76,7 +81,11 @@ class RMSProp(Optimizer):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SGD(Optimizer):
-    """Stochastic gradient descent."""
+    """Stochastic gradient descent.
+
+    Attributes:
+        momentum: The share of the last update that the next one keeps.
+    """
 
     momentum: float = 0.0
 
@@ -90,7 +99,12 @@ class SGD(Optimizer):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LinearDecay:
-    """A learning rate that falls from `initial` to zero over `horizon` steps, and stays there."""
+    """A learning rate that falls from `initial` to zero over `horizon` steps, and stays there.
+
+    Attributes:
+        initial: The rate at step 0.
+        horizon: The step at which it reaches zero, whatever `Training.steps` is.
+    """
 
     initial: float
     horizon: int

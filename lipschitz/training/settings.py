@@ -30,7 +30,9 @@ _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16", "float64": "flo
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training:
-    """The settings of a run, apart from its seed. `effects.py` explains the marks on the fields.
+    """The settings of a run, apart from its seed.
+
+    `effects.py` explains the marks on the fields.
 
     Attributes:
         constraint: What keeps the critic Lipschitz.
@@ -39,18 +41,20 @@ class Training:
         critic: An architecture, or a function from a shape to a Keras model.
         latent_size: The number of standard normal values that the generator takes.
         generator_average: The decay of a moving average of the generator's weights, which is then
-            what is scored, sampled and exported. None keeps no average.
-        average_warmup: Whether that decay grows from 0, so that the average forgets the first
-            weights at once, and covers about the last tenth of a short run.
+            what is scored, sampled and exported. After each step, average = decay * average +
+            (1 - decay) * weights. It has batch-norm statistics of its own. None keeps no average.
+        average_warmup: Whether the decay after t steps is at most t / (t + 9). The average then
+            forgets the first weights at once, and covers about the last tenth of a short run.
         augment: Changes every example that the critic sees in training, in both updates.
         loss: The adversarial loss.
         optimizer: For both networks.
-        learning_rate: A number, or a function of the step.
+        learning_rate: A number, @LinearDecay(), or a function of the step.
         critic_learning_rate: Replaces `learning_rate` for the critic.
         steps: Generator updates, or critic updates where only the critic trains. Nothing in a step
             reads this, so a run can be lengthened.
         critic_steps: Critic updates before each generator update.
-        critic_warmup: Gives some steps more critic updates than that.
+        critic_warmup: Gives some steps more critic updates than that, as Arjovsky et al. do. It
+            makes budgets unequal unless every arm has it.
         batch_size: Examples in an update, over all replicas together.
         log_every: Steps between rows of metrics.csv.
         evaluate_every: Steps between measurements of sample quality.
@@ -58,7 +62,8 @@ class Training:
         devices: "auto", "cpu", "cpu:N", "gpu", "tpu", "tpu:NAME" or "multi_worker".
         runtime: What runs the traced step: "tensorflow" or "jax". None is "jax" on this machine's
             TPU, and "tensorflow" elsewhere.
-        xla: Whether TensorFlow runs one replica compiled by XLA. None chooses by the workload.
+        xla: Whether TensorFlow runs one replica compiled by XLA. None does unless there are
+            convolutions, which XLA runs slowly on a CPU.
         precision: "float32", "bfloat16" (for the operands of products) or "float64".
         aggregation: How replicas combine their terms. Bind a faulty one only to study the fault.
         allow_critic_batch_norm: Accepts batch norm in a critic under a per-example penalty, and

@@ -22,7 +22,13 @@ class Closeness(SampleScorer):
             meaning="The share of samples that are nearer to a training example than to a held-out "
             "one, with sets of equal size. It is 0.5 without copying.",
         ),
-        share(CLOSENESS_LIMIT, "limit of train closeness", ranks=False, costly=True),
+        share(
+            CLOSENESS_LIMIT,
+            "limit of train closeness",
+            ranks=False,
+            costly=True,
+            meaning="The value above which train closeness shows copying.",
+        ),
     )
     vetoes_trials = True
     real_draws = 0

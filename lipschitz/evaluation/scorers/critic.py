@@ -26,7 +26,12 @@ class CriticDiagnostics(Scorer):
     measures = (
         Measure("lipschitz_lower", "steepest slope found", ranks=False),
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False),
-        Measure("critic_weights_at_limit", "share of weights at the limit", ranks=False),
+        Measure(
+            "critic_weights_at_limit",
+            "share of weights at the limit",
+            ranks=False,
+            meaning="The share of the critic's kernel weights within 5% of the largest.",
+        ),
     )
 
     def __call__(self, networks: Networks) -> dict[str, float]:

@@ -9,7 +9,14 @@ from lipschitz.store.records import DEAD_SLOPE
 class DeadCritic(Scorer):
     """The share of real, generated and interpolated points where the gradient has vanished."""
 
-    measures = (share("dead_critic_share", "dead share of the critic", ranks=False),)
+    measures = (
+        share(
+            "dead_critic_share",
+            "dead share of the critic",
+            ranks=False,
+            meaning="The share of probed points at which the critic's gradient has vanished.",
+        ),
+    )
     shows_failure = True
 
     def __call__(self, networks: Networks) -> dict[str, float]:

@@ -12,8 +12,18 @@ class DiracPoint(Scorer):
     """Theta is the generator's point, and psi the critic's rise from 0 to 1."""
 
     measures = (
-        Measure("dirac_theta", "\N{GREEK SMALL LETTER THETA}", ranks=False),
-        Measure("dirac_psi", "\N{GREEK SMALL LETTER PSI}", ranks=False),
+        Measure(
+            "dirac_theta",
+            "\N{GREEK SMALL LETTER THETA}",
+            ranks=False,
+            meaning="The Dirac-GAN's one generated point.",
+        ),
+        Measure(
+            "dirac_psi",
+            "\N{GREEK SMALL LETTER PSI}",
+            ranks=False,
+            meaning="The slope of its linear critic.",
+        ),
     )
 
     def applies(self) -> bool:

@@ -21,8 +21,20 @@ class FinalBracket(Scorer):
     """Only a dense critic has tighter methods than the quick ones."""
 
     measures = (
-        Measure("lipschitz_exact", "exact Lipschitz constant", ranks=False, costly=True),
-        share("lipschitz_steep_share", "share steeper than its aim", ranks=False, costly=True),
+        Measure(
+            "lipschitz_exact",
+            "exact Lipschitz constant",
+            ranks=False,
+            costly=True,
+            meaning="The critic's steepest slope in the box around data in the plane.",
+        ),
+        share(
+            "lipschitz_steep_share",
+            "share steeper than its aim",
+            ranks=False,
+            costly=True,
+            meaning="The share of that box where the critic is steeper than its aim.",
+        ),
         Measure("lipschitz_lower", "steepest slope found", ranks=False, costly=True),
         Measure("lipschitz_upper", "Lipschitz bound", ranks=False, costly=True),
     )

@@ -18,7 +18,7 @@ class Overfitting(Scorer):
     measures = (
         Measure("train_gap", "critic gap on training examples", ranks=False),
         Measure("validation_gap", "critic gap on validation examples", ranks=False),
-        Measure("gap_error", "standard error of the two gaps' difference", ranks=False),
+        Measure("gap_noise", "standard error of the two gaps' difference", ranks=False),
     )
     settings = ()
     task_kind = Generation
@@ -32,7 +32,7 @@ class Overfitting(Scorer):
         return {
             "train_gap": train.mean() - fake,
             "validation_gap": validation.mean() - fake,
-            "gap_error": math.sqrt(variance),
+            "gap_noise": math.sqrt(variance),
         }
 
     def _scores(self, networks: Networks, name: str) -> np.ndarray:

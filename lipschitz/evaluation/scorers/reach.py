@@ -22,7 +22,15 @@ class Reach(SampleScorer):
     The regions come from k-means on the real examples (Richardson and Weiss 2018).
     """
 
-    measures = (share("generator_reach", "reach", lower_is_better=False, ranks=False),)
+    measures = (
+        share(
+            "generator_reach",
+            "reach",
+            lower_is_better=False,
+            ranks=False,
+            meaning="The share of real examples whose region gets a tenth of its due in samples.",
+        ),
+    )
     shows_failure = True
 
     def compare(self, samples: np.ndarray) -> dict[str, float]:

@@ -25,8 +25,20 @@ class Thinness(SampleScorer):
     """
 
     measures = (
-        share("generator_span", "span", lower_is_better=False, ranks=False),
-        share("generator_nearness", "nearness", lower_is_better=False, ranks=False),
+        share(
+            "generator_span",
+            "span",
+            lower_is_better=False,
+            ranks=False,
+            meaning="The share of the data's spread along which the samples are not flat.",
+        ),
+        share(
+            "generator_nearness",
+            "nearness",
+            lower_is_better=False,
+            ranks=False,
+            meaning="The share of real examples that have a sample near them.",
+        ),
     )
     shows_failure = True
 

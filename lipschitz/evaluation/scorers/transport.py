@@ -33,8 +33,18 @@ class TransportScores(Scorer):
             meaning="How far the critic's gap, mean f(real) less mean f(fake), is from the true "
             "Wasserstein-1 distance, as a share of that distance.",
         ),
-        Measure("gap_ratio", "gap / W1", ranks=False),
-        Measure("true_w1", "true W1", ranks=False),
+        Measure(
+            "gap_ratio",
+            "gap / W1",
+            ranks=False,
+            meaning="The critic's gap over the true Wasserstein-1 distance.",
+        ),
+        Measure(
+            "true_w1",
+            "true W1",
+            ranks=False,
+            meaning="The known Wasserstein-1 distance between the two sides.",
+        ),
     )
     task_kind = Estimation
     task: Estimation
