@@ -51,7 +51,8 @@ def fake_study(
     Args:
         finals: Each seed's result by arm, or by (condition, arm). Infinity means diverged.
         logged: More final values: by column, or a function of the arm and the seed that gives them.
-        curve: Gives a run's earlier results, by step. Its last step is 10.
+        curve: Gives a run's earlier results by step, each as a number or as values by column. Its
+            last step is 10.
         settings_of: Gives the settings that a condition's runs record.
         baselines: By its name, each baseline's scores by measure, which the seeds take in turn.
         splitting: How the seeds' examples differ. By seed, 400 of 1,600 are scored.
@@ -78,7 +79,7 @@ def fake_study(
             run.prepare("", {})
             log = run.open_log(list(final), 0)
             for step, value in curve(arm, seed, w1).items():
-                log.append({"step": step, key: value})
+                log.append({"step": step, **(value if isinstance(value, dict) else {key: value})})
             log.append({"step": 7 if math.isinf(w1) else 10, **final})
             log.close()
             if math.isinf(w1):

@@ -44,6 +44,17 @@ def test_a_trial_is_scored_once_and_keeps_only_what_lengthens_it(no_report, monk
 
 
 @pytest.mark.slow
+def test_trials_with_curves_are_evaluated_as_they_train_and_end_the_same(no_report):
+    lean, _, _ = run("lean", text=SEARCH).runs.values()
+    trial, _, compared = run("out", "Sweep.curves = True", text=SEARCH).runs.values()
+    for column in ("w1_debiased", "generator_raw_w1"):
+        steps = (x.log().dropna(subset=column)["step"].tolist() for x in (trial, compared))
+        assert next(steps) == next(steps)
+    assert trial.values["w1_debiased"] == lean.values["w1_debiased"]
+    assert "snapshot.npz" not in names(trial.folder)
+
+
+@pytest.mark.slow
 def test_the_validation_score_is_that_of_a_study_of_the_validation_split(page_one_only):
     def scores_of(study, name):
         ((folder,),) = study.manifest.baselines.values()

@@ -10,7 +10,7 @@ from scipy import stats
 from lipschitz.analysis import failures, stability, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.trials import stopped_runs, tried
+from lipschitz.analysis.trials import first_runs, stopped_runs, tried
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,9 @@ class WorkingShare:
         tried: The number of those settings.
         working: Those that reached it, and did not fail.
         unknown: Those that halving stopped short of it, and that might have reached it later.
+        diverged: Those that diverged on at least half of their seeds.
+        collapsed: Likewise, of the settings that were trained to the end.
+        dead: Likewise those whose critic died.
     """
 
     condition: str
@@ -30,6 +33,9 @@ class WorkingShare:
     tried: int
     working: int
     unknown: int
+    diverged: int = 0
+    collapsed: int = 0
+    dead: int = 0
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -55,7 +61,7 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
                 continue
             works = (own["cost"] <= limit) & ~own["failed"]
             # A collapse may pass as training goes on. A divergence or a dead critic does not.
-            unknown = own["stopped"] & ~works & ~own["ruined"]
+            unknown = own["stopped"] & ~works & ~own["diverged"] & ~own["dead"]
             shares.append(
                 WorkingShare(
                     condition=condition,
@@ -64,6 +70,9 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
                     tried=len(own),
                     working=int(works.sum()),
                     unknown=int(unknown.sum()),
+                    diverged=int(own["diverged"].sum()),
+                    collapsed=int((own["collapsed"] & ~own["stopped"]).sum()),
+                    dead=int(own["dead"].sum()),
                 )
             )
     return shares
@@ -71,28 +80,12 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
 
 def _first_trials(study: Comparison) -> pd.DataFrame:
     """Returns a row for each first setting: its median cost, and what half its seeds came to."""
-    points = _first_points(study)
-    runs = study.ended[study.ended["run"].isin(points.keys())]
+    runs = first_runs(study)
     ended = failures.outcomes(study, runs)
-    runs = runs.assign(
-        point=runs["run"].map(points),
-        stopped=runs["run"].isin(stopped_runs(study)),
-        failed=ended["failed"],
-        ruined=ended["diverged"] | ended["dead"],
-    )
+    runs = runs.assign(stopped=runs["run"].isin(stopped_runs(study)), **ended)
     trials = runs.groupby(["condition", "arm", "point"], sort=False).agg(
         cost=("cost", lambda costs: np.median(costs)),
         stopped=("stopped", "any"),
-        failed=("failed", lambda failed: failed.mean() >= 0.5),
-        ruined=("ruined", lambda ruined: ruined.mean() >= 0.5),
+        **{kind: (kind, lambda seeds: seeds.mean() >= 0.5) for kind in ended},
     )
     return trials.reset_index()
-
-
-def _first_points(study: Comparison) -> dict[str, str]:
-    """Returns the sweep point of each tuning run, apart from the runs that widening added.
-
-    Those lie near the best setting, so they would flatter the arm.
-    """
-    trials = (run for run in study.manifest.runs if run.phase == "tune")
-    return {run.run: repr(run.swept) for run in trials if not run.is_widened}

@@ -12,7 +12,7 @@ from lipschitz.analysis import failures, statistics
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.failures import Failures
-from lipschitz.analysis.trials import tried
+from lipschitz.analysis.trials import tried, whole_runs
 from lipschitz.store.baselines import GAUSSIAN
 from lipschitz.store.records import RAW_CURVE
 
@@ -158,6 +158,22 @@ def oscillations(study: Comparison, conditions: Sequence[str]) -> pd.DataFrame:
         means = values.where(np.isfinite(values)).groupby(runs["condition"]).transform("mean")
         values /= means.where(means > 0, 1)
     return runs.assign(oscillation=values)
+
+
+def trial_oscillation(study: Comparison, condition: str, arm: str) -> statistics.Estimate | None:
+    """Returns the interquartile mean over an arm's settings, if their trials have raw curves.
+
+    Trials that failed are left out, since a generator with a dead critic stands perfectly still.
+    """
+    runs = whole_runs(study)
+    runs = runs[(runs["condition"] == condition) & (runs["arm"] == arm)]
+    runs = runs[~failures.outcomes(study, runs)["failed"]]
+    curves = (study.history(run, RAW_CURVE) for run in runs["run"])
+    each = pd.Series([oscillation(x) if 0 in x else math.nan for x in curves], runs.index, float)
+    by_setting = each.groupby(runs["point"]).median().dropna()
+    if by_setting.empty:
+        return None
+    return statistics.interquartile_mean(by_setting.to_numpy()).within(0, math.inf)
 
 
 def _of_run(study: Comparison, run: Any, limit: float, raw: bool) -> dict[str, float]:

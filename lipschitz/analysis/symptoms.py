@@ -76,32 +76,53 @@ _TESTS: dict[Symptom, tuple[Callable[[dict[str, float]], float], float, float]] 
 }
 
 
+class Reading(NamedTuple):
+    """The value by which a symptom is judged in one run."""
+
+    symptom: Symptom
+    value: float
+
+    @property
+    def is_ill(self) -> bool:
+        """Whether that is outside the healthy range."""
+        _, low, high = _TESTS[self.symptom]
+        return not low <= self.value <= high
+
+
 def cases(study: Comparison) -> Iterator[Case]:
     """Yields the symptoms of the confirming runs, or until one has begun, of the tuning runs."""
     table = study.results.results
     table = table[table["status"].isin(["done", "interrupted"])]
     for phase in ("confirm", "tune"):
         runs = table[table["phase"] == phase].itertuples()
-        if late := [(run, x) for run in runs if (x := _late_means(study, run.run))]:
+        if found := [(run, reading) for run in runs for reading in readings(study, run.run)]:
             break
-    for symptom, (value, low, high) in _TESTS.items():
-        rows = []
-        for run, means in late:
-            record = study.record(run.run)
-            if symptom is Symptom.WEIGHTS_AT_LIMIT and not record.limits_weights:
-                continue
-            with contextlib.suppress(KeyError):  # this run does not have that, or not yet
-                rows.append((run.arm, record.constraint_kind, run.condition, value(means)))
-        values = pd.DataFrame(rows, columns=["arm", "kind", "condition", "value"])
+    for symptom in Symptom:
+        rows = [
+            (run.arm, study.record(run.run).constraint_kind, run.condition, x.value, x.is_ill)
+            for run, x in found
+            if x.symptom is symptom
+        ]
+        values = pd.DataFrame(rows, columns=["arm", "kind", "condition", "value", "is_ill"])
         for (arm, kind), own in values.groupby(["arm", "kind"], sort=False):
-            if len(ill := own[~own["value"].between(low, high)]):
+            if len(ill := own[own["is_ill"]]):
                 yield Case(symptom, arm, kind, phase, len(own), ill)
 
 
-def _late_means(study: Comparison, run: str) -> dict[str, float]:
+def readings(study: Comparison, run: str, step: float = math.inf) -> Iterator[Reading]:
+    """Yields those that a run has, as they would have been taken at a step."""
+    means = _late_means(study, run, step)
+    for symptom, (value, _, _) in _TESTS.items():
+        if symptom is Symptom.WEIGHTS_AT_LIMIT and not study.record(run).limits_weights:
+            continue
+        with contextlib.suppress(KeyError):  # this run does not have that, or not yet
+            yield Reading(symptom, value(means))
+
+
+def _late_means(study: Comparison, run: str, step: float) -> dict[str, float]:
     """A column with no value in the last quarter gives its latest, or else its final score."""
     stored = study.results.runs[run]
-    if not (rows := [row for row in stored.rows() if row["step"]]):
+    if not (rows := [row for row in stored.rows() if 0 < row["step"] <= step]):
         return {}
     start = rows[-1]["step"] * (1 - 1 / _LATE_SHARE)
     means = {}
@@ -110,5 +131,7 @@ def _late_means(study: Comparison, run: str) -> dict[str, float]:
         late = [row[column] for row in known if row["step"] > start]
         if values := late or [row[column] for row in known[-1:]]:
             means[column] = sum(values) / len(values)
-    final = stored.values | {"aim": aims.of_run(study, run)}
-    return {k: x for k, x in final.items() if not math.isnan(x)} | means
+    others = {"aim": aims.of_run(study, run)}
+    if step >= stored.planned.steps:
+        others |= stored.values
+    return {name: x for name, x in others.items() if not math.isnan(x)} | means

@@ -39,6 +39,27 @@ def tried(study: Comparison) -> pd.DataFrame:
     )
 
 
+def first_runs(study: Comparison) -> pd.DataFrame:
+    """Returns the ended tuning runs, each with its sweep "point", but for those of widening.
+
+    Those lie near the best setting, so they would flatter an arm.
+    """
+    planned = (run for run in study.manifest.runs if run.phase == "tune")
+    points = {run.run: repr(run.swept) for run in planned if not run.is_widened}
+    runs = study.ended[study.ended["run"].isin(points.keys())]
+    return runs.assign(point=runs["run"].map(points))
+
+
+def whole_runs(study: Comparison) -> pd.DataFrame:
+    """Returns those of `first_runs` whose arm was tuned without halving.
+
+    Only there are the runs that reach the end a fair sample of an arm's settings.
+    """
+    runs = first_runs(study)
+    is_stopped = runs["run"].isin(stopped_runs(study))
+    return runs[~is_stopped.groupby([runs["condition"], runs["arm"]]).transform("any")]
+
+
 def stopped_runs(study: Comparison) -> set[str]:
     """Returns the tuning runs that successive halving has not lengthened to the end."""
     return {run.run for run in study.manifest.runs if run.is_cut_short}

@@ -173,6 +173,8 @@ class Sweep:
         halving: Keep the best 1/`halving` of the trials at each of `rungs` stages, and train those
             `halving` times as long (Jamieson and Talwalkar 2016). None trains them all to the end.
         rungs: The number of stages under `halving`. The last has all of `Training.steps`.
+        curves: Whether trials are evaluated as they train, like compared runs. The report then has
+            their oscillation, and says how well each warning foretold a failure.
         like: Another arm, whose tuned values this one takes in place of a search of its own.
     """
 
@@ -183,6 +185,7 @@ class Sweep:
     widen: int = 0
     halving: int | None = None
     rungs: int = 3
+    curves: bool = False
     like: str | None = None
 
     def __post_init__(self) -> None:

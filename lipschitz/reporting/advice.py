@@ -6,6 +6,13 @@ from lipschitz.reporting.document import number
 from lipschitz.text import listing
 
 _MOST_ARMS = 6
+NAMES = {
+    Symptom.PENALTY_DOMINATES: "the penalty dominates",
+    Symptom.SLOPE_FAR_FROM_AIM: "gradient norms sit far from the constant",
+    Symptom.WEIGHTS_AT_LIMIT: "weights pile up at the limit",
+    Symptom.MODES_LOST: "modes are lost",
+    Symptom.CRITIC_OVERFITS: "the critic knows its training examples",
+}
 _WORDS = {
     Symptom.PENALTY_DOMINATES: (
         "The penalty dominates the critic's loss (by the factor given) in {}. The critic then "

@@ -88,7 +88,7 @@ def _frame_bytes(job: Job, datasets: Datasets) -> int:
 def _text_bytes(job: Job) -> int:
     values = job.variant.settings.values
     logged = _LOSS_COLUMNS / values["Training.log_every"]
-    if not job.is_trial:
+    if job.has_curves:
         columns = sum(len(job.scorings[name].columns) for name in job.logged)
         logged += columns / values["Training.evaluate_every"]
     return math.ceil(job.planned.steps * logged * _BYTES_A_LOGGED_VALUE) + _SMALL_FILES_BYTES

@@ -51,7 +51,10 @@ class Cell:
         trials = grid_size(self.sweep.grids) * (self.sweep.trials if self.sweep.ranges else 1)
         done = 0
         for length in self.sweep.lengths(self.steps):
-            yield [self.costs.stage + (length - done) * self.costs.step] * trials * tuning_seeds
+            seconds = self.costs.stage + (length - done) * self.costs.step
+            if self.sweep.curves:
+                seconds += math.ceil((length - done) / self.evaluate_every) * self.costs.evaluation
+            yield [seconds] * trials * tuning_seeds
             trials = math.ceil(trials / (self.sweep.halving or 1))
             done = length
 

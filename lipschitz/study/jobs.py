@@ -59,8 +59,10 @@ class Jobs:
         scorings = {name: self.identities.scoring(settings, x) for name, x in scorers.items()}
         quick = [name for name, scorer in scorers.items() if self._is_logged(scorer)]
         due = list(scorers)
+        has_curves = phase == "confirm" or experiment.sweeps[variant.arm].curves
         if phase == "tune":
-            due = [name for name in due if self._judges_trial(scorers[name], is_cut_short)]
+            watched = quick if has_curves else []
+            due = [x for x in due if x in watched or self._judges_trial(scorers[x], is_cut_short)]
         validation = self._validation(variant, scorers) if phase == "confirm" else None
         training = self._training(variant)
         jobs = []
@@ -95,6 +97,7 @@ class Jobs:
                 identity=identity,
                 scorings={name: x for name, x in scorings.items() if name in due + kept},
                 logged=[name for name in quick if name in due + kept],
+                has_curves=has_curves,
                 validation=validation,
                 config=replay.run_file(experiment, settings, variant.arm, seed, place),
                 sources=sources,

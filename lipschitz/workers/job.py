@@ -22,6 +22,7 @@ class Job:
         identity: The name of its training.
         scorings: What to score at the end, by the scorer's name.
         logged: The names of those scorers that also run at every evaluation.
+        has_curves: Whether it is evaluated as it trains, and not only at its end.
         validation: What to score on the validation split too, which has just the study's measure.
         config: The gin file that replays it.
         sources: The user's modules that it uses, by their paths.
@@ -34,6 +35,7 @@ class Job:
     identity: str
     scorings: dict[str, Scoring]
     logged: list[str]
+    has_curves: bool
     validation: Scoring | None
     config: str
     sources: dict[str, str]
@@ -47,7 +49,7 @@ class Job:
 
     @property
     def is_trial(self) -> bool:
-        """Whether it is a tuning run, which is scored only at its end, and is never drawn."""
+        """Whether it is a tuning run, whose samples and critic are never drawn."""
         return self.planned.phase == "tune"
 
     def stored(self) -> Run:

@@ -98,7 +98,7 @@ class _Attempt:
         self._imports = plugins.installed().imports
         self._known = inputs.with_inputs(job.folder.record(), job)  # the record of what was read
         self._curve = None
-        if not job.is_trial and not training.critic_only:
+        if job.has_curves and not training.critic_only:
             self._curve = RawCurve(evaluator.networks)
         self.notices: list[str] = []
 
@@ -211,7 +211,7 @@ class _Attempt:
         row: dict[str, float] = {}
         step = pause.step
         logging = step > 0 and (last or step % self._training.log_every == 0)
-        if self._job.is_trial and not last:
+        if not self._job.has_curves and not last:
             return pause.logs if logging else {}
         evaluating = last or step % self._training.evaluate_every == 0
         if self._curve and (last or step % curve_every(self._training) == 0):

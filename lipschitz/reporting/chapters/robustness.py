@@ -1,15 +1,18 @@
-"""How much each arm depends on being tuned: the share of its settings that work."""
+"""How much each arm depends on being tuned: which settings work, and how others fail."""
 
 import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
+from lipschitz.analysis import stability
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.foresight import Foresight, foresights
+from lipschitz.analysis.importance import Importance, importances
 from lipschitz.analysis.robustness import WorkingShare, working_shares
-from lipschitz.reporting import rows
+from lipschitz.reporting import advice, rows
 from lipschitz.reporting.chapters.selection import without_lone_condition
-from lipschitz.reporting.document import Block, Figure, Heading, Table
+from lipschitz.reporting.document import Block, Figure, Heading, Table, number
 from lipschitz.reporting.drawings import tuning
 from lipschitz.reporting.drawings.marks import Element
 
@@ -24,6 +27,11 @@ def chapter(study: Comparison) -> Iterator[Block]:
     yield Heading("How many settings work?")
     yield _figure(study, shares)
     yield _table(study, shares)
+    yield _failures(study, shares)
+    if weights := importances(study):
+        yield _importance(study, weights)
+    if warnings := foresights(study):
+        yield _foresight(warnings)
 
 
 def _table(study: Comparison, shares: list[WorkingShare]) -> Table:
@@ -58,6 +66,67 @@ def _table(study: Comparison, shares: list[WorkingShare]) -> Table:
     else:
         table = table.drop(columns="Unknown")
     return Table("settings_that_work", without_lone_condition(study, table), caption, _MOST_ROWS)
+
+
+def _failures(study: Comparison, shares: list[WorkingShare]) -> Table:
+    found = []
+    for share in shares:
+        row = {
+            "Condition": study.title(share.condition),
+            "Arm": share.arm,
+            "Tried": share.tried,
+            "Diverged": share.diverged,
+            "Collapsed": share.collapsed,
+            "Dead": share.dead,
+        }
+        if swing := stability.trial_oscillation(study, share.condition, share.arm):
+            row |= {"Oscillation": swing.value, "95% from": swing.low, "to": swing.high}
+        found.append(row)
+    table = without_lone_condition(study, pd.DataFrame(found))
+    caption = "How those settings failed. One can both collapse and have a dead critic."
+    if "Oscillation" in table:
+        caption += (
+            " The oscillation is that of the raw generator, as the interquartile mean of the "
+            "settings that did not fail."
+        )
+    return Table("settings_that_fail", table, caption, _MOST_ROWS)
+
+
+def _importance(study: Comparison, weights: list[Importance]) -> Table:
+    table = pd.DataFrame(
+        {
+            "Condition": study.title(weight.condition),
+            "Arm": weight.arm,
+            "Setting": weight.setting,
+            "Share explained": round(weight.share, 2),
+        }
+        for weight in weights
+    )
+    caption = (
+        "Which setting matters most, within the ranges that were searched. The trials are ranked "
+        f"by their {study.measure.label}, and sorted into four groups by one setting. The share "
+        "is that of the ranks' variance which those groups explain, beyond chance."
+    )
+    return Table("settings_that_matter", without_lone_condition(study, table), caption, _MOST_ROWS)
+
+
+def _foresight(warnings: list[Foresight]) -> Table:
+    table = pd.DataFrame(
+        {
+            "Warning": advice.NAMES[warning.symptom],
+            "Failed, with it": f"{warning.warned_failed} of {warning.warned}",
+            "Failed, without it": f"{warning.spared_failed} of {warning.spared}",
+            "p": number(warning.p, 2),
+            "Beats chance": "yes" if warning.beats_chance else "not shown",
+        }
+        for warning in warnings
+    )
+    caption = (
+        "Does a warning, after a quarter of a trial's steps, foretell that the trial will diverge, "
+        "collapse or end with a dead critic? The test compares trials only within one arm and "
+        "condition, and is corrected for the number of warnings."
+    )
+    return Table("warnings_foresight", table, caption)
 
 
 def _figure(study: Comparison, shares: list[WorkingShare]) -> Figure:
