@@ -60,7 +60,10 @@ def pytest_runtest_setup(item):
     gc.freeze()  # or each collection walks through the graphs of all earlier tests
     # Optimizing a graph takes longer than the few steps for which most tests run it.
     is_skipped = not item.get_closest_marker("optimized")
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": is_skipped})
+    options = {"disable_meta_optimizer": is_skipped}
+    tf.config.optimizer.set_experimental_options(options)
+    # TensorFlow remembers them by thread.
+    pool._own_thread().submit(tf.config.optimizer.set_experimental_options, options).result()
 
 
 _TRACES = collections.defaultdict(collections.OrderedDict)

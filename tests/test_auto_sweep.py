@@ -104,6 +104,8 @@ def test_each_block_has_the_recipe_that_its_constraint_declares(experiment_at):
     for variant in experiment.variants:
         with variant.settings.applied() as (training, _):
             values = variant.settings.values
+            if plain(values["Training.constraint"]) == "Chain":  # which has no paper of its own
+                continue
             assert plain(values["Training.optimizer"]) == training.constraint.published_optimizer
             assert plain(values["Training.loss"]) == training.constraint.published_loss
 

@@ -135,7 +135,7 @@ def test_a_copy_of_gp_gets_its_trials_and_results_and_the_file_replays_the_study
 
 @pytest.mark.parametrize(
     ("bindings", "tried"),
-    [([], {None, "@DiffAugment()"}), (["Training.augment = @Ada()"], {"@Ada()"})],
+    [([], {"None", "DiffAugment"}), (["Training.augment = @Ada()"], {"Ada"})],
 )
 def test_augmentation_is_tuned_on_few_images_unless_it_is_bound(planned, bindings, tried):
     images = np.random.RandomState(0).randint(0, 256, (60, 20, 20), dtype=np.uint8)

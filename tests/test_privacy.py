@@ -182,11 +182,12 @@ def test_no_file_holds_an_image_unless_it_is_asked_for_and_no_longer_than_that()
     study(*data, "Study.show_real = True", samples="made.npy")
     figures = {"best_samples.csv", "samples.csv", "nearest.csv"}
     assert files_with_an_image(pixels) == {"real.npz", "report.html", *figures}
-    assert pictures() == 3  # real, generated, and generated above the nearest real
+    # Page one and the chapter each have real and generated ones, and one more has the nearest real.
+    assert pictures() == 5
 
     assert "Reusing 1 finished run" in study(*data, samples="made.npy")
     assert files_with_an_image(pixels) == set()
-    assert pictures() == 1
+    assert pictures() == 2
     space = json.loads(next(Path("out").glob("runs/*/run.json")).read_text())["data"]["space"]
     assert (space["offset"], space["scale"]) == ([3000], [2000])
 
