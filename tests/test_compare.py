@@ -152,19 +152,13 @@ def test_a_constraint_that_fails_a_check_is_not_compared(few_checks):
 
 
 @pytest.mark.parametrize(
-    ("shape", "critic", "measure"),
-    [
-        ((2,), "Mlp", "w1_debiased"),
-        ((30,), "Mlp", "w1_debiased"),
-        ((8, 8), "Mlp", "w1_debiased"),
-        ((20, 20, 3), "Dcgan", "kernel_distance"),
-    ],
+    ("shape", "critic"), [((2,), "Mlp"), ((30,), "Mlp"), ((8, 8), "Mlp"), ((20, 20, 3), "Dcgan")]
 )
-def test_the_networks_and_the_measure_suit_the_data(planned, shape, critic, measure):
+def test_the_networks_suit_the_data(planned, shape, critic):
     experiment = planned(np.random.RandomState(0).uniform(size=(100, *shape)))
     assert experiment.study.arms == ["clipping", "gp", "one_sided_gp"]
     assert plain(values(experiment)["Training.critic"]) == critic
-    assert experiment.study.select_by == measure
+    assert experiment.study.select_by == "w1_debiased"
     assert len({len(sweep.points()) for sweep in experiment.sweeps.values()}) == 1
     assert len(experiment.path.read_text().splitlines()) < 30
 

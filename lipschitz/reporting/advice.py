@@ -34,8 +34,8 @@ _WORDS = {
     Symptom.CRITIC_OVERFITS: (
         "The critic knows its training examples: a share of its gap on them is missing on "
         "validation examples in {}. Its gap then overstates W1, and the generator is drawn towards "
-        "copies. Use more data or a smaller critic, or for images bind Training.augment = "
-        "@DiffAugment()."
+        "copies. Use more data or a smaller critic. For images, Training.augment = @DiffAugment() "
+        "also helps against that, but needs longer runs."
     ),
 }
 # What moves a critic's slope, by the kind of its constraint.
