@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 ROOT = Path(__file__).parents[1]
 ARMS = ["clipping", "gp", "one_sided_gp"]
@@ -78,6 +79,7 @@ def findings():
     yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
     ends = runs("dirac")
     yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
+    yield from few_images()
     yield from faulty_aggregation()
     yield from known_distances()
     yield from clipped_critics()
@@ -107,6 +109,26 @@ def league():
     assert medians("league", "classifier_f1", "adult").max() < mixture
     bounds = runs("league").pivot_table("lipschitz_upper", "arm", "condition", "median")
     assert bounds.index[(bounds <= 1).all(axis=1)].tolist() == ["spectral_norm"]
+
+
+def few_images():
+    table = runs("few_images").eval("memorised = train_gap - validation_gap")
+
+    def paired(column):
+        by_seed = table.pivot(index="seed", columns="arm", values=column)
+        return by_seed["plain"], by_seed["diff_augment"]
+
+    def row(column, low, high):
+        plain, augmented = (x.mean() for x in paired(column))
+        return (
+            f"{cells([plain, augmented], '.2f')} {augmented - plain:.2f} ({low:.2f} to {high:.2f})"
+        )
+
+    yield row("memorised", *stats.ttest_rel(*paired("memorised")[::-1]).confidence_interval())
+    pair = pd.read_csv(ROOT / "reports/few_images/comparisons.csv").query("other == 'plain'")
+    yield row("w1_debiased", -pair["high"].item(), -pair["low"].item())
+    assert np.less(*paired("w1_debiased")).all()
+    assert stats.ttest_rel(*paired("kernel_distance")).pvalue > 0.05
 
 
 def faulty_aggregation():
