@@ -202,6 +202,21 @@ def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
     ]
 
 
+@pytest.mark.parametrize(
+    ("level", "sentence"),
+    [
+        (0.2, "If you only need samples, use {}, which beats both Mine and b."),
+        (1.1, "Neither Mine nor b is shown to beat {}."),
+        (3, "Unlike Mine, b is shown to beat {}."),
+        (9, "Both Mine and b beat {}."),
+    ],
+)
+def test_a_simple_model_is_not_advised_for_beating_only_the_focus(level, sentence):
+    found = study({"Mine": WORST, "b": GOOD}, focus="Mine", baselines=mixture(level))
+    model = "the best simple model (a tuned Gaussian mixture)"
+    assert answer_words.sentences(found)[-1] == sentence.format(model)
+
+
 def weighted(**weights):
     return [Arm(name=x, constraint={"P.weight": n}, differences={}) for x, n in weights.items()]
 
@@ -240,7 +255,7 @@ def weighted(**weights):
             {"focus": "mine", "baselines": mixture(2)},
             "The arm mine is worse than gp, and neither it nor gp clearly trains faster, so use "
             "gp. In W1 over 5 seeds, it is ahead nowhere; its largest loss is 1.0 (95% interval "
-            "0.86 to 1.1) to gp. It is not shown to beat the best simple model (a tuned Gaussian "
+            "0.86 to 1.1) to gp. Unlike mine, gp is shown to beat the best simple model (a tuned Gaussian "
             "mixture).",
         ),
         (

@@ -89,6 +89,15 @@ def test_rates_that_were_tuned_alike_are_no_doubt():
     ]
 
 
+@pytest.mark.parametrize(("constraints", "is_doubt"), [("PP", False), ("PQ", True)])
+def test_arms_of_one_constraint_differ_in_what_the_study_is_about(constraints, is_doubt):
+    arms = [
+        dataclasses.replace(arm, constraint={"Training.constraint": name})
+        for arm, name in zip(differing("Training.augment"), constraints, strict=True)
+    ]
+    assert (doubts.UnequalArms in kinds(fake_study({"a": GOOD, "b": BAD}, arms=arms))) == is_doubt
+
+
 @pytest.mark.parametrize(("chosen", "differs"), [("None", False), ("batch", True)])
 def test_a_setting_that_one_arm_tuned_differs_only_if_it_chose_another_value(chosen, differs):
     results = fake_study({"a": GOOD, "b": BAD})

@@ -233,8 +233,10 @@ def needs_more_data(study: Comparison) -> bool:
 
 
 def simple_model(study: Comparison) -> SimpleModel | None:
-    """Returns how those arms stand to the best fitted baseline, if there is one."""
+    """Returns how those arms, and a rival that is advised, stand to the best fitted baseline."""
     arms = subjects(study)
+    if isinstance(focus := find(study), Focus) and focus.advised != focus.arm:
+        arms = (focus.arm, focus.advised)
     shown = conditions(study)
     found = [x for x in baselines.standings(study) if x.arm in arms and x.condition in shown]
     if not found:

@@ -211,6 +211,8 @@ class UnequalArms(Doubt):
 
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
+        if recipes.share_their_constraint(study):
+            return None  # What else sets them apart is then the study's question.
         keys = recipes.differences(study)
         tunable = [
             x for x in keys if x in recipes.RATES or recipes.belongs_to(study, x, recipes.OPTIMIZER)

@@ -47,6 +47,12 @@ def differences(study: Comparison) -> list[str]:
     ]
 
 
+def share_their_constraint(study: Comparison) -> bool:
+    """Whether all arms are known to have one constraint, with the same fixed values."""
+    first, *others = (arm.constraint for arm in study.manifest.arms)
+    return _CONSTRAINT in first and all(constraint == first for constraint in others)
+
+
 def belongs_to(study: Comparison, key: str, part: str) -> bool:
     """Whether a setting is a part of training, such as the optimizer, or one of its arguments."""
     classes = {_class_of(run.record.settings, part) for run in study.results.runs.values()}

@@ -43,9 +43,18 @@ def _pronouns(study: Comparison, arms: Sequence[str]) -> _Pronouns:
         return _Pronouns("every arm beats", "every arm", "an arm", "No arm is")
     if len(arms) == 1:
         return _Pronouns("it beats", "it", "it", "It is not")
+    if isinstance(answer.find(study), Focus):
+        both = f"both {listing(arms)}"
+        neither = f"Neither {listing(arms, 'nor')} is"
+        return _Pronouns(f"{both} beat", both, f"at least one of {listing(arms)}", neither)
     if len(arms) == 2:
         return _Pronouns("both beat", "both", "at least one", "Neither is")
     return _Pronouns("each beats", "them all", "at least one", "None is")
+
+
+def _opening(words: str) -> str:
+    """Begins a sentence, and leaves the names in it as they are."""
+    return words[0].upper() + words[1:]
 
 
 def sentences(study: Comparison) -> list[str]:
@@ -331,10 +340,13 @@ def _simple_model(study: Comparison, found: SimpleModel) -> str:
         return f"If you only need samples, use {model}, which beats {words.them}."
     if not found.winners:
         return f"{words.none_is} shown to beat {model}."
+    if len(found.winners) < len(found.arms) and isinstance(answer.find(study), Focus):
+        (other,) = set(found.arms) - set(found.winners)
+        return f"Unlike {other}, {found.winners[0]} is shown to beat {model}."
     if len(found.winners) < len(found.arms):
         verb = "are" if found.winners[1:] else "is"
         return f"Only {_names(found.winners)} {verb} shown to beat {model}."
-    return f"{words.they_beat.capitalize()} {model}."
+    return f"{_opening(words.they_beat)} {model}."
 
 
 def _simple_models(study: Comparison, found: SimpleModel) -> str:
@@ -346,7 +358,7 @@ def _simple_models(study: Comparison, found: SimpleModel) -> str:
     wins = f"{words.none_is} shown to beat the best simple model {preposition} any of {total}"
     if found.won:
         share = f"{len(found.won)} of {total}"
-        wins = f"{words.one.capitalize()} beats the best simple model {preposition} {share}"
+        wins = f"{_opening(words.one)} beats the best simple model {preposition} {share}"
     if found.lost:
         return f"{wins}, while that model beats {words.them} {preposition} {len(found.lost)}."
     return f"{wins}."
