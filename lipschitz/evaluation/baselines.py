@@ -26,6 +26,9 @@ REVISION = 3  # raise it when a release changes a baseline, and they are all fit
 _CENTROIDS = 20
 _MOST_DIMENSIONS = 128
 _MOST_ROWS, _MOST_VALUES = 10_000, 2**24  # that a model is fitted to
+# A wide, long table gets fewer passes of EM, since the later ones hardly change its samples.
+_PASSES = (10, 100)
+_WORK_A_COMPONENT = 1.2e9  # passes times rows times squared dimensions
 
 Sample = Callable[[np.random.RandomState, int], np.ndarray]
 Sampler = Callable[[np.random.RandomState, np.ndarray], np.ndarray]  # gives one for each label
@@ -40,7 +43,10 @@ def gaussian_mixture(rows: np.ndarray, settings: Mixture, seed: int = 0) -> Samp
     with np.errstate(invalid="ignore"):  # constant data has no variance to share out
         reduced = principal.fit_transform(rows)
     components = min(settings.components, len(rows) // 2)
-    mixture = GaussianMixture(components, reg_covar=settings.regularization, random_state=seed)
+    passes = int(np.clip(_WORK_A_COMPONENT / (reduced.size * reduced.shape[1]), *_PASSES))
+    mixture = GaussianMixture(
+        components, reg_covar=settings.regularization, max_iter=passes, random_state=seed
+    )
     members = mixture.fit_predict(reduced)
     weights = mixture.weights_ * _is_large(members, components)
     if weights.any():

@@ -45,7 +45,8 @@ class Execution:
         """Tunes, confirms what tuning chose, and scores the baselines.
 
         The baselines are short jobs, and so fill the time in which workers would wait for the last
-        runs. Under a time limit they come first, so that an unfinished study has them too.
+        runs. Only a mixture's search is long, and begins before the confirming runs. Under a time
+        limit the baselines all come first, so that an unfinished study has them too.
         """
         plan, runs = self._plan, len(self._plan.lengths())
         workers = min(self._workers.count(), runs)
@@ -98,7 +99,9 @@ class Execution:
         self._watch([])
         waiting = [job for job in jobs if not job.stored().has_ended]
         while (waiting or then) and not self.stopping:
-            then = self._do([*((tasks.carry_out, job) for job in waiting), *then])
+            searches = [(task, job) for task, job in then if _is_search(task)]
+            others = [(task, job) for task, job in then if not _is_search(task)]
+            then = self._do([*searches, *((tasks.carry_out, job) for job in waiting), *others])
             # A worker that alone gets SIGTERM saves its run and hands it back.
             waiting = [job for job in waiting if job.stored().status == "interrupted"]
 

@@ -71,8 +71,8 @@ def probe(experiment: Experiment, jobs: int | None) -> tuple[dict[int, Costs], i
         start, step = found[_time_training, cell.number]
         scoring = found[score, firsts[cell.label].number]
         components, seconds_a_component = found[_time_mixture, firsts[cell.label].number]
-        # Which mixture will be the best is not known, so one of the larger ones stands for it.
-        best_fit = seconds_a_component * components[-1] / 2
+        # Where a fit takes long, the data is large, and the largest mixture tends to be the best.
+        best_fit = seconds_a_component * components[-1]
         refits = len(mixture_search.REGULARIZATIONS)
         # Each fitted baseline is scored once, and real data a few times. Each worker takes floors.
         scorings = len(FITTED) + SampleScorer.real_draws + min(workers, len(cells)) + 1
