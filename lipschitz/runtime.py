@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import ctypes
 import gc
 import importlib.metadata
 import os
@@ -47,6 +48,13 @@ def collect_garbage_rarely() -> None:
     """Spares a process of our own the seconds that Python spends on TensorFlow's many objects."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+
+
+def release_memory() -> None:
+    """Gives the system what tracing and compiling have left over, which glibc would keep."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def worker_environment(threads: int, *, tpu: bool = False, jax: bool = False) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from lipschitz import keras_adapter
+from lipschitz import keras_adapter, runtime
 from lipschitz.training import compile_cache, state
 from lipschitz.training.program import Program
 from lipschitz.training.runtimes.base import Feed, Runtime
@@ -28,6 +28,7 @@ class TensorFlowRuntime(Runtime):
     def compile(self, feed: Feed) -> None:
         if self._may_be_kept and not self._program:
             self._program = self._compiled_program(feed)
+            runtime.release_memory()
         self.call(feed, 0, 1)
 
     def call(self, feed: Feed, steps: int, updates: int) -> None:
