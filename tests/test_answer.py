@@ -255,8 +255,8 @@ def weighted(**weights):
             {"focus": "mine", "baselines": mixture(2)},
             "The arm mine is worse than gp, and neither it nor gp clearly trains faster, so use "
             "gp. In W1 over 5 seeds, it is ahead nowhere; its largest loss is 1.0 (95% interval "
-            "0.86 to 1.1) to gp. Unlike mine, gp is shown to beat the best simple model (a tuned Gaussian "
-            "mixture).",
+            "0.86 to 1.1) to gp. Unlike mine, gp is shown to beat the best simple model (a tuned "
+            "Gaussian mixture).",
         ),
         (
             {"mine": GOOD, "gp": GOOD, "clipping": BAD},
