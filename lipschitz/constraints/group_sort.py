@@ -18,9 +18,9 @@ class SortedPairs(keras.Layer):
         if x.shape[-1] % 2:
             raise InputError(f"GroupSort sorts pairs, and {self.name} has {x.shape[-1]} units.")
         first, second = keras.ops.split(x, 2, axis=-1)
-        return keras.ops.concatenate(
-            [keras.ops.minimum(first, second), keras.ops.maximum(first, second)], -1
-        )
+        # The minimum and the maximum. Through a ReLU they are faster, and a tie still permutes.
+        excess = keras.ops.relu(first - second)
+        return keras.ops.concatenate([first - excess, second + excess], -1)
 
     def plain(self) -> object:
         """Returns this layer as bare Keras operations."""
