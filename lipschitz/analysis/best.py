@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from lipschitz.analysis.baselines import Baselines
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.measures import COPY_CHANCE, COPY_SHARE, is_copying
 from lipschitz.store import baselines
 
@@ -29,6 +29,7 @@ class Model:
     copies: bool
 
 
+@remembered
 def ranked_models(study: Comparison) -> list[Model]:
     """Returns the models that have a validation score, from the best on. Copiers come last."""
     scored = [x for x in (*_runs(study), *_baselines(study)) if math.isfinite(x.score)]
@@ -65,6 +66,7 @@ def _baselines(study: Comparison) -> Iterator[Model]:
     for condition in study.manifest.baselines:
         chances = stored.by_seed(condition, baselines.REAL, COPY_SHARE)
         for name in baselines.FITTED:
+            usually_copies = stored.copies(condition, name)
             for seed, scores in stored.scores(condition, name).items():
                 values = {key: x for key, x in scores.values.items() if x is not None}
                 values[COPY_CHANCE] = chances.get(seed, math.nan)
@@ -74,5 +76,5 @@ def _baselines(study: Comparison) -> Iterator[Model]:
                     seed=seed,
                     run=None,
                     score=math.nan if scores.validation is None else scores.validation,
-                    copies=is_copying(values) or stored.copies(condition, name),
+                    copies=is_copying(values) or usually_copies,
                 )
