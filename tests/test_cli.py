@@ -1,10 +1,11 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import TINY, cli, write
+from helpers import TINY, cli, spawned, write
 
 import lipschitz
 from lipschitz.cli.arguments import parse_duration
@@ -22,6 +23,19 @@ def test_light_commands_do_not_import_tensorflow(arguments):
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert "typer" in done.stderr
     assert "tensorflow" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_study_needs_nothing_that_only_the_tests_or_an_extra_install():
+    Path("absent").mkdir()
+    for name in ("jax", "jaxlib", "dask", "distributed", "IPython", "nbformat", "pypdf", "pytest"):
+        write(f"absent/{name}.py", f"raise ModuleNotFoundError(name={name!r})")
+    write("e.gin", TINY)
+    without = os.environ | {"PYTHONPATH": str(Path("absent").resolve())}
+    smallest = ["-b", "Study.arms = ['gp']", "-b", "Study.seeds = 1"]
+    done = spawned("run", "e.gin", "--out", "out", *smallest, env=without)
+    assert done.returncode == 0, done.stderr
+    assert Path("out/report.pdf").exists()
 
 
 def test_list_shows_experiments_and_blocks():

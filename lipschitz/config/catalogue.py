@@ -19,12 +19,13 @@ from lipschitz.config.study_settings import Study, Sweep
 from lipschitz.config.syntax import Reference, transform
 from lipschitz.constraints.base import Constraint
 from lipschitz.data.base import DataSource
-from lipschitz.discovery import classes_in
+from lipschitz.discovery import classes_in, classes_of
 from lipschitz.effects import Affects, Neutral
 from lipschitz.errors import InputError, suggestion
 from lipschitz.evaluation.features import Features
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.networks.base import Architecture
+from lipschitz.training import aggregation, conventions, losses, optimizers
 from lipschitz.training.aggregation import Aggregation
 from lipschitz.training.losses import Loss
 from lipschitz.training.optimizers import LinearDecay, Optimizer
@@ -39,7 +40,10 @@ SHIPPED: dict[str, type] = {
         *classes_in("lipschitz.augmentation", Augmentation),
         *classes_in("lipschitz.data", DataSource),
         *classes_in("lipschitz.networks", Architecture),
-        *classes_in("lipschitz.training", (Loss, Optimizer, Aggregation)),
+        *classes_of(aggregation, Aggregation),
+        *classes_of(conventions, Aggregation),
+        *classes_of(losses, Loss),
+        *classes_of(optimizers, Optimizer),
         *classes_in("lipschitz.evaluation", Features),
     )
 }
