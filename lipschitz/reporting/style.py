@@ -234,7 +234,8 @@ def logarithmic_if_large(panel: Axes, typical: float, which: str = "y") -> None:
     It suits a debiased distance, which may be 0 or less. Call it after drawing.
     """
     axis: Axis = getattr(panel, f"{which}axis")
-    high = axis.get_data_interval()[1]
+    low, high = axis.get_data_interval()
+    typical = max(typical, -low)  # How far the values go below 0 is the size of their noise.
     if not high > _WIDE_RANGE * typical:
         return
     limit = 10 ** math.floor(math.log10(typical))
