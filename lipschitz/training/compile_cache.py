@@ -21,10 +21,10 @@ from lipschitz.data.space import Space
 from lipschitz.networks.mlp import Mlp
 from lipschitz.training.program import Program
 from lipschitz.training.settings import Training
+from lipschitz.training.transposes import FLOPS_FOR_ONEDNN
 
 VARIABLE = "LIPSCHITZ_CACHE"
 _TRIED_RELEASE = "2.22."
-_FLOPS_FOR_ONEDNN = 2**24  # from which XLA hands a product of matrices over
 _MOST_BYTES = 2**28
 _ENTRY = "[0-9a-f]" * 64 + ".compiled*"  # The folder may hold other files of the user's.
 _DIGEST_BYTES = 32
@@ -43,7 +43,7 @@ def suits(training: Training, space: Space) -> bool:
         widths += [network.width, network.critic_width or 0]
     inputs = max(training.latent_size, math.prod(space.network_shape)) + space.class_count
     rows = 2 * training.batch_size  # real and fake examples go through the critic together
-    return 2 * rows * max(inputs, *widths) * max(widths) < _FLOPS_FOR_ONEDNN
+    return 2 * rows * max(inputs, *widths) * max(widths) < FLOPS_FOR_ONEDNN
 
 
 def use(scratch: Path, threads: int) -> None:

@@ -13,6 +13,8 @@ import tensorflow as tf
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.python.eager import context
 
+from lipschitz.training.transposes import copy_transposes
+
 _ATTRIBUTES_WITH_NAMES = ("_class", "_gradient_op_type", "_user_specified_name")
 _MOST_IN_A_SHAPE = 8
 
@@ -28,7 +30,7 @@ class Program:
     def __init__(self, traced: Any) -> None:
         """`traced` is a concrete function."""
         self._traced = traced  # which keeps its variables alive
-        library = traced.graph.as_graph_def().library.function
+        library = traced.graph.as_graph_def(add_shapes=True).library.function
         self._originals = {function.signature.name: function for function in library}
         self._renamed: dict[str, FunctionDef] = {}
         top = self._add(traced.function_def)
@@ -52,6 +54,7 @@ class Program:
         if original.signature.name in self._renamed:
             return self._renamed[original.signature.name]
         function = self._renamed[original.signature.name] = _with_numbered_nodes(original)
+        copy_transposes(function)
         for node in function.node_def:
             if node.op in self._originals:
                 node.op = self._add(self._originals[node.op]).signature.name
