@@ -224,6 +224,15 @@ def test_more_time_builds_on_the_plan_and_an_edit_is_never_lost(planned):
     assert "Mlp.width = 7" in more.path.read_text()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_edit_that_was_saved_on_windows_keeps_its_letters(planned, encoding):
+    path = planned("swiss_roll", time=300).path
+    edited = path.read_text() + "Study.description = 'Für die Käufer in Köln'\n"
+    path.write_text(edited, encoding, newline="\r\n")
+    more = planned("out/swiss_roll", time=3000)
+    assert (more.study.description, more.study.budget) == ("Für die Käufer in Köln", 3000)
+
+
 def test_changed_code_is_checked_again_and_the_rivals_keep_their_plan(planned):
     write("mine.py", MINE)
     before = planned("swiss_roll", ["mine.py"]).variants[0].settings

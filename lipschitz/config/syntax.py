@@ -206,15 +206,19 @@ class _Values(config_parser.ParserDelegate):
         return Macro(macro_name)
 
 
-def _decode(path: Path) -> str:
+def text_of(path: Path) -> str:
+    """Returns a gin file's text, however its editor has saved it."""
     try:
         with path.open("rb") as file:
-            text = as_text(file).read()
+            return as_text(file).read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path} is not a text file. Name a gin file, saved as UTF-8.") from None
-    return migrations.gin_text(text, path.absolute())
+
+
+def _decode(path: Path) -> str:
+    return migrations.gin_text(text_of(path), path.absolute())
 
 
 def _parse(text: str, path: Path | None) -> list[Any]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from lipschitz.commands.compare.sizes import MARK, SEEDS, STEPS, TRIALS, Sizes
+from lipschitz.config import syntax
 from lipschitz.errors import InputError
 from lipschitz.store import files
 from lipschitz.store.ownership import Companion
@@ -24,7 +25,7 @@ class ExperimentFile:
     def __init__(self, folder: StudyFolder) -> None:
         self._folder = folder
         self.path = folder.experiment_file
-        lines = files.text_or_nothing(self.path).splitlines()
+        lines = syntax.text_of(self.path).splitlines() if self.path.exists() else []
         self.request = "\n".join(line for line in lines if MARK not in line).rstrip() + "\n"
         sized = "\n".join(line for line in lines if MARK in line)
         values = {key: float(x) for key, x in re.findall(r"(?m)^([\w.]+) *= *([\d.]+)", sized)}
