@@ -18,8 +18,8 @@ def run(scratch: Path) -> Iterator[dict[str, object]]:
         "Training.evaluate_every = 2000",
     ]
     results = lipschitz.run("quickstart", bindings, scratch / "out").results
-    scores = results.pivot(index="seed", columns="Training.precision", values="w1_debiased")
-    single, half = (scores[precision] for precision in _PRECISIONS)
+    scores = results.pivot(index="seed", columns="condition", values="w1_debiased")
+    single, half = (scores[f"Training.precision={precision}"] for precision in _PRECISIONS)
     for name, values in {"float32": single, "bfloat16": half, "difference": half - single}.items():
         low, high = stats.ttest_1samp(values, 0).confidence_interval()
         yield {
