@@ -152,6 +152,13 @@ def test_every_public_name_has_an_example_that_runs(quick_checks, page_one_only)
         assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0, name
 
 
+def highest_safe_rate(results, arm):
+    """Returns the highest learning rate of SGD at which no run of an arm diverged."""
+    runs = results[(results["arm"] == arm) & results["condition"].str.contains("SGD")]
+    is_safe = (runs["status"] == "done").groupby(runs["Training.learning_rate"]).all()
+    return is_safe[is_safe].index.max()
+
+
 @pytest.mark.parametrize("name", ["quickstart", "aggregation"])
 def test_shipped_settings_are_those_that_tuning_chose(name, experiment_at):
     path = ROOT / "reports" / f"{name}_tuning" / "results.csv"
@@ -163,6 +170,8 @@ def test_shipped_settings_are_those_that_tuning_chose(name, experiment_at):
         ]
         swept = rows.iloc[0].drop(["arm", "condition"]).dropna().to_dict()
         assert "Training.learning_rate" in swept
+        if "SGD" in variant.label and variant.arm != "clipping":
+            swept["Training.learning_rate"] = highest_safe_rate(results, variant.arm)
         assert swept == {key: plain(variant.settings.values[key]) for key in swept}
 
 
