@@ -134,6 +134,12 @@ def test_a_focus_is_advised_only_if_it_beats_every_rival(rivals, advised):
     assert answer.find(study({"mine": GOOD} | rivals, focus="mine")).advised == advised
 
 
+@pytest.mark.parametrize("rivals", [{"b": NEAR}, {"b": NEAR, "c": BAD}])
+def test_a_rival_that_copies_is_never_advised(rivals):
+    found = answer.find(study({"mine": GOOD} | rivals, focus="mine", logged=copier("b")))
+    assert (found.advised, found.level_with) == ("mine", ())
+
+
 @pytest.mark.parametrize(
     ("seconds", "ratio", "differs"),
     [([3, 3, 4, 5, 2.2], 1.5, True), ([3, 3, 4, 5, 1.9], 1.5, False), ([2.1] * 5, 1.05, False)],

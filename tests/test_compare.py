@@ -1,11 +1,13 @@
 """`lipschitz compare`: from data and constraints to an ordinary experiment, and its study."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from fake_studies import fake_study
 from helpers import cli, logs, write
 
 import lipschitz
@@ -233,12 +235,59 @@ def test_an_edit_that_was_saved_on_windows_keeps_its_letters(planned, encoding):
     assert (more.study.description, more.study.budget) == ("Für die Käufer in Köln", 3000)
 
 
-def test_changed_code_is_checked_again_and_the_rivals_keep_their_plan(planned):
+@pytest.mark.parametrize("rivals", [[], ["r3gan", "gp"]])
+def test_changed_code_is_checked_again_and_the_rivals_keep_their_plan(planned, monkeypatch, rivals):
     write("mine.py", MINE)
-    before = planned("swiss_roll", ["mine.py"]).variants[0].settings
+    before = planned("swiss_roll", [*rivals, "mine.py"]).variants[0].settings
     write("mine.py", MINE.replace("- 1)", "- 2)"))
-    assert planned("swiss_roll", ["mine.py"]).variants[0].settings == before
+    monkeypatch.setitem(globals(), "COSTS", dataclasses.replace(COSTS, step=0.9 * COSTS.step))
+    assert planned("swiss_roll", [*rivals, "mine.py"]).variants[0].settings == before
     assert len(planned.probes) == 2
+
+
+def test_the_default_folder_is_never_taken_from_a_study_of_other_data(planned, table):
+    table.to_csv("customers.2024.csv", index=False)
+    first = planned("customers.csv").path
+    fake_study({"gp": [1, 2]}, path="out/digits")
+    shutil.copy("out/digits/study.json", first.parent)
+    before = first.read_text()
+    for data in ("customers.2024.csv", "digits"):
+        with pytest.raises(lipschitz.InputError, match="Choose a folder with --out"):
+            planned(data)
+    assert first.read_text() == before
+    assert planned("customers.csv", ["gp"]).study.arms == ["gp"]
+    assert "2024" in planned("customers.2024.csv", out="out/customers").path.read_text()
+
+
+def test_an_edit_of_a_saved_class_is_never_lost(planned):
+    module = planned("swiss_roll", [OwnPenalty]).path.with_name("main_OwnPenalty.py")
+    write(module, module.read_text() + "# mine\n")
+    with pytest.raises(lipschitz.InputError, match="main_OwnPenalty"):
+        planned("swiss_roll", [OwnPenalty])
+    assert module.read_text().endswith("# mine\n")
+
+
+def test_a_range_for_one_arm_is_searched(planned):
+    narrow = "gp/Sweep.ranges = {'GradientPenalty.weight': (0.001, 0.1, 'log')}"
+    ranges = planned("swiss_roll", bindings=[narrow]).sweeps["gp"].ranges
+    assert list(ranges["GradientPenalty.weight"]) == [0.001, 0.1, "log"]
+    assert "Training.learning_rate" in ranges
+
+
+def test_a_chain_is_an_arm_of_ones_own_whose_links_are_tuned(planned):
+    chain = lipschitz.Chain([OwnPenalty(other=5), lipschitz.SpectralNormalization()])
+    experiment = planned("swiss_roll", [chain])
+    assert experiment.study.arms == ["clipping", "gp", "one_sided_gp", "own_chain"]
+    assert experiment.study.focus == "own_chain"
+    tuned = {key.rpartition(".")[2] for key in experiment.sweeps["own_chain"].ranges}
+    assert tuned == {"weight", "scale", "learning_rate", "critic_learning_rate"}
+
+
+def test_a_label_that_was_computed_from_a_column_does_not_replace_it(planned, table):
+    experiment = planned(table, label=table["x"] > 0, out="study")
+    saved = pd.read_parquet(next(Path().glob("study.*.parquet")))
+    pd.testing.assert_frame_equal(saved, table.assign(x_label=table["x"] > 0))
+    assert values(experiment)["FileData.label"] == "x_label"
 
 
 def test_a_folder_that_was_killed_before_its_first_run_is_still_ours(planned):

@@ -308,8 +308,10 @@ def _focus(study: Comparison, arm: str) -> Focus:
         return tuple(rival for rival in rivals if found[rival].verdict is verdict)
 
     worse_than = tuple(x for x in those(Verdict.BETTER) if found[x].leader == x)
-    equals = [x for x in rivals if found[x].verdict in (Verdict.EQUIVALENT, Verdict.UNDECIDED)]
-    rival = (worse_than or equals or rivals)[0]
+    # A rival that copies or mostly diverges is no reason to do without the arm.
+    usable = [rival for rival in rivals if _is_usable(study, rival)]
+    equals = [x for x in usable if found[x].verdict in (Verdict.EQUIVALENT, Verdict.UNDECIDED)]
+    rival = (worse_than or equals or usable or rivals)[0]
     times = _time_ratios(study, arm, rival)
     time = float(np.median(times)) if len(times) else math.nan
     local = [x for x in pairs.verdicts(study).pairs if _size(x) > 0 and not x.leader_copies]
@@ -318,8 +320,8 @@ def _focus(study: Comparison, arm: str) -> Focus:
         is_usable=_is_usable(study, arm),
         better_than=tuple(x for x in those(Verdict.BETTER) if found[x].leader == arm),
         worse_than=worse_than,
-        equivalent_to=those(Verdict.EQUIVALENT),
-        level_with=those(Verdict.UNDECIDED),
+        equivalent_to=tuple(x for x in those(Verdict.EQUIVALENT) if x in usable),
+        level_with=tuple(x for x in those(Verdict.UNDECIDED) if x in usable),
         win=_largest(study, [pair for pair in local if pair.leader == arm]),
         loss=_largest(study, [pair for pair in local if pair.other == arm]),
         rival=rival,

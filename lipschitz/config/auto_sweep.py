@@ -67,9 +67,11 @@ class AutoSweep:
                 ranges[key] = bounds
         if written := self.held.get("Sweep.ranges"):
             ranges |= written.value or {}
-        values["Sweep.ranges"] = ranges or None
         origin = self.held[AUTO].origin
-        return [Binding(self.arm, key, value, origin) for key, value in values.items()], notices
+        bindings = [Binding(self.arm, key, value, origin) for key, value in values.items()]
+        if written and written.scope:  # The new binding replaces that line, and so stands for it.
+            origin = written.origin
+        return [*bindings, Binding(self.arm, "Sweep.ranges", ranges or None, origin)], notices
 
     def _is_fixed(self, key: str) -> bool:
         """Whether the user has chosen a value, as opposed to a file that they only build on."""

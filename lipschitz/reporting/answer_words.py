@@ -261,7 +261,7 @@ def _standing_of_focus(study: Comparison, found: Focus) -> str:
     }
     standing = listing(f"{words} {names}" for words, names in relations.items() if names)
     if not standing:
-        return f"The arm {found.arm} has no fair rival, since those that score better copy."
+        return f"The arm {found.arm} has no fair rival, since the others copy or mostly diverge."
     advised = _with_settings(study, [found.advised])
     if found.advised == found.arm:
         return f"Use {advised}: it is {standing}{_cost(found)}."

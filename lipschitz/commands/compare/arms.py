@@ -16,6 +16,7 @@ from lipschitz.config.capture import Captured
 from lipschitz.config.plugins import Plugins
 from lipschitz.config.syntax import Binding, Import, Reference
 from lipschitz.constraints.base import Constraint
+from lipschitz.constraints.chain import Chain
 from lipschitz.errors import InputError, suggestion
 
 DEFAULT = ("clipping", "gp", "one_sided_gp")
@@ -80,16 +81,33 @@ def _arm_of_code(constraint: Any) -> Arm:
         raise InputError(f"{kind.__name__} is no subclass of lipschitz.Constraint.")
     blocks = [name for name, other in _shipped().items() if other is kind]
     shipped = min(blocks, key=lambda name: name != kind.__name__.lower(), default=None)
+    if isinstance(constraint, Chain):  # The shipped chain has other links.
+        shipped = None
     name = shipped or _own_name(kind)
     bindings: dict[str, Any] = {}
     if not shipped:
         bindings[f"{name}/Training.constraint"] = kind
     if constraint is not kind:
-        defaults = inspect.signature(kind).parameters
-        for parameter, value in python_bindings.arguments_of(name, constraint).items():
-            if not np.array_equal(value, defaults[parameter].default):
-                bindings[f"{name}/{kind.__name__}.{parameter}"] = value
+        bindings |= _changed_arguments(name, constraint)
     return Arm(name, [bindings], is_own=not shipped)
+
+
+def _changed_arguments(arm: str, constraint: Constraint) -> dict[str, Any]:
+    """Returns the bindings of an object's arguments that differ from its class's defaults."""
+    bindings: dict[str, Any] = {}
+    kind = type(constraint)
+    arguments = python_bindings.arguments_of(arm, constraint)
+    if isinstance(constraint, Chain):
+        arguments["constraints"] = links = [type(link) for link in constraint.constraints]
+        if len(set(links)) < len(links):
+            raise InputError("A Chain has one class twice, and an arm has one of each class.")
+        for link in constraint.constraints:
+            bindings |= _changed_arguments(arm, link)
+    defaults = inspect.signature(kind).parameters
+    for parameter, value in arguments.items():
+        if not np.array_equal(value, defaults[parameter].default):
+            bindings[f"{arm}/{kind.__name__}.{parameter}"] = value
+    return bindings
 
 
 def _arms_in(path: Path) -> list[Arm]:

@@ -55,8 +55,11 @@ def compare(request: Request) -> Results:
 
     with _stored_draft(file) if is_study else _new_draft(request, folder) as draft:
         is_planned = draft.text == file.request and round(budget) == file.budget
+        if request.out is None and not is_study:
+            file.require_no_other_study(draft.text)
         if draft.text != file.request:
-            file.require_replaceable(draft.modules)
+            file.require_replaceable()
+        file.require_replaceable_modules(draft.modules)
         seconds = None
         if not is_planned:
             sized, seconds = _sized(draft, request, folder, file, budget)

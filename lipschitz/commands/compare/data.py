@@ -113,7 +113,11 @@ def _write_table(file: io.BytesIO, table: pd.DataFrame, label: Any) -> str | Non
     table = table.rename(columns=str)
     if label is not None and np.ndim(label):
         name = str(getattr(label, "name", None) or "label")
-        table = table.assign(**{name: _one_for_each(label, len(table))})
+        labels = _one_for_each(label, len(table))
+        # A label that was computed from a column has that column's name, and must not replace it.
+        while name in table and not np.array_equal(table[name], labels):
+            name += "_label"
+        table = table.assign(**{name: labels})
         label = name
     try:
         table.to_parquet(file, index=False)

@@ -11,6 +11,7 @@ from lipschitz.store.ownership import Companion
 from lipschitz.store.study_folder import StudyFolder
 
 _BUDGET = "Study.budget"
+_DATA = re.compile(r"(?m)^FileData\.path = .*|^include 'data/.*")
 
 
 class ExperimentFile:
@@ -32,14 +33,25 @@ class ExperimentFile:
         self.budget = values.get(_BUDGET)
         self.sizes = Sizes(*(int(values.get(key, 0)) for key in (STEPS, TRIALS, SEEDS)))
 
-    def require_replaceable(self, modules: Mapping[str, str]) -> None:
-        """Checks that another request, with its modules, would replace nothing of the user's."""
+    def require_no_other_study(self, request: str) -> None:
+        """Checks that the folder is new, or else a comparison on the same data as a request."""
+        if self._folder.is_study() and _DATA.findall(request) != _DATA.findall(self.request):
+            raise InputError(
+                f"{self._folder.path} holds a study of other data, or one that `compare` did not "
+                "make, so it is left as it is. Choose a folder with --out, or in Python with out=."
+            )
+
+    def require_replaceable(self) -> None:
+        """Checks that another request would replace no edit of the user's."""
         if self.path.exists() and not Companion(self.path).is_ours():
             raise InputError(
                 f"{self.path} has been edited, or `compare` did not write it, so it is left as it "
                 f"is. To go on from it, run: lipschitz run {self.path}\n"
                 "To start again, choose another folder, or move that file."
             )
+
+    def require_replaceable_modules(self, modules: Mapping[str, str]) -> None:
+        """Checks the same of the modules that lie beside the file."""
         for name in modules:
             Companion(self._folder.path / name).require_replaceable([])
 

@@ -78,7 +78,7 @@ class Sizer:
             return (spent + self.seconds(sizes)) / budget
 
         ladder = list(self._ladder())
-        stored = dataclasses.replace(stored, trials=stored.trials * _grid_points(self._cells[0]))
+        stored = self._from_lines(stored)
         if share(ladder[0]) > _MOST_OVER:
             raise self._refusal(budget, share(ladder[0]) * budget, ladder[0])
         if share(stored.at_least(ladder[0])) <= _MOST_OVER:
@@ -118,6 +118,12 @@ class Sizer:
         seeds = count(self._seeds(sizes), "fresh seed")
         return f"{trials} for each arm, and then {seeds} of {count(cell.steps, 'step')}"
 
+    def _from_lines(self, written: Sizes) -> Sizes:
+        """Returns the sizes for which `lines` wrote some values, which are the first arm's."""
+        first = self._cells[0]
+        steps = round(written.steps * _updates_a_step(first) / _UPDATES_A_STEP)
+        return Sizes(steps, written.trials * _grid_points(first), written.seeds)
+
     def _ladder(self) -> Iterator[Sizes]:
         settings = self._cells[0].variant.settings
         examples = len(self._experiment.datasets.of(settings).splits["train"])
@@ -141,8 +147,7 @@ class Sizer:
         """Returns the values of one cell's sized settings, but for those that are fixed."""
         steps = cell.steps
         if not self._is_fixed(cell, STEPS):
-            updates = cell.variant.settings.values["Training.critic_steps"] + 1
-            steps = round(sizes.steps * _UPDATES_A_STEP / updates)
+            steps = round(sizes.steps * _UPDATES_A_STEP / _updates_a_step(cell))
         trials = cell.sweep.trials
         if not self._is_fixed(cell, TRIALS):
             trials = math.ceil(sizes.trials / _grid_points(cell))
@@ -173,6 +178,10 @@ class Sizer:
             f"{self.in_words(least)}, which takes about {text.duration(needed)}. "
             f"Give it that with --time {text.duration(enough)}."
         )
+
+
+def _updates_a_step(cell: Cell) -> int:
+    return cell.variant.settings.values["Training.critic_steps"] + 1
 
 
 def _grid_points(cell: Cell) -> int:
