@@ -260,17 +260,15 @@ def weighted(**weights):
             {"mine": BAD, "gp": GOOD},
             {"focus": "mine", "baselines": mixture(2)},
             "The arm mine is worse than gp, and neither it nor gp clearly trains faster, so use "
-            "gp. In W1 over 5 seeds, it is ahead nowhere; its largest loss is 1.0 (95% interval "
-            "0.86 to 1.1) to gp. Unlike mine, gp is shown to beat the best simple model (a tuned "
-            "Gaussian mixture).",
+            "gp. In W1 over 5 seeds, mine's mean loss is 1.0 (95% interval 0.86 to 1.1) to gp. "
+            "Unlike mine, gp is shown to beat the best simple model (a tuned Gaussian mixture).",
         ),
         (
             {"mine": GOOD, "gp": GOOD, "clipping": BAD},
             {"focus": "mine", "arms": weighted(mine=1, gp=2, clipping=3), "complete": False},
             "Answer so far: The arm mine is better than clipping and not shown to differ from gp, "
             "and neither it nor gp clearly trains faster, so keep to gp (weight 2). In W1 over 5 "
-            "seeds, its largest win is 1.0 (95% interval 0.82 to 1.2) over clipping; it is behind "
-            "nowhere.",
+            "seeds, mine's largest win is 1.0 (95% interval 0.82 to 1.2) over clipping.",
         ),
         (
             {"a": DIVERGED, "b": DIVERGED},

@@ -1,6 +1,7 @@
 """`sample` and `export` take the model of a study that is best on the validation split."""
 
 import dataclasses
+import json
 import shlex
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ from fake_studies import fake_study
 from helpers import cli, run
 
 import lipschitz
+from lipschitz.analysis.best import best_model
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.next_step import shown_run
 from lipschitz.analysis.tuned_elsewhere import other_data
@@ -53,8 +55,7 @@ def study(trained):
 
 def test_a_report_shows_the_best_network_and_leads_on_to_the_best_model(study):
     found = Comparison(study)
-    scores = {name: run.validation_score for name, run in study.runs.items()}
-    assert shown_run(found, "") == min(scores, key=scores.get)
+    assert shown_run(found, "") == best_run(study).run
     set_baselines(study, validation=-1)
     step = conclusion(Comparison(study)).next_step
     assert step.text == "Next, draw samples from the best model (Gaussian mixture):"
@@ -63,21 +64,38 @@ def test_a_report_shows_the_best_network_and_leads_on_to_the_best_model(study):
     assert set(best_samples.figure(found).data["column"]) == {"low", "high"}
 
 
-def set_baselines(study, validation, **values):
-    """Gives the mixture of seed 1 these scores, and all other baselines a poor one."""
+def set_baselines(study, validation, worse_by=0.1, **values):
+    """Gives the mixture these scores, a little worse on seed 0, and other baselines a poor one."""
     folder = study.folder.baselines(study.manifest.baselines[""][0])
     for name in baselines.FITTED:
         for seed in (0, 1):
             scores = dataclasses.replace(folder.read(name, seed), validation=1e6)
-            if (name, seed) == (baselines.MIXTURE, 1):
-                changed = scores.values | values
-                scores = dataclasses.replace(scores, validation=validation, values=changed)
+            if name == baselines.MIXTURE:
+                own = validation + worse_by * (1 - seed)
+                scores = dataclasses.replace(scores, validation=own, values=scores.values | values)
             folder.write(name, seed, scores)
 
 
 def best_run(study, arm=None):
-    runs = [x for x in study.runs.values() if arm in (None, x.planned.arm)]
-    return min(runs, key=lambda x: x.validation_score).planned
+    scores = pd.Series({run: x.validation_score for run, x in study.runs.items()})
+    arms = scores.index.map(lambda run: study.runs[run].planned.arm)
+    chosen = arm or scores.groupby(arms).median().idxmin()
+    return study.runs[scores[arms == chosen].idxmin()].planned
+
+
+def test_one_lucky_seed_does_not_make_the_best_model(study):
+    set_baselines(study, validation=-1, worse_by=1000)
+    assert best_model(Comparison(study)).run == best_run(study).run
+
+
+def test_the_next_step_samples_the_rival_that_the_answer_advises(study):
+    set_baselines(study, 1e6)
+    focus = best_run(study).arm
+    (rival,) = {"clipping", "gp"} - {focus}
+    plan = json.loads(Path("study/study.json").read_text())
+    Path("study/study.json").write_text(json.dumps(plan | {"focus": focus}))
+    step = conclusion(Comparison(lipschitz.load("study"))).next_step
+    assert f"Using {rival}, " in cli(*shlex.split(step.command)[1:]).stdout
 
 
 def test_the_validation_split_chooses_and_the_command_says_which(study):

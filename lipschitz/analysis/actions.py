@@ -28,12 +28,16 @@ class Rerun:
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
-    """Draws examples from a study's best model, or from one run. `model` is its arm's name."""
+    """Draws examples from a study's best model, or from one run. `model` is its arm's name.
+
+    With `is_of_arm`, it is the best model of that arm, and another arm has the best of all.
+    """
 
     folder: Path
     space: Space
     model: str
     is_best: bool = False
+    is_of_arm: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import statistics
 from collections.abc import Iterator
 
 from lipschitz.analysis.baselines import Baselines
@@ -31,9 +32,20 @@ class Model:
 
 @remembered
 def ranked_models(study: Comparison) -> list[Model]:
-    """Returns the models that have a validation score, from the best on. Copiers come last."""
+    """Returns the models that have a validation score, from the best on. Copiers come last.
+
+    Each seed has its own split, so the one best score is mostly luck. Arms and baselines therefore
+    go by their median over the seeds, and only an arm's own models by their own scores.
+    """
     scored = [x for x in (*_runs(study), *_baselines(study)) if math.isfinite(x.score)]
-    return sorted(scored, key=lambda x: (x.copies, study.measure.sign * x.score))
+    costs: dict[tuple[str, str], list[float]] = {}
+    for model in scored:
+        costs.setdefault((model.condition, model.name), []).append(study.measure.sign * model.score)
+    typical = {cell: statistics.median(own) for cell, own in costs.items()}
+    return sorted(
+        scored,
+        key=lambda x: (x.copies, typical[x.condition, x.name], study.measure.sign * x.score),
+    )
 
 
 def best_model(study: Comparison) -> Model | None:

@@ -54,5 +54,8 @@ def _sample(study: Comparison) -> Sample | None:
     # A report that joins studies is no study's folder, so there a run has to be named.
     is_own_folder = source(study).folder.resolve() == study.results.path.resolve()
     if model and is_own_folder and has_validation(study):
+        found = answer.find(study)
+        if model.run and isinstance(found, answer.Focus) and found.advised != model.name:
+            return Sample(study.results.path, data.space, found.advised, is_of_arm=True)
         return Sample(study.results.path, data.space, model.name, is_best=True)
     return Sample(study.results.path / run, data.space, study.results.runs[run].planned.arm)

@@ -118,7 +118,7 @@ def _announce(study: Comparison, model: Model, *, is_named: bool) -> None:
     among = f"of {model.name}" if is_named else "model"
     say(
         f"Using {name} ({place}): the best {among} on the validation split, with a "
-        f"{study.measure.label} of {model.score:.3g}."
+        f"{study.measure.label} of {model.score:.3g} there. For a fair score, see the report."
     )
     if model.copies:
         say("Warning: its samples replay the training examples.")

@@ -22,6 +22,8 @@ def command(action: Action, *, is_kept: bool = False) -> str:
                 words += ["-b", f"{key}={text}"]
         case Sample():
             words = ["sample", place(action.folder)]
+            if action.is_of_arm:
+                words += ["--arm", action.model]
             if action.space.kind == "image":
                 words += ["--out", "samples.png"]
             else:

@@ -112,6 +112,8 @@ def _nothing_to_compare(study: Comparison, found: NothingToCompare) -> list[str]
         return ["No condition has results of two arms, so there is nothing to compare."]
     (arm,) = found.arms
     opening = f"Only {_with_settings(study, [arm])} has results, so no arms are compared."
+    if len(study.arms) == 1:
+        opening = f"The study's one arm is {_with_settings(study, [arm])}, so no arms are compared."
     if unchosen(study):
         opening = f"{_nothing_chosen(study)}, so only {_with_settings(study, [arm])} has results."
     conditions = answer.conditions(study)
@@ -291,13 +293,18 @@ def _win_and_loss(study: Comparison, found: Focus) -> str:
         noise = ", which may be noise" if pair in unsure and len(unsure) == 1 else ""
         return f"{size}{preposition} {rival}{where}{noise}"
 
-    win = "it is ahead nowhere"
+    which = "mean" if len(pairs.verdicts(study).pairs) == 1 else "largest"
+    parts = []
     if found.win:
-        win = f"its largest win is {described(found.win, 'over', found.win.other)}"
-    loss = "it is behind nowhere"
+        parts.append(f"{which} win is {described(found.win, 'over', found.win.other)}")
     if found.loss:
-        loss = f"its largest loss is {described(found.loss, 'to', found.loss.leader)}"
-    both = f"{win} and {loss}, but both may be noise" if len(unsure) == 2 else f"{win}; {loss}"
+        parts.append(f"{which} loss is {described(found.loss, 'to', found.loss.leader)}")
+    if len(unsure) == 2:
+        both = f"{found.arm}'s {' and its '.join(parts)}, but both may be noise"
+    elif parts:
+        both = f"{found.arm}'s {'; its '.join(parts)}"
+    else:
+        both = f"{found.arm} is neither ahead nor behind"
     return f"In {study.measure.label} over {_evidence(study)}, {both}{_outlook(study)}."
 
 

@@ -58,7 +58,8 @@ class StudyProgress:
             steps = run.planned.steps if run.is_trained else run.folder.stored_steps()
             self._stored += steps - self._steps.get(name, 0)
             self._steps[name] = steps
-            (self._ended.add if run.has_ended else self._ended.discard)(name)
+            if run.has_ended:  # A trial that goes on to another rung stays counted.
+                self._ended.add(name)
 
     def look_at(self, running: Sequence[Job]) -> None:
         """Moves the bar to where the running jobs' logs have got."""

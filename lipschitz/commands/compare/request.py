@@ -66,6 +66,8 @@ def drafted(data: Data, arms: Sequence[Arm], bindings: Bindings, folder: Path) -
 
     own = [arm.name for arm in arms if arm.is_own]
     title = f"Which constraint suits {dataset.name}?"
+    if len(own) == 1:
+        title = f"Is {own[0]} better on {dataset.name}?"
     study = [f"Study.title = {title!r}", f"Study.arms = {[arm.name for arm in arms]}"]
     if len(own) == 1:
         study.append(f"Study.focus = {own[0]!r}")

@@ -67,7 +67,7 @@ def table(study: Comparison) -> Table:
         {"Condition": study.title(c), "Arm": _name(study, [c], arm), **_results(study, c, arm)}
         for c, arm in cells
     ]
-    caption = "Scores with 95% intervals."
+    caption = "Interquartile means with 95% intervals."
     return Table("overview", _without_empty_columns(found), caption, _MOST_ARMS)
 
 
@@ -131,10 +131,10 @@ def _in_one_condition(study: Comparison, condition: str) -> Table:
         found.append({"Arm": "(real data)", study.measure.label: number(floor)})
     standouts = outcomes.outcome(study, condition).standouts
     bold = frozenset((row, 1) for row, arm in enumerate(arms) if arm in standouts)
-    caption = "Scores with 95% intervals."
+    caption = "Interquartile means with 95% intervals."
     if faults.effects(study):
         under = listing(filter(None, [_setting(study, condition), "the right aggregation"]))
-        caption = f"Scores under {under}, with 95% intervals."
+        caption = f"Interquartile means under {under}, with 95% intervals."
     elif len(arms) > 1:
         caption += " They may overlap where one arm beats another, since the tests pair the seeds."
     if bold:
