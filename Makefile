@@ -38,13 +38,18 @@ site reference: .venv/.tox
 benchmark: .venv/.tox
 	ADULT=$(abspath $(ADULT)) $(BIN)/tox -e benchmarks -- $(ONLY)
 
+# What is shipped beside a report's PDF and results. Only one has its HTML, which is large.
+EXTRAS := audit.csv baselines.csv comparisons.csv
+EXTRAS_quickstart := report.html
+EXTRAS_stability_map := tables/settings_that_*.csv tables/warnings_foresight.csv
+
 # Remakes a shipped report, as in: make report-quickstart
 report-%: .venv/.package
 	$(BIN)/lipschitz run $* --out out/$*
 	mkdir -p reports/$*
-	cp out/$*/report.pdf out/$*/report.html out/$*/results.csv reports/$*/
-	for extra in audit.csv baselines.csv comparisons.csv; do \
-		if [ -f out/$*/$$extra ]; then cp out/$*/$$extra reports/$*/; fi; \
+	cp out/$*/report.pdf out/$*/results.csv reports/$*/
+	for extra in $(addprefix out/$*/,$(EXTRAS) $(EXTRAS_$*)); do \
+		if [ -f $$extra ]; then cp $$extra reports/$*/; fi; \
 	done
 
 # The league is three studies. One needs the Adult table: make report-league ADULT=adult.data
@@ -54,7 +59,7 @@ report-league: .venv/.package
 	$(BIN)/lipschitz run league_gaussians --out out/league_gaussians
 	$(BIN)/lipschitz report out/league_digits out/league_gaussians out/league_adult --out out/league
 	mkdir -p reports/league
-	cp $(addprefix out/league/,report.pdf report.html results.csv baselines.csv comparisons.csv figures/summary.svg) reports/league/
+	cp $(addprefix out/league/,report.pdf results.csv baselines.csv comparisons.csv figures/summary.svg) reports/league/
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """Holds each figure in the README and in docs/findings.md to the shipped results."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -74,6 +75,7 @@ def readme():
 
 def findings():
     yield from league()
+    yield from stability()
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
     yield f"distance | {cells(with_references('fashion_mnist', 'kernel_distance'), '.1f')}"
     yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
@@ -109,6 +111,52 @@ def league():
     assert medians("league", "classifier_f1", "adult").max() < mixture
     bounds = runs("league").pivot_table("lipschitz_upper", "arm", "condition", "median")
     assert bounds.index[(bounds <= 1).all(axis=1)].tolist() == ["spectral_norm"]
+
+
+def stability_table(name):
+    return pd.read_csv(ROOT / "reports/stability_map" / f"{name}.csv")
+
+
+def share(count, total=64):
+    low, high = stats.binomtest(count, total).proportion_ci()
+    return f"{count / total:.0%} ({low:.0%} to {high:.0%})"
+
+
+def failed_settings():
+    """Returns whether each arm failed at each setting, from the definition in the manual."""
+    trials = stability_table("results").query("phase == 'tune'")
+    assert (trials["status"] == "done").all()
+    failed = trials.eval(
+        "generator_reach <= 0.5 or modes_covered <= modes_covered_floor / 2"
+        " or generator_nearness <= generator_nearness_floor / 2"
+        " or generator_span <= 0.75 * generator_span_floor"
+        " or dead_critic_share > 0.5 or input_gradient_norm_max <= 1e-10"
+    )
+    setting = ["condition", "Training.learning_rate", "Training.critic_learning_rate"]
+    return trials.assign(failed=failed).pivot(index=setting, columns="arm", values="failed")[ARMS]
+
+
+def stability():
+    failures = stability_table("settings_that_fail")
+    working = stability_table("settings_that_work")["Work"]
+    by_data = failed_settings().groupby("condition")
+    assert failures["Any"].tolist() == by_data.sum().to_numpy().ravel().tolist()
+    for (_, row), works in zip(failures.iterrows(), working, strict=True):
+        kinds = cells([row["Collapsed"] / 64, row["Dead"] / 64], ".0%")
+        swing = "{:.3f} ({:.3f} to {:.3f})".format(*row[["Oscillation", "95% from", "to"]])
+        yield f"`{row['Arm']}` | {share(row['Any'])} | {kinds} {share(works)} | {swing}"
+    for _, failed in by_data:
+        for first, second in itertools.combinations(ARMS, 2):
+            alone = failed[first][failed[first] != failed[second]]
+            differs = stats.binomtest(alone.sum(), len(alone)).pvalue < 0.05 / 6
+            assert differs == (first == "clipping")
+    digits = stability_table("settings_that_matter").query("Condition == 'handwritten digits'")
+    explained = digits.groupby("Setting")["Share explained"]
+    rate = explained.get_group("Training.learning_rate")
+    yield f"explains {rate.min():.0%} to {rate.max():.0%} of"
+    assert not explained.max().filter(regex="weight|limit").any()
+    for row in stability_table("warnings_foresight").query("`Beats chance` == 'yes'").to_numpy():
+        yield " | ".join(row[:3])
 
 
 def few_images():

@@ -107,9 +107,8 @@ def test_reach_sees_lost_modes_and_forgives_blur():
     ("change", "warning"),
     [
         ({"penalty": 3, "critic_loss": 2}, "The penalty dominates"),
-        ({"input_gradient_norm": 0.02}, "given) in 2 of 2 runs of a (0.020)"),
+        ({"input_gradient_norm": 0.02}, "in 2 of 2 runs of a (0.020)"),
         ({"input_gradient_norm": 40}, "sit far from the constant"),
-        ({"critic_weights_at_limit": 0.8}, "piles up at the limit"),
         ({"generator_reach": 0.6}, "Modes are lost"),
         ({"modes_covered": 6, "modes_covered_floor": 8}, "runs of a (0.75)"),
     ],

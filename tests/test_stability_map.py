@@ -11,7 +11,7 @@ from scipy import stats
 
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.importance import explained_share
-from lipschitz.reporting.chapters import robustness
+from lipschitz.reporting.chapters import overview, robustness
 from lipschitz.reporting.document import Table
 from lipschitz.store.results import load
 
@@ -104,4 +104,5 @@ def test_failures_are_counted_by_kind_and_do_not_pass_for_steadiness():
     )
     (row,) = tables(results)["settings_that_fail"].to_dict("records")
     assert [row[name] for name in ("Tried", "Diverged", "Collapsed", "Dead")] == [4, 1, 1, 1]
-    assert row["Oscillation"] == 0.5
+    assert (row["Any"], row["Oscillation"]) == (3, 0.5)
+    assert overview.table(Comparison(results)).rows["Failed trials"][0] == "3/4"

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from fake_studies import fake_study
 from helpers import TINY, advanced, make_gan, noise, run, settings, trainer, weights, write
 from keras import layers
 
@@ -17,7 +16,6 @@ from lipschitz.constraints.chain import Chain
 from lipschitz.constraints.spectral import SpectralNormalization
 from lipschitz.data.tasks import Generation
 from lipschitz.evaluation.networks import Networks
-from lipschitz.reporting.advice import symptoms
 from lipschitz.reporting.notes import notes
 from lipschitz.training import behaviour, validation
 
@@ -109,14 +107,6 @@ def test_a_frozen_layer_gets_a_note_under_a_limit(constraint, limits):
     networks = Networks(settings(constraint, critic=critic), Generation(noise()), "test")
     assert networks.limits_weights == limits
     assert ["frozen fixed" in note for note in networks.notes()] == [True] * limits
-
-
-@pytest.mark.parametrize("limits", [True, False])
-def test_only_a_limit_can_make_weights_pile_up(limits):
-    study = Comparison(fake_study({"a": [1]}, logged={"critic_weights_at_limit": 1.0}))
-    for one in study.results.runs.values():
-        object.__setattr__(one.record, "limits_weights", limits)
-    assert ["piles up" in text for text in symptoms(study)] == [True] * limits
 
 
 class Lazy(lipschitz.Constraint):

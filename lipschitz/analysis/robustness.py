@@ -25,6 +25,7 @@ class WorkingShare:
         diverged: Those that diverged on at least half of their seeds.
         collapsed: Likewise, of the settings that were trained to the end.
         dead: Likewise those whose critic died.
+        failed: Those that did any of the three.
     """
 
     condition: str
@@ -36,6 +37,7 @@ class WorkingShare:
     diverged: int = 0
     collapsed: int = 0
     dead: int = 0
+    failed: int = 0
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -62,6 +64,7 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
             works = (own["cost"] <= limit) & ~own["failed"]
             # A collapse may pass as training goes on. A divergence or a dead critic does not.
             unknown = own["stopped"] & ~works & ~own["diverged"] & ~own["dead"]
+            collapsed = own["collapsed"] & ~own["stopped"]
             shares.append(
                 WorkingShare(
                     condition=condition,
@@ -71,8 +74,9 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
                     working=int(works.sum()),
                     unknown=int(unknown.sum()),
                     diverged=int(own["diverged"].sum()),
-                    collapsed=int((own["collapsed"] & ~own["stopped"]).sum()),
+                    collapsed=int(collapsed.sum()),
                     dead=int(own["dead"].sum()),
+                    failed=int((own["diverged"] | collapsed | own["dead"]).sum()),
                 )
             )
     return shares

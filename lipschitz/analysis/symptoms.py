@@ -14,7 +14,7 @@ from lipschitz.analysis.comparison import Comparison
 _LATE_SHARE = 4  # the last quarter of a log is looked at
 _STANDARD_ERRORS = 3  # by which two gaps must differ, before their difference is believed
 _COLUMNS = (
-    *("penalty", "critic_loss", "input_gradient_norm", "critic_weights_at_limit"),
+    *("penalty", "critic_loss", "input_gradient_norm"),
     *("modes_covered", "modes_covered_floor", "generator_reach"),
     *("train_gap", "validation_gap", "gap_noise"),
 )
@@ -25,7 +25,6 @@ class Symptom(enum.Enum):
 
     PENALTY_DOMINATES = enum.auto()
     SLOPE_FAR_FROM_AIM = enum.auto()
-    WEIGHTS_AT_LIMIT = enum.auto()
     MODES_LOST = enum.auto()
     CRITIC_OVERFITS = enum.auto()
 
@@ -70,7 +69,6 @@ def _share_memorised(means: dict[str, float]) -> float:
 _TESTS: dict[Symptom, tuple[Callable[[dict[str, float]], float], float, float]] = {
     Symptom.PENALTY_DOMINATES: (_penalty_share, -math.inf, 1),
     Symptom.SLOPE_FAR_FROM_AIM: (_relative_slope, 1 / 3, 3),
-    Symptom.WEIGHTS_AT_LIMIT: (lambda means: means["critic_weights_at_limit"], 0, 0.25),
     Symptom.MODES_LOST: (_share_reached, 0.9, math.inf),
     Symptom.CRITIC_OVERFITS: (_share_memorised, 0, 0.5),
 }
@@ -113,8 +111,6 @@ def readings(study: Comparison, run: str, step: float = math.inf) -> Iterator[Re
     """Yields those that a run has, as they would have been taken at a step."""
     means = _late_means(study, run, step)
     for symptom, (value, _, _) in _TESTS.items():
-        if symptom is Symptom.WEIGHTS_AT_LIMIT and not study.record(run).limits_weights:
-            continue
         with contextlib.suppress(KeyError):  # this run does not have that, or not yet
             yield Reading(symptom, value(means))
 

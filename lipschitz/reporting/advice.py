@@ -9,7 +9,6 @@ _MOST_ARMS = 6
 NAMES = {
     Symptom.PENALTY_DOMINATES: "the penalty dominates",
     Symptom.SLOPE_FAR_FROM_AIM: "gradient norms sit far from the constant",
-    Symptom.WEIGHTS_AT_LIMIT: "weights pile up at the limit",
     Symptom.MODES_LOST: "modes are lost",
     Symptom.CRITIC_OVERFITS: "the critic knows its training examples",
 }
@@ -20,37 +19,32 @@ _WORDS = {
         "good, lower the penalty's weight."
     ),
     Symptom.SLOPE_FAR_FROM_AIM: (
-        "The critic's gradient norms sit far from the constant that its constraint aims at (as the "
-        "multiple given) in {}. The critic gap is then no estimate of W1 times that constant."
-    ),
-    Symptom.WEIGHTS_AT_LIMIT: (
-        "A large share of the critic's weights piles up at the limit in {}. Such a critic can only "
-        "learn simple functions. Raise the limit, lower the learning rate, or use a penalty."
+        "The critic's gradient norms sit far from the constant that its constraint aims at, in {}. "
+        "That figure is their ratio to it. The critic's loss then does not measure W1."
     ),
     Symptom.MODES_LOST: (
         "Modes are lost: the samples reach only a share of the data in {}. Train for longer, give "
         "the critic more updates, or tune the constraint's strength."
     ),
     Symptom.CRITIC_OVERFITS: (
-        "The critic knows its training examples: a share of its gap on them is missing on "
-        "validation examples in {}. Its gap then overstates W1, and the generator is drawn towards "
-        "copies. Use more data or a smaller critic. For images, Training.augment = @DiffAugment() "
-        "also helps against that, but needs longer runs."
+        "The critic knows its training examples, in {}. That figure is the share of its lead for "
+        "real over generated examples that is lost on examples it has not seen. Its loss then "
+        "overstates W1. Use more data or a smaller critic, or augment images."
     ),
 }
 # What moves a critic's slope, by the kind of its constraint.
 _SLOPE_REMEDIES = {
     "clipping": (
-        "Clipping bounds the weights, and the slope only through them. If you need the estimate, "
+        "Clipping bounds the weights, and the slope only through them. If you need it to, "
         "move the limit up for a flat critic and down for a steep one."
     ),
-    "penalty": "If you need the estimate, raise the penalty's weight.",
+    "penalty": "If you need it to, raise the penalty's weight.",
     "normalization": (
         "A normalisation only caps the slope, and each layer may lose some of it. If the critic is "
         "flat and the samples are poor, tune the scale or use fewer layers. If it is steep, it has "
         "layers that the normalisation does not bound, such as convolutions."
     ),
-    "": "If you need the estimate, change the constraint's strength.",
+    "": "If you need it to, change the constraint's strength.",
 }
 
 

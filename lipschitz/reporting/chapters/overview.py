@@ -10,6 +10,7 @@ import pandas as pd
 from lipschitz.analysis import answer, estimates, failures, faults, league, outcomes, stability
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.trials import whole_runs
 from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.reporting import rows
 from lipschitz.reporting.document import Figure, Table, number
@@ -179,9 +180,17 @@ def _costs(study: Comparison, conditions: Sequence[str], arm: str) -> dict[str, 
         constant = f"\N{GREATER-THAN OR EQUAL TO}{number(lower, 2)}"
     return {
         "Failed runs": f"{failed.failed}/{failed.runs}",
+        "Failed trials": _failed_trials(study, conditions, arm),
         "Seconds": number(seconds, 2),
         "Lipschitz constant": constant,
     }
+
+
+def _failed_trials(study: Comparison, conditions: Sequence[str], arm: str) -> str:
+    """Only a search without halving has them."""
+    runs = whole_runs(study)
+    own = runs[(runs["arm"] == arm) & runs["condition"].isin(conditions)]
+    return f"{failures.among(study, own).failed}/{len(own)}" if len(own) else ""
 
 
 def _name(study: Comparison, conditions: Sequence[str], arm: str) -> str:

@@ -78,6 +78,7 @@ def _failures(study: Comparison, shares: list[WorkingShare]) -> Table:
             "Diverged": share.diverged,
             "Collapsed": share.collapsed,
             "Dead": share.dead,
+            "Any": share.failed,
         }
         if swing := stability.trial_oscillation(study, share.condition, share.arm):
             row |= {"Oscillation": swing.value, "95% from": swing.low, "to": swing.high}
