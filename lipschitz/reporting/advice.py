@@ -35,16 +35,16 @@ _WORDS = {
 # What moves a critic's slope, by the kind of its constraint.
 _SLOPE_REMEDIES = {
     "clipping": (
-        "Clipping bounds the weights, and the slope only through them. If you need it to, "
+        "Clipping bounds the weights, and the slope only through them. If you need that measure, "
         "move the limit up for a flat critic and down for a steep one."
     ),
-    "penalty": "If you need it to, raise the penalty's weight.",
+    "penalty": "If you need that measure, raise the penalty's weight.",
     "normalization": (
         "A normalisation only caps the slope, and each layer may lose some of it. If the critic is "
         "flat and the samples are poor, tune the scale or use fewer layers. If it is steep, it has "
         "layers that the normalisation does not bound, such as convolutions."
     ),
-    "": "If you need it to, change the constraint's strength.",
+    "": "If you need that measure, change the constraint's strength.",
 }
 
 
