@@ -122,8 +122,8 @@ def share(count, total=64):
     return f"{count / total:.0%} ({low:.0%} to {high:.0%})"
 
 
-def failed_settings():
-    """Returns whether each arm failed at each setting, from the definition in the manual."""
+def stability_trials():
+    """Returns the trials, with whether each has failed by the definition in the manual."""
     trials = stability_table("results").query("phase == 'tune'")
     assert (trials["status"] == "done").all()
     failed = trials.eval(
@@ -132,14 +132,18 @@ def failed_settings():
         " or generator_span <= 0.75 * generator_span_floor"
         " or dead_critic_share > 0.5 or input_gradient_norm_max <= 1e-10"
     )
+    return trials.assign(failed=failed)
+
+
+def by_setting(column):
     setting = ["condition", "Training.learning_rate", "Training.critic_learning_rate"]
-    return trials.assign(failed=failed).pivot(index=setting, columns="arm", values="failed")[ARMS]
+    return stability_trials().pivot(index=setting, columns="arm", values=column)[ARMS]
 
 
 def stability():
     failures = stability_table("settings_that_fail")
     working = stability_table("settings_that_work")["Work"]
-    by_data = failed_settings().groupby("condition")
+    by_data = by_setting("failed").groupby("condition")
     assert failures["Any"].tolist() == by_data.sum().to_numpy().ravel().tolist()
     for (_, row), works in zip(failures.iterrows(), working, strict=True):
         kinds = cells([row["Collapsed"] / 64, row["Dead"] / 64], ".0%")
@@ -150,11 +154,21 @@ def stability():
             alone = failed[first][failed[first] != failed[second]]
             differs = stats.binomtest(alone.sum(), len(alone)).pvalue < 0.05 / 6
             assert differs == (first == "clipping")
-    digits = stability_table("settings_that_matter").query("Condition == 'handwritten digits'")
-    explained = digits.groupby("Setting")["Share explained"]
-    rate = explained.get_group("Training.learning_rate")
-    yield f"explains {rate.min():.0%} to {rate.max():.0%} of"
-    assert not explained.max().filter(regex="weight|limit").any()
+    (_, digits), (_, gaussians) = by_setting("w1_debiased").groupby("condition")
+    yield f"than GP at {(gaussians['one_sided_gp'] < gaussians['gp']).sum()} of the 64"
+    assert stats.wilcoxon(digits["one_sided_gp"], digits["gp"]).pvalue > 0.05
+    explained = stability_table("settings_that_matter").groupby(["Setting", "Condition"])
+    shares = explained["Share explained"].agg(["min", "max"])
+    for low, high in shares.loc["Training.learning_rate"].to_numpy():
+        yield f"explains {low:.0%} to {high:.0%}"
+    assert not shares["max"][:, "handwritten digits"].filter(regex="weight|limit").any()
+    trials = stability_trials()
+    strong = trials.query("`WeightClipping.limit` > 0.03 or `GradientPenalty.weight` > 3")
+    on_digits, on_gaussians = strong.pivot_table("failed", "condition", "arm", "sum").to_numpy()
+    yield "{} of its 32 settings fail on the Gaussians, against {} of".format(*on_gaussians)
+    yield "On the digits, {} do against {}".format(*on_digits)
+    fast = trials.query("`Training.learning_rate` > 0.01")["failed"]
+    yield f"of the {len(fast)} trials whose generator's rate was above a hundredth, {fast.sum()}"
     for row in stability_table("warnings_foresight").query("`Beats chance` == 'yes'").to_numpy():
         yield " | ".join(row[:3])
 
