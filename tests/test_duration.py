@@ -10,7 +10,7 @@ from lipschitz import text
 from lipschitz.cli.arguments import parse_duration
 from lipschitz.commands.compare.sizes import Sizer, Sizes
 from lipschitz.errors import InputError
-from lipschitz.study import duration, progress
+from lipschitz.study import duration, estimate, progress
 from lipschitz.study.duration import Costs
 
 FREE = Costs(setup=0, step=0, stage=0, run=0, evaluation=0, seed=0, search=0)
@@ -138,3 +138,12 @@ def test_run_and_its_dry_run_estimate_the_work_that_is_left(no_report, capsys):
     run("s")
     assert "This takes roughly" in capsys.readouterr().out
     assert estimated() == []
+
+
+def test_logical_replicas_are_expected_to_take_longer(experiment_at):
+    conditions = "Study.conditions = {'Training.devices': ['cpu', 'cpu:4']}"
+    experiment = experiment_at(write("e.gin", TINY + conditions))
+    experiment.load_data()
+    clipping = [variant for variant in experiment.variants if variant.arm == "clipping"]
+    alone, on_four = (estimate.without_worker(experiment.datasets, x) for x in clipping)
+    assert on_four.step > 2 * alone.step

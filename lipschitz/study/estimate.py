@@ -15,6 +15,7 @@ from lipschitz.config.variant import Variant
 from lipschitz.study import duration
 from lipschitz.study.duration import Costs
 from lipschitz.study.plan import Plan
+from lipschitz.training.devices import Devices
 from lipschitz.training.gan import Gan
 from lipschitz.training.trainer import Trainer
 from lipschitz.workers.worker import Worker
@@ -23,6 +24,7 @@ from lipschitz.workers.worker import Worker
 _RATE = 45e9  # multiplications a second
 _TYPICAL = Costs(setup=3, step=0, stage=0.35, run=2.5, evaluation=0.3, seed=3, search=5)
 _SECONDS_AN_UPDATE = 1e-4  # however small the networks are
+_SECONDS_A_REPLICA = {"tensorflow": 1e-3, "jax": 4e-4}  # in an update, for each further logical one
 _PASSES = 5  # through both networks, that an update is worth at that rate
 _MATRIX_SIDE = 256
 _TIMED_SECONDS = 0.7
@@ -32,7 +34,7 @@ def in_worker(worker: Worker, variant: Variant) -> Costs:
     """Guesses a variant's costs from the trainer that the worker needs anyway."""
     with variant.settings.applied() as (training, _):
         trainer = worker.trainer(variant.settings, training)
-        costs = _guess(trainer.gan)
+        costs = _guess(trainer.gan, variant.settings.devices)
         if variant.settings.devices.kind == "cpu":
             return costs
         trainer.compile()
@@ -54,15 +56,17 @@ def seconds_a_step(trainer: Trainer) -> float:
 def without_worker(datasets: Datasets, variant: Variant) -> Costs:
     """Does the same from networks that are built for the purpose."""
     with variant.checking(), variant.settings.applied() as (training, _):
-        return _guess(Gan(training, datasets.of(variant.settings).space))
+        return _guess(Gan(training, datasets.of(variant.settings).space), variant.settings.devices)
 
 
-def _guess(gan: Gan) -> Costs:
+def _guess(gan: Gan, devices: Devices) -> Costs:
     """Goes by the arithmetic of a step, and by how fast this core multiplies matrices."""
     training = gan.training
     updates = training.updates_a_step + (not training.critic_only)
     slowness = _RATE / _multiplications_a_second()
     update = _SECONDS_AN_UPDATE + _PASSES * gan.multiplications * training.batch_size / _RATE
+    runtime = "jax" if devices.uses_jax else "tensorflow"
+    update += (devices.cpu_replicas - 1) * _SECONDS_A_REPLICA[runtime]
     has_baselines = not training.critic_only
     return Costs(
         setup=slowness * _TYPICAL.setup,
@@ -114,7 +118,7 @@ def _networks(variant: Variant) -> str:
     """Returns a key that variants share if their steps take the same arithmetic."""
     settings = variant.settings
     parts = [settings.part(f"Training.{name}") for name in ("data", "generator", "critic")]
-    sizes = ("batch_size", "critic_steps", "latent_size")
+    sizes = ("batch_size", "critic_steps", "latent_size", "devices", "runtime")
     return repr([parts, [settings.values[f"Training.{name}"] for name in sizes]])
 
 
