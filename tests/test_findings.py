@@ -54,34 +54,58 @@ def aggregation(optimizer, convention):
 
 
 def diverged_under_sgd():
+    """The two penalties share a seed's fate, so a seed counts once."""
     faulty, right = (
-        aggregation("SGD", convention).query("arm != 'clipping'")["status"] == "diverged"
+        aggregation("SGD", convention).query("arm != 'clipping' and status == 'diverged'")["seed"]
         for convention in ("LocalMean", "Aggregation")
     )
-    return f"{faulty.sum()} of {len(faulty)} runs with a penalty diverge, against {right.sum()}"
+    return f"diverge on {faulty.nunique()} of 5 seeds, against {right.nunique()} with"
+
+
+def lead(report, behind, ahead, condition, digits):
+    """Returns the mean lead of an arm, and the ends of its interval."""
+    table = pd.read_csv(ROOT / "reports" / report / "comparisons.csv", keep_default_na=False)
+    row = table.set_index(["condition", "arm", "other"]).loc[condition, behind, ahead]
+    return [f"{-row[column]:z.{digits}f}" for column in ("lead", "high", "low")]
+
+
+def on_replicas(count, convention):
+    devices = "cpu" if count == 1 else f"cpu:{count}"
+    return f"Training.devices={devices}, Training.aggregation={convention}"
 
 
 def readme():
-    usual = medians("penalty_weight", "w1_debiased", "=10$")
-    yield f"W1 is {usual['one_sided_gp']:.3f}, against {usual['gp']:.3f} for"
-    clipping, gp, _, mixture, _ = (f"{x:.2f}" for x in quickstart())
-    yield f"penalty scores {gp}, clipping {clipping} and the mixture {mixture}"
-    bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
-    yield "lies between {:.1f} and {:.1f}".format(*bracket)
-    yield diverged_under_sgd()
-    cosines = (medians("funnels", "gradient_cosine", f"={n}$")["gp"] for n in (2, 16))
-    yield "cosine of {:.2f} in 2 dimensions, and of {:.2f} in 16".format(*cosines)
+    over_clipping = lead("quickstart", "clipping", "gp", "", 2)
+    yield "is {} below clipping's (95% interval {} to {})".format(*over_clipping)
+    failed = map(share, stability_table("settings_that_fail")["Any"][:3])
+    yield "clipping fails at {}, GP at {} and the one-sided penalty at {}".format(*failed)
+    faulty = on_replicas(4, "PenaltyLocalMean")
+    yield "by {} ({} to {})".format(*lead("aggregation_by_constraint", *ARMS[1:], faulty, 2))
+
+
+def changed_winner():
+    report = "aggregation_by_constraint"
+    rows = [(count, "Aggregation", "right") for count in (1, 4, 8)]
+    rows += [(count, "PenaltyLocalMean", "faulty") for count in (4, 8)]
+    for count, convention, word in rows:
+        condition = on_replicas(count, convention)
+        scores = cells(medians(report, "w1_debiased", condition)[ARMS[1:]], ".3f")
+        mean, low, high = lead(report, *ARMS[1:], condition, 3)
+        yield f"| {count} | {word} | {scores} {mean} ({low} to {high})"
 
 
 def findings():
     yield from league()
     yield from stability()
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
+    bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
+    yield "lies between {:.1f} and {:.1f}".format(*bracket)
     yield f"distance | {cells(with_references('fashion_mnist', 'kernel_distance'), '.1f')}"
     yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
     ends = runs("dirac")
     yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
     yield from few_images()
+    yield from changed_winner()
     yield from faulty_aggregation()
     yield from known_distances()
     yield from clipped_critics()
