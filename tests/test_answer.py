@@ -203,7 +203,7 @@ def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
         "Have each replica sum its examples' losses and divide by the global batch size; multiply "
         "by the number of replicas only to log that in a mean metric.",
         "On 4 replicas that gives one device's gradient within 2e-06; the fault SharedNoise harms "
-        "training beyond noise, and with LocalMean 3 of 15 runs under SGD diverge, against 0 "
+        "only gp beyond noise, and with LocalMean 3 of 15 runs under SGD diverge, against 0 "
         "without it.",
     ]
 

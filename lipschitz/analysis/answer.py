@@ -128,11 +128,13 @@ class Aggregation:
     Attributes:
         check: What the audit says of the right convention, if there is an audit.
         harmful: The faults that make some arm's result worse, beyond noise.
+        harmed: The arms to which some fault does that, or none if it is all of them.
         divergence: The fault and setting with the most diverged runs beyond those of the right one.
     """
 
     check: conventions.Check | None
     harmful: tuple[str, ...]
+    harmed: tuple[str, ...]
     divergence: Divergence | None
 
 
@@ -366,8 +368,11 @@ def _aggregation(study: Comparison) -> Aggregation:
         )
         if divergence.faulty > divergence.right:
             divergences.append(divergence)
+    worse = [effect for effect in effects if effect.verdict is Harm.WORSE]
+    harmed = tuple(dict.fromkeys(effect.arm for effect in worse))
     return Aggregation(
         check=None if audit is None else conventions.check(audit),
-        harmful=tuple(dict.fromkeys(x.fault for x in effects if x.verdict is Harm.WORSE)),
+        harmful=tuple(dict.fromkeys(effect.fault for effect in worse)),
+        harmed=harmed if len(harmed) < len(study.arms) else (),
         divergence=max(divergences, key=lambda x: x.faulty - x.right, default=None),
     )

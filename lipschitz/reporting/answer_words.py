@@ -322,7 +322,8 @@ def _aggregation(found: Aggregation) -> list[str]:
     if found.harmful:
         verb = "harm" if found.harmful[1:] else "harms"
         noun = "faults" if found.harmful[1:] else "fault"
-        harm = f"the {noun} {_names(found.harmful)} {verb} training beyond noise"
+        victims = f"only {_names(found.harmed)}" if found.harmed else "training"
+        harm = f"the {noun} {_names(found.harmful)} {verb} {victims} beyond noise"
     if lost := found.divergence:
         under = f"under {lost.setting} " if lost.setting else ""
         harm += (
