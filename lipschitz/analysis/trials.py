@@ -50,6 +50,7 @@ def first_runs(study: Comparison) -> pd.DataFrame:
     return runs.assign(point=runs["run"].map(points))
 
 
+@remembered
 def whole_runs(study: Comparison) -> pd.DataFrame:
     """Returns those of `first_runs` whose arm was tuned without halving.
 

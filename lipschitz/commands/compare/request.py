@@ -66,11 +66,11 @@ def drafted(data: Data, arms: Sequence[Arm], bindings: Bindings, folder: Path) -
 
     own = [arm.name for arm in arms if arm.is_own]
     title = f"Which constraint suits {dataset.name}?"
+    focus = []
     if len(own) == 1:
         title = f"Is {own[0]} better on {dataset.name}?"
-    study = [f"Study.title = {title!r}", f"Study.arms = {[arm.name for arm in arms]}"]
-    if len(own) == 1:
-        study.append(f"Study.focus = {own[0]!r}")
+        focus = [f"Study.focus = {own[0]!r}"]
+    study = [f"Study.title = {title!r}", f"Study.arms = {[arm.name for arm in arms]}", *focus]
     of_arms = [binding for arm in arms for binding in arm.bindings]
     with _read(blocks, _assignments(_SEARCH), [*data.lines, *study, *of_arms], given) as experiment:
         experiment.datasets.update(datasets)
