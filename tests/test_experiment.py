@@ -70,13 +70,32 @@ def test_every_shipped_block_parses_and_takes_effect(block, without_data):
 
 @pytest.mark.parametrize(
     ("name", "updates"),
-    [("league_digits", 24_000), ("league_gaussians", 72_000), ("league_adult", 24_000)],
+    [
+        ("league_digits", 24_000),
+        ("league_one_recipe", 24_000),
+        ("league_gaussians", 72_000),
+        ("league_adult", 24_000),
+    ],
 )
 def test_the_league_gives_every_arm_the_same_budget(name, updates, without_data):
     variants = parsed(name).variants
-    assert Counter(Counter(variant.arm for variant in variants).values()) == {18: 8}
+    assert Counter(Counter(variant.arm for variant in variants).values()) == {18: 9}
     budgets = (variant.settings.values for variant in variants)
     assert {x["Training.steps"] * (x["Training.critic_steps"] + 1) for x in budgets} == {updates}
+
+
+def test_with_one_recipe_the_arms_differ_only_in_their_constraint(without_data):
+    settings = {x.arm: x.settings for x in parsed("league_one_recipe").variants}
+    own_recipe = {x.arm: x.settings for x in parsed("league_digits").variants}
+
+    def besides_constraint(arm):
+        constraint = arm.part("Training.constraint")
+        return {key: value for key, value in arm.values.items() if key not in constraint}
+
+    assert list(settings) == list(own_recipe)
+    for arm, own in own_recipe.items():
+        assert settings[arm].part("Training.constraint") == own.part("Training.constraint")
+        assert besides_constraint(settings[arm]) == besides_constraint(own_recipe["clipping"])
 
 
 @pytest.mark.parametrize(

@@ -155,3 +155,4 @@ def test_every_arm_of_the_league_tunes_a_strength_and_two_rates(name, experiment
     assert set(swept.map(len)) == {3}
     assert "SpectralNormalization.scale" in swept["spectral_norm"]
     assert "GradientNormalization.scale" in swept["gradient_norm"]
+    assert "AlmostOrthogonal.scale" in swept["almost_orthogonal"]
