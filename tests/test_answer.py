@@ -14,11 +14,12 @@ from fake_studies import fake_study, fake_sweep, made_up_audit
 from helpers import cli, pdf_pages
 
 import lipschitz
-from lipschitz.analysis import answer
-from lipschitz.analysis.actions import Audit, Compare, Sample
+from lipschitz.analysis import answer, contenders
+from lipschitz.analysis.actions import Audit, Compare, Pick, Sample
+from lipschitz.analysis.answers.aggregation import Divergence
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.next_step import next_step, shown_run
-from lipschitz.reporting import answer_words
+from lipschitz.reporting.answer_words import whole
 from lipschitz.reporting.chapters import overview, summary
 from lipschitz.reporting.report import write_report
 from lipschitz.store.combined import combine
@@ -38,6 +39,7 @@ LEAGUE = [
     "r1",
     "r3gan",
     "dragan",
+    "almost_orthogonal",
 ]
 
 
@@ -109,7 +111,7 @@ def test_an_arm_is_not_preferred_to_a_better_one_for_being_too_noisy_to_lose():
     cells["1", "b"] = np.add(GOOD, [-0.1, -0.05, 0.02, -0.1, 0.01])
     cells["2", "b"] = np.add(GOOD, [0.1, 0.11, 0.1, 0.09, 0.1])
     found = study(cells)
-    assert answer.order(found) == ["a", "b", "noisy", "poor"]
+    assert contenders.order(found) == ["a", "b", "noisy", "poor"]
     assert (answer.find(found).arms, answer.find(found).level) == (("a",), ("b", "noisy"))
 
 
@@ -195,11 +197,11 @@ def fault_study(**options):
 def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
     found = Comparison(fault_study())
     assert answer.find(found).harmful == ("SharedNoise",)
-    assert answer.find(found).divergence == answer.Divergence(
+    assert answer.find(found).divergence == Divergence(
         fault="LocalMean", setting="SGD", runs=15, faulty=3, right=0
     )
     assert next_step(found) == Audit()
-    assert answer_words.sentences(found) == [
+    assert whole.sentences(found) == [
         "Have each replica sum its examples' losses and divide by the global batch size; multiply "
         "by the number of replicas only to log that in a mean metric.",
         "On 4 replicas that gives one device's gradient within 2e-06; the fault SharedNoise harms "
@@ -220,7 +222,7 @@ def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
 def test_a_simple_model_is_not_advised_for_beating_only_the_focus(level, sentence):
     found = study({"Mine": WORST, "b": GOOD}, focus="Mine", baselines=mixture(level))
     model = "the best simple model (a tuned Gaussian mixture)"
-    assert answer_words.sentences(found)[-1] == sentence.format(model)
+    assert whole.sentences(found)[-1] == sentence.format(model)
 
 
 def weighted(**weights):
@@ -279,7 +281,7 @@ def weighted(**weights):
     ],
 )
 def test_the_wording(finals, options, sentences):
-    assert " ".join(answer_words.sentences(study(finals, **options))) == sentences
+    assert " ".join(whole.sentences(study(finals, **options))) == sentences
 
 
 def test_page_one_has_its_parts_in_order_also_for_odd_results():
@@ -314,7 +316,7 @@ def league():
             path=f"out/league_{n}",
             data_name=name,
             arms=arms,
-            title="Eight constraints, with equal budgets",
+            title="Nine constraints, with equal budgets",
             settings="".join(f"{scope}Training.steps = 4000\n" for scope in scopes),
             curve=swinging,
             baselines=mixture(1.5),
@@ -379,7 +381,7 @@ def test_page_one_is_short_and_legible(page_one_only, make, step):
 def test_the_report_the_terminal_a_notebook_and_status_end_alike(page_one_only):
     results = fake_study({"a": GOOD, "b": BAD}, curve=swinging)
     assert next_step(Comparison(results)) == Sample(
-        results.path / "runs/2", results.runs["runs/2"].record.data.space, "a"
+        results.path / "runs/2", results.runs["runs/2"].record.data.space, "a", Pick.THE_RUN
     )
     ending = (
         "Use a. Over 5 seeds, it beats b in W1 by 1.0 (95% interval 0.86 to 1.1). {}"

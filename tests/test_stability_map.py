@@ -106,3 +106,14 @@ def test_failures_are_counted_by_kind_and_do_not_pass_for_steadiness():
     assert [row[name] for name in ("Tried", "Diverged", "Collapsed", "Dead")] == [4, 1, 1, 1]
     assert (row["Any"], row["Oscillation"]) == (3, 0.5)
     assert overview.table(Comparison(results)).rows["Failed trials"][0] == "3/4"
+
+
+def test_page_one_counts_a_trial_once_however_many_seeds_it_has():
+    results = fake_sweep({"a": {(0, 0): math.inf, (1, 0): math.inf, (2, 0): 1, (3, 0): 2}})
+    first, second, *others = results.manifest.runs
+    second = dataclasses.replace(second, swept=first.swept, seed=2)
+    manifest = dataclasses.replace(results.manifest, runs=[first, second, *others])
+    results.folder.write_manifest(manifest, {})
+    results = load(results.path)
+    assert tables(results)["settings_that_fail"][["Any", "Tried"]].to_numpy().tolist() == [[1, 3]]
+    assert overview.table(Comparison(results)).rows["Failed trials"][0] == "1/3"

@@ -1,6 +1,7 @@
 """What a reader can do next. Reporting spells each action out as a command."""
 
 import dataclasses
+import enum
 import functools
 import os
 from pathlib import Path
@@ -26,18 +27,22 @@ class Rerun:
     bindings: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
+class Pick(enum.Enum):
+    """Which model of a folder is meant."""
+
+    THE_RUN = enum.auto()
+    BEST_OF_STUDY = enum.auto()
+    BEST_OF_ARM = enum.auto()
+
+
 @dataclasses.dataclass(frozen=True)
 class Sample:
-    """Draws examples from a study's best model, or from one run. `model` is its arm's name.
-
-    With `is_of_arm`, it is the best model of that arm, and another arm has the best of all.
-    """
+    """Draws examples from a model in a study's or a run's folder. `model` is its arm's name."""
 
     folder: Path
     space: Space
     model: str
-    is_best: bool = False
-    is_of_arm: bool = False
+    pick: Pick
 
 
 @dataclasses.dataclass(frozen=True)

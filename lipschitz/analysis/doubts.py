@@ -7,8 +7,19 @@ in reporting/doubt_words.py.
 import dataclasses
 from typing import Self
 
-from lipschitz.analysis import answer, baselines, failures, faults, pairs, recipes, stability
+from lipschitz.analysis import (
+    answer,
+    baselines,
+    contenders,
+    failures,
+    faults,
+    pairs,
+    recipes,
+    stability,
+)
 from lipschitz.analysis.actions import Action, Compare, Watch, source, source_of
+from lipschitz.analysis.answers.choice import Choice
+from lipschitz.analysis.answers.focus import Focus
 from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.failures import Failures
 from lipschitz.analysis.splits import splitting
@@ -145,7 +156,7 @@ class DeadCritics(Doubt):
             return None
         remedy = None
         # A critic that a fault has killed is a finding, and so is one that a search has met.
-        if len(study.runs) and dead["condition"].isin(answer.conditions(study)).any():
+        if len(study.runs) and dead["condition"].isin(contenders.conditions(study)).any():
             run = dead["run"].iloc[0]
             if study.record(run).settings.get("Mlp.leak") == repr(0.0):
                 remedy = source_of(study, run).with_value("Mlp.leak", str(_LEAK))
@@ -283,7 +294,7 @@ class StillImproving(Doubt):
 
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
-        cells = [Cell(c, arm) for c in answer.conditions(study) for arm in study.ranking(c)]
+        cells = [Cell(c, arm) for c in contenders.conditions(study) for arm in study.ranking(c)]
         improving = [cell for cell in cells if stability.is_improving(study, *cell)]
         if not improving:
             return None
@@ -316,7 +327,7 @@ class FewSeeds(Doubt):
 
     @classmethod
     def find(cls, study: Comparison) -> Self | None:
-        if not isinstance(answer.find(study), answer.Choice | answer.Focus):
+        if not isinstance(answer.find(study), Choice | Focus):
             return None
         if Unfinished.find(study):  # The seeds that are still due may be enough.
             return None

@@ -1,8 +1,11 @@
 """What to do once a study has answered, and the model that its first page shows."""
 
 from lipschitz import shipped_files
-from lipschitz.analysis import answer, best, doubts
-from lipschitz.analysis.actions import Action, Audit, Compare, Sample, source
+from lipschitz.analysis import answer, best, contenders, doubts
+from lipschitz.analysis.actions import Action, Audit, Compare, Pick, Sample, source
+from lipschitz.analysis.answers.aggregation import Aggregation
+from lipschitz.analysis.answers.choice import Choice
+from lipschitz.analysis.answers.focus import Focus
 from lipschitz.analysis.comparison import Comparison
 
 
@@ -32,18 +35,18 @@ def next_step(study: Comparison) -> Action:
         if isinstance(doubt, doubts.URGENT) and doubt.remedy:
             return doubt.remedy
     found = answer.find(study)
-    if isinstance(found, answer.Aggregation):
+    if isinstance(found, Aggregation):
         return Audit()
     if sample := _sample(study):
         return sample
     scopes = [getattr(arm, "scope", arm) for arm in study.arms if arm in answer.subjects(study)]
     are_shipped = all(f"constraints/{scope}.gin" in shipped_files.blocks() for scope in scopes)
-    is_a_shortlist = isinstance(found, answer.Choice) and found.is_decided and len(scopes) > 1
+    is_a_shortlist = isinstance(found, Choice) and found.is_decided and len(scopes) > 1
     return Compare(arms=tuple(scopes) if are_shipped and is_a_shortlist else ())
 
 
 def _sample(study: Comparison) -> Sample | None:
-    conditions = answer.conditions(study)
+    conditions = contenders.conditions(study)
     if not conditions or not best.is_on_one_scale(study):
         return None
     run = shown_run(study, conditions[0])
@@ -55,7 +58,8 @@ def _sample(study: Comparison) -> Sample | None:
     is_own_folder = source(study).folder.resolve() == study.results.path.resolve()
     if model and is_own_folder and has_validation(study):
         found = answer.find(study)
-        if model.run and isinstance(found, answer.Focus) and found.advised != model.name:
-            return Sample(study.results.path, data.space, found.advised, is_of_arm=True)
-        return Sample(study.results.path, data.space, model.name, is_best=True)
-    return Sample(study.results.path / run, data.space, study.results.runs[run].planned.arm)
+        if model.run and isinstance(found, Focus) and found.advised != model.name:
+            return Sample(study.results.path, data.space, found.advised, Pick.BEST_OF_ARM)
+        return Sample(study.results.path, data.space, model.name, Pick.BEST_OF_STUDY)
+    arm = study.results.runs[run].planned.arm
+    return Sample(study.results.path / run, data.space, arm, Pick.THE_RUN)

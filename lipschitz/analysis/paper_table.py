@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from lipschitz.analysis import answer, estimates, outcomes
+from lipschitz.analysis import contenders, estimates, outcomes
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.errors import InputError, suggestion
@@ -26,7 +26,7 @@ def chosen_measures(study: Comparison, names: str | Sequence[str] | None) -> lis
 def chosen_arms(study: Comparison, names: str | Sequence[str] | None) -> list[str]:
     """Returns the arms and baselines with these names or labels; by default all of them."""
     if names is None:
-        return list(dict.fromkeys([*answer.order(study), *study.arms, *baselines.ALL]))
+        return list(dict.fromkeys([*contenders.order(study), *study.arms, *baselines.ALL]))
     scopes = {getattr(arm, "scope", arm): arm for arm in study.arms}
     known = {name: name for name in (*baselines.ALL, *study.arms)} | scopes
     return _looked_up(names, known, "arm or baseline", [*scopes, *baselines.ALL])

@@ -9,7 +9,7 @@ from scipy import stats
 
 from lipschitz.analysis import failures, stability, statistics
 from lipschitz.analysis.baselines import Baselines
-from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.trials import first_runs, stopped_runs, tried
 
 
@@ -48,6 +48,7 @@ class WorkingShare:
         return fewest.low, most.high
 
 
+@remembered
 def working_shares(study: Comparison) -> list[WorkingShare]:
     """Returns a share for each arm and condition that has been tuned, and has a threshold."""
     if tried(study).empty:

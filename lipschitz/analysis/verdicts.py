@@ -73,6 +73,11 @@ class ArmPair:
         return Verdict.COPIES if self.leader_copies else Verdict.BETTER
 
     @property
+    def size(self) -> float:
+        """The mean lead, or 0 if the two share no seed."""
+        return self.difference.mean if self.difference.seeds else 0.0
+
+    @property
     def is_pooled(self) -> bool:
         """Whether it is over several conditions."""
         return len(self.conditions) > 1

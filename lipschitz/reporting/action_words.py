@@ -4,7 +4,7 @@ import functools
 import shlex
 from pathlib import Path
 
-from lipschitz.analysis.actions import Action, Audit, Compare, Rerun, Sample, Watch
+from lipschitz.analysis.actions import Action, Audit, Compare, Pick, Rerun, Sample, Watch
 from lipschitz.store.study_folder import StudyFolder
 from lipschitz.text import duration
 
@@ -22,7 +22,7 @@ def command(action: Action, *, is_kept: bool = False) -> str:
                 words += ["-b", f"{key}={text}"]
         case Sample():
             words = ["sample", place(action.folder)]
-            if action.is_of_arm:
+            if action.pick is Pick.BEST_OF_ARM:
                 words += ["--arm", action.model]
             if action.space.kind == "image":
                 words += ["--out", "samples.png"]
@@ -51,7 +51,7 @@ def purpose(action: Action) -> str:
             return "go on with the study"
         case Rerun():
             return "run the study with that change"
-        case Sample(is_best=True):
+        case Sample(pick=Pick.BEST_OF_STUDY):
             return f"draw samples from the best model ({action.model})"
         case Sample():
             return f"draw samples from {action.model}"

@@ -5,7 +5,8 @@ import dataclasses
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.doubts import Doubt, doubts
 from lipschitz.analysis.next_step import next_step
-from lipschitz.reporting import action_words, answer_words, doubt_words
+from lipschitz.reporting import action_words, doubt_words
+from lipschitz.reporting.answer_words import whole
 from lipschitz.reporting.document import Advice
 
 _MOST_DOUBTS = 3
@@ -55,7 +56,7 @@ def conclusion(study: Comparison, *, most: int | None = None, is_kept: bool = Fa
     action = next_step(study)
     command = action_words.command(action, is_kept=is_kept)
     return Conclusion(
-        answer=answer_words.sentences(study),
+        answer=whole.sentences(study),
         doubts=[advice(doubt) for doubt in foremost],
         warnings=[advice(doubt) for doubt in found if doubt not in foremost],
         next_step=Advice(f"Next, {action_words.purpose(action)}:", command),

@@ -4,7 +4,7 @@ import functools
 
 import pandas as pd
 
-from lipschitz.analysis import answer
+from lipschitz.analysis import contenders
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
 from lipschitz.analysis.next_step import has_validation, shown_run
@@ -25,7 +25,7 @@ _MOST_POINTS = 500
 
 def figure(study: Comparison) -> Figure | None:
     """Returns samples beside real data, if the study trained a generator."""
-    conditions = answer.conditions(study)
+    conditions = contenders.conditions(study)
     names = {c: shown_run(study, c) for c in (conditions if is_league(study) else conditions[:1])}
     saved = {condition: saved_by(study, run) for condition, run in names.items() if run}
     saved = {condition: run for condition, run in saved.items() if "samples" in run.arrays}

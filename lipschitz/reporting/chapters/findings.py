@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from lipschitz.analysis import answer, faults, recipes
+from lipschitz.analysis import answer, contenders, faults, recipes
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.labels import brief
@@ -57,7 +57,7 @@ def _figure(study: Comparison) -> Figure | None:
 
 
 def _settings(study: Comparison) -> Table:
-    order = list(dict.fromkeys([*answer.subjects(study), *answer.order(study)]))
+    order = list(dict.fromkeys([*answer.subjects(study), *contenders.order(study)]))
     found = [
         {
             "Arm": arm,
@@ -65,7 +65,7 @@ def _settings(study: Comparison) -> Table:
             "Settings": brief(recipes.settings(study, condition, arm)),
         }
         for arm in order
-        for condition in answer.conditions(study)
+        for condition in contenders.conditions(study)
         if arm in study.ranking(condition)
     ]
     table = without_lone_condition(study, pd.DataFrame(found))

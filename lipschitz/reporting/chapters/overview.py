@@ -7,9 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lipschitz.analysis import answer, estimates, failures, faults, league, outcomes, stability
+from lipschitz.analysis import (
+    contenders,
+    estimates,
+    failures,
+    faults,
+    league,
+    outcomes,
+    stability,
+)
 from lipschitz.analysis.baselines import Baselines
 from lipschitz.analysis.comparison import Comparison
+from lipschitz.analysis.robustness import working_shares
 from lipschitz.analysis.trials import whole_runs
 from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.reporting import rows
@@ -19,7 +28,7 @@ from lipschitz.reporting.drawings.marks import Element
 from lipschitz.reporting.drawings.page_one import Question
 from lipschitz.text import listing
 
-_MOST_ARMS = 8
+_MOST_ARMS = 9
 
 
 def figure(study: Comparison) -> Figure:
@@ -51,7 +60,7 @@ def figure(study: Comparison) -> Figure:
     finals = data.loc[data["element"] == Element.FINAL.value, "value"]
     if not np.isfinite(finals.to_numpy(float)).all():
         caption += " A cross diverged."
-    if faults.effects(study) and len(answer.conditions(study)) > 1:
+    if faults.effects(study) and len(contenders.conditions(study)) > 1:
         caption += f" Quality and stability are those under {_setting(study, conditions[0])}."
     return Figure("summary", data, draw, caption)
 
@@ -74,7 +83,7 @@ def table(study: Comparison) -> Table:
 
 def _conditions(study: Comparison) -> list[str]:
     """A study of faults is not about its arms, so one right condition stands for them."""
-    conditions = answer.conditions(study)
+    conditions = contenders.conditions(study)
     return conditions[:1] if faults.effects(study) else conditions
 
 
@@ -84,7 +93,7 @@ def _setting(study: Comparison, condition: str) -> str:
 
 def _arms(study: Comparison, conditions: Sequence[str]) -> list[str]:
     """Returns the best few arms, among which the arm under study always is."""
-    order = study.ranking(conditions[0]) if len(conditions) == 1 else answer.order(study)
+    order = study.ranking(conditions[0]) if len(conditions) == 1 else contenders.order(study)
     focus = study.manifest.focus
     if focus and focus in order[_MOST_ARMS:]:
         return [*order[: _MOST_ARMS - 1], focus]
@@ -153,7 +162,7 @@ def _results(study: Comparison, condition: str, arm: str) -> dict[str, str]:
 
 
 def _by_rank(study: Comparison, places: list[league.Place]) -> Table:
-    conditions = answer.conditions(study)
+    conditions = contenders.conditions(study)
     arms = _arms(study, conditions)
     found = []
     for place in (place for place in places if place.arm in arms):
@@ -187,10 +196,13 @@ def _costs(study: Comparison, conditions: Sequence[str], arm: str) -> dict[str, 
 
 
 def _failed_trials(study: Comparison, conditions: Sequence[str], arm: str) -> str:
-    """Only a search without halving has them."""
+    """Only a search without halving has them. A trial is a setting, with all of its seeds."""
     runs = whole_runs(study)
-    own = runs[(runs["arm"] == arm) & runs["condition"].isin(conditions)]
-    return f"{failures.among(study, own).failed}/{len(own)}" if len(own) else ""
+    whole = set(runs.loc[runs["arm"] == arm, "condition"]) & set(conditions)
+    shares = [x for x in working_shares(study) if x.arm == arm and x.condition in whole]
+    if not shares:
+        return ""
+    return f"{sum(x.failed for x in shares)}/{sum(x.tried for x in shares)}"
 
 
 def _name(study: Comparison, conditions: Sequence[str], arm: str) -> str:
@@ -198,7 +210,7 @@ def _name(study: Comparison, conditions: Sequence[str], arm: str) -> str:
 
 
 def _how_many(study: Comparison, shown: Sequence[str]) -> str:
-    total = len(answer.order(study))
+    total = len(contenders.order(study))
     return f" These are {len(shown)} of {total} arms." if len(shown) < total else ""
 
 

@@ -8,7 +8,7 @@ from lipschitz.analysis import faults
 from lipschitz.analysis.axis import numeric_axis
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.league import is_league
-from lipschitz.reporting.answer_words import places
+from lipschitz.reporting.answer_words.phrases import places
 from lipschitz.reporting.chapters import best_samples, diagnostics, overview, score_figures
 from lipschitz.reporting.conclusion import Conclusion, conclusion
 from lipschitz.reporting.document import Advice, Answer, Block, Figure, Paragraph, Table

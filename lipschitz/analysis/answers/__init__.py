@@ -1,0 +1,1 @@
+"""The kinds of answer, each of which `analysis.answer.find` may return."""

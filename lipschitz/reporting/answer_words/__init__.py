@@ -1,0 +1,1 @@
+"""The words of a study's answer. `whole.sentences` joins those of each kind."""
