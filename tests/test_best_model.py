@@ -61,7 +61,9 @@ def test_a_report_shows_the_best_network_and_leads_on_to_the_best_model(study):
     assert step.text == "Next, draw samples from the best model (Gaussian mixture):"
     assert "Using Gaussian mixture" in cli(*shlex.split(step.command)[1:]).stdout
     assert len(pd.read_csv("samples.csv")) == 1000
-    assert set(best_samples.figure(found).data["column"]) == {"low", "high"}
+    samples = best_samples.figure(found)
+    assert set(samples.data["column"]) == {"low", "high"}
+    assert all(2 <= len(panel.get_xticks()) <= 3 for panel in samples.draw(samples.data).axes)
 
 
 def set_baselines(study, validation, worse_by=0.1, **values):

@@ -110,12 +110,22 @@ def best_samples(data: pd.DataFrame, *, arms: Sequence[str], shapes: Mapping[str
         if title in shapes:
             across = math.ceil(len(own) / _ROWS_OF_IMAGES)
             samples.image_panel(panel, own, shapes[title], across, svg.tag(arm))
+            panel.set_xticks([])
         elif "percent" in own and own["percent"].notna().any():
-            samples.marginal_panel(panel, own, arms)
+            _column_panel(panel, own, arms)
         else:
             look = style.of(arms, arm) | {"ms": 2.5, "mew": 0, "alpha": 0.6}
             panel.plot(generated["x"].to_numpy(), generated["y"].to_numpy(), ".", **look)
             samples.real_plane(panel, own, style.REAL, ms=2.5, alpha=0.6)
-            panel.set_box_aspect(1)
-        panel.set(xticks=[], yticks=[], title=style.clipped(title, 100 // len(panels)))
+            panel.set(box_aspect=1, xticks=[])
+        panel.set(yticks=[], title=style.clipped(title, 100 // len(panels)))
     return figure
+
+
+def _column_panel(panel: Axes, data: pd.DataFrame, arms: Sequence[str]) -> None:
+    """There is room for a few ticks, but not for the names of categories."""
+    samples.marginal_panel(panel, data, arms)
+    if data["category"].notna().any():
+        panel.set(xticks=[], xlabel="categories")
+    else:
+        _few_ticks(panel, 3)
