@@ -39,14 +39,10 @@ def baseline(report, name, column="w1_debiased"):
     return table.loc[table["baseline"] == name, column]
 
 
-def with_references(report, column):
-    """Returns the median score of the three arms, the Gaussian mixture and real data."""
-    references = (baseline(report, x, column).item() for x in ("Gaussian mixture", "real data"))
-    return [*medians(report, column)[ARMS], *references]
-
-
 def quickstart():
-    return with_references("quickstart", "w1_debiased")
+    """Returns the median score of the three arms, the Gaussian mixture and real data."""
+    references = (baseline("quickstart", x).item() for x in ("Gaussian mixture", "real data"))
+    return [*medians("quickstart", "w1_debiased")[ARMS], *references]
 
 
 def aggregation(optimizer, convention):
@@ -100,8 +96,6 @@ def findings():
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
     bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
     yield "lies between {:.1f} and {:.1f}".format(*bracket)
-    yield f"distance | {cells(with_references('fashion_mnist', 'kernel_distance'), '.1f')}"
-    yield f"in pixels | {cells(with_references('fashion_mnist', 'w1_debiased'), '.2f')}"
     ends = runs("dirac")
     yield f"the solution | {cells(np.hypot(ends['dirac_theta'], ends['dirac_psi']), '.3f')}"
     yield from few_images()
