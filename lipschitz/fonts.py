@@ -37,7 +37,9 @@ def covering(text: str) -> Iterator[str]:
 
 def note(missing: str) -> str:
     """Says that some characters cannot be drawn."""
-    shown = " ".join(missing[:_MOST_SHOWN]) + " ..." * (len(missing) > _MOST_SHOWN)
+    shown = " ".join(missing[:_MOST_SHOWN])
+    if len(missing) > _MOST_SHOWN:
+        shown += " ..."
     return (
         f"No installed font has the characters {shown}, so they are drawn as boxes. Install one "
         "that does, such as a Noto font, and repeat the command."

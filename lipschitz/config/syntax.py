@@ -137,7 +137,9 @@ def render(value: Any, spell: Callable[[str], str] = str) -> str:
         return "{" + ", ".join(items) + "}"
     if isinstance(value, list | tuple):
         inner = ", ".join(render(item, spell) for item in value)
-        return f"[{inner}]" if isinstance(value, list) else f"({inner}{',' * (len(value) == 1)})"
+        if isinstance(value, list):
+            return f"[{inner}]"
+        return f"({inner},)" if len(value) == 1 else f"({inner})"
     if isinstance(value, Path):
         return repr(value.as_posix())
     return repr(value).replace("inf", "1e999") if isinstance(value, float) else repr(value)

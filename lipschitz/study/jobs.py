@@ -172,8 +172,12 @@ class Jobs:
         return training
 
     def _new_folder(self, identity: str) -> str:
-        names = (f"runs/{identity}{f'-{n}' * (n > 1)}" for n in range(1, len(self._taken) + 2))
-        return next(name for name in names if name not in self._taken)
+        name = f"runs/{identity}"
+        copies = 1
+        while name in self._taken:
+            copies += 1
+            name = f"runs/{identity}-{copies}"
+        return name
 
     def _furthest(self, candidates: list[PlannedRun]) -> PlannedRun | None:
         """Returns the run with the most steps that is not too long; of those, the best scored."""

@@ -93,7 +93,7 @@ class StudyProgress:
         else:
             outcome = f"saved at step {step}"
         name = ", ".join(filter(None, [run.arm, run.condition, assignments(run.swept)]))
-        seed = f"{'tuning ' * (run.phase == 'tune')}seed {run.seed}"
+        seed = f"tuning seed {run.seed}" if run.phase == "tune" else f"seed {run.seed}"
         left = f"; {self._time_left()}" if self.bar.disable and self._time_left() else ""
         say(f"[{len(self._ended)}/{self._runs}] {name}, {seed}: {outcome}{left}")
 

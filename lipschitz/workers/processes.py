@@ -166,7 +166,9 @@ class _Process:
         if status >= 0:
             return f"exited with status {status}"
         name = signal.Signals(-status).name
-        return f"was ended by {name}" + ", as happens when memory is short" * (name == "SIGKILL")
+        if name == "SIGKILL":
+            return "was ended by SIGKILL, as happens when memory is short"
+        return f"was ended by {name}"
 
 
 def with_state(task: Callable[..., Any], *arguments: Any) -> Any:

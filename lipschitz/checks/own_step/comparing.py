@@ -105,7 +105,7 @@ class Truth:
             return [] if _ANOTHER_WAY in known else [_ANOTHER_WAY._replace(problem=problem)]
         if not (cause := self._scaling_cause(factors, replicas)):
             return []
-        too = " too" * (cause in known)
+        too = " too" if cause in known else ""
         return [cause._replace(problem=f"in the generator's update{too}, {cause.problem}")]
 
     def _scaling_cause(self, factors: Factors, replicas: int) -> Cause | None:
