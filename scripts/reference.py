@@ -32,6 +32,10 @@ _OF_THE_MANUAL = {
     "trial": "One set of a sweep's values, trained and scored on the validation split.",
     "rung": "One of the lengths at which successive halving stops the poorer trials.",
     "run": "One training: one arm, condition, trial and seed.",
+    "compared run": "A run with a test seed and an arm's final settings. Its phase is `confirm`.",
+    "lead": "How much better one arm scores than another, in the mean over their shared seeds.",
+    "focus": "The arm under study, which is compared with each of the others.",
+    "doubt": "A reason not to take a report's answer as it stands.",
     "study": "All the runs of an experiment, in one folder.",
     "critic gap": "The mean score of real examples, less that of generated ones.",
 }

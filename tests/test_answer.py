@@ -14,9 +14,8 @@ from fake_studies import fake_study, fake_sweep, made_up_audit
 from helpers import cli, pdf_pages
 
 import lipschitz
-from lipschitz.analysis import answer, contenders
+from lipschitz.analysis import answer, contenders, pairs
 from lipschitz.analysis.actions import Audit, Compare, Pick, Sample
-from lipschitz.analysis.answers.aggregation import Divergence
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.next_step import next_step, shown_run
 from lipschitz.reporting.answer_words import whole
@@ -197,17 +196,35 @@ def fault_study(**options):
 def test_a_study_of_faults_says_which_harm_and_which_make_runs_diverge():
     found = Comparison(fault_study())
     assert answer.find(found).harmful == ("SharedNoise",)
-    assert answer.find(found).divergence == Divergence(
-        fault="LocalMean", setting="SGD", runs=15, faulty=3, right=0
-    )
     assert next_step(found) == Audit()
     assert whole.sentences(found) == [
         "Have each replica sum its examples' losses and divide by the global batch size; multiply "
         "by the number of replicas only to log that in a mean metric.",
-        "On 4 replicas that gives one device's gradient within 2e-06; the fault SharedNoise harms "
-        "only gp beyond noise, and with LocalMean 3 of 15 runs under SGD diverge, against 0 "
-        "without it.",
+        "On 4 replicas that gives one device's gradient to about 2e-06; the fault SharedNoise "
+        "harms only gp beyond noise (at worst +92% in W1), and LocalMean makes gp diverge under "
+        "SGD on 3 of 5 seeds, against 0 without it.",
     ]
+
+
+def penalties_under_a_fault(right_gp):
+    finals = {("right", "gp"): right_gp, ("right", "one_sided_gp"): NEAR}
+    finals |= {("faulty", "gp"): np.multiply(BAD, 3), ("faulty", "one_sided_gp"): NEAR}
+    conditions = {name: {"Training.aggregation": name} for name in ("right", "faulty")}
+    return Comparison(fake_study(finals, conditions=conditions, faults={"faulty": ""}))
+
+
+def test_a_fault_that_changes_the_winner_is_said_to():
+    assert whole.sentences(penalties_under_a_fault(GOOD))[1].endswith(
+        ", which puts gp behind one_sided_gp."
+    )
+    assert "behind" not in whole.sentences(penalties_under_a_fault(BAD))[1]
+
+
+def test_runs_with_a_fault_have_no_say_in_the_verdict_over_all_conditions():
+    assert pairs.verdicts(penalties_under_a_fault(GOOD)).pooled == []
+    pooled = pairs.verdicts(Comparison(fault_study())).pooled
+    right = ("Adam Aggregation", "RMSProp Aggregation", "SGD Aggregation")
+    assert [pair.conditions for pair in pooled] == [right] * 3
 
 
 @pytest.mark.parametrize(

@@ -125,18 +125,19 @@ def test_five_lines_say_what_to_multiply_and_what_each_mistake_costs():
     study.audit = made_up_audit()
     study.cell("SGD PenaltyLocalMean", "a")["dead_critic_share"] = [1, 1, 1, 0, 0]
     rule, *mistakes = verdict.findings(study)
-    assert rule.endswith("On 4 replicas, the gradient is then within 2e-06 of one device's.")
+    assert rule.endswith("On 4 replicas, the gradient is then one device's to about 2e-06.")
     assert mistakes == [
         "A mistake in that last step logs 0.25 times (MeanMetric) the true value, and costs "
         "nothing in training.",
         "A mean over one replica's examples makes the gradient 4 times (LocalMean) the true value. "
-        "Under SGD, LocalMean makes 2 of 5 runs diverge. "
+        "Under SGD, LocalMean makes a diverge on 2 of 5 seeds. "
         "These runs show no harm beyond noise under Adam.",
-        "Such a mean in the penalty alone makes the penalty's weight 4 times (PenaltyLocalMean) "
-        "the true value. Under SGD, PenaltyLocalMean leaves 3 critics of 5 dead, against 0 without "
-        "it. These runs show no harm beyond noise under Adam.",
+        "A mean over one replica's examples, in the penalty alone, makes the penalty's weight 4 "
+        "times (PenaltyLocalMean) the true value. "
+        "Under SGD, PenaltyLocalMean leaves 3 critics of 5 dead, against 0 without it. "
+        "These runs show no harm beyond noise under Adam.",
         "Other mistakes turn the gradient in another direction (SharedNoise). "
-        "Under Adam, SharedNoise changes W1 by +50% for a. "
+        "Under Adam, SharedNoise changes W1 by a median of +50% for a. "
         "These runs show no harm beyond noise under SGD.",
     ]
     study.audit = made_up_audit(Aggregation=(1, 1.1, 1))
@@ -152,7 +153,8 @@ def test_a_fault_is_blamed_only_for_more_divergence_than_there_is_anyway(faulty,
     study = Comparison(fake_study(finals, conditions=conditions, faults={"LocalMean": ""}))
     assert faults.effects(study)[0].more_diverged == more
     divergence = answer.find(study).divergence
-    assert (divergence and (divergence.faulty, divergence.right)) == ((3, 1) if more else None)
+    counts = divergence and (divergence.diverged, divergence.right_diverged)
+    assert counts == ((3, 1) if more else None)
 
 
 @pytest.mark.parametrize(("trained", "audited"), [(2, 2), (4, 4), (1, 4), (3, 4)])

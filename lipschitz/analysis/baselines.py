@@ -165,7 +165,7 @@ def _against(study: Comparison, name: str) -> Verdicts:
             costs = study.measure.sign * values
             entries[condition, name] = Entry(costs, copies=stored.copies(condition, name))
     planned = [(arm, name) for arm in study.arms]
-    return Verdicts(entries, planned, pairs.experiments(study), study.manifest.margin)
+    return pairs.tested(study, entries, planned, study.manifest.margin)
 
 
 def _is_scored_alike(study: Comparison, condition: str, arm: str) -> bool:

@@ -12,6 +12,8 @@ from lipschitz.measures import COPYING_SCORES, Measure, is_copying
 from lipschitz.store.records import Record
 from lipschitz.store.results import Results
 
+AGGREGATION_KEY = "Training.aggregation"
+
 # Marks a function of a study that is costly, and that many parts of one report ask for.
 remembered = functools.lru_cache(maxsize=1)
 
@@ -29,6 +31,7 @@ class Comparison:
         ended: The runs that are done or diverged, of both phases, as in results.csv.
         runs: Those of them that confirm, and so are compared.
         mixed: The conditions whose arms trained on different data, with the arms of each data set.
+        faulty: The conditions that set a faulty convention of aggregation.
         log: Gives a run's metrics.csv, by step.
     """
 
@@ -42,6 +45,11 @@ class Comparison:
         if self.audit is not None:
             self.audit["arm"] = [str(names.get(arm, arm)) for arm in self.audit["arm"]]
         self.conditions = list(self.manifest.conditions)
+        self.faulty = [
+            condition
+            for condition, values in self.manifest.conditions.items()
+            if values.get(AGGREGATION_KEY) in self.manifest.faults
+        ]
         self.key = self.manifest.select_by
         self.scorings = [scoring for run in results.runs.values() for scoring in run.scorings]
         self.data = [run.record.data for run in results.runs.values() if run.record.data]

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lipschitz.analysis import failures, splits, statistics
-from lipschitz.analysis.comparison import Comparison, remembered
+from lipschitz.analysis.comparison import AGGREGATION_KEY, Comparison, remembered
 from lipschitz.analysis.labels import briefs
 from lipschitz.measures import Measure
-
-_KEY = "Training.aggregation"
 
 
 class Harm(enum.Enum):
@@ -69,12 +67,22 @@ class FaultEffect:
         return 100 * change / right.abs().where(right != 0, right.abs().mean() or 1)
 
     @property
+    def diverged(self) -> int:
+        """How many runs diverged with the fault."""
+        return int(np.isinf(self.faulty).sum())
+
+    @property
+    def right_diverged(self) -> int:
+        """How many diverged without it."""
+        return int(np.isinf(self.right).sum())
+
+    @property
     def more_diverged(self) -> int:
         """How many more runs diverged with the fault than without it.
 
         Totals are compared, since at the edge of stability any change moves a seed over it.
         """
-        return max(0, int(np.isinf(self.faulty).sum() - np.isinf(self.right).sum()))
+        return max(0, self.diverged - self.right_diverged)
 
     @property
     def costs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +121,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
         if np.isfinite(right).any():
             effect = FaultEffect(
                 setting=titles[sound],
-                fault=study.manifest.conditions[condition][_KEY],
+                fault=study.manifest.conditions[condition][AGGREGATION_KEY],
                 condition=condition,
                 right_condition=sound,
                 arm=arm,
@@ -130,7 +138,7 @@ def effects(study: Comparison) -> list[FaultEffect]:
 
 def counterparts(study: Comparison) -> dict[str, str]:
     """Pairs each faulty condition with the one that differs from it only in being right."""
-    conditions = [c for c, values in study.manifest.conditions.items() if _KEY in values]
+    conditions = [c for c, values in study.manifest.conditions.items() if AGGREGATION_KEY in values]
     sound = sound_conditions(study)
     by_rest = {repr(_rest(study, c)): c for c in conditions if c in sound}
     rests = {c: repr(_rest(study, c)) for c in conditions if c not in sound}
@@ -138,13 +146,14 @@ def counterparts(study: Comparison) -> dict[str, str]:
 
 
 def _rest(study: Comparison, condition: str) -> dict:
-    return {key: x for key, x in study.manifest.conditions[condition].items() if key != _KEY}
+    return {
+        key: x for key, x in study.manifest.conditions[condition].items() if key != AGGREGATION_KEY
+    }
 
 
 def sound_conditions(study: Comparison) -> list[str]:
     """Returns the conditions that do not set a faulty convention."""
-    conditions = study.manifest.conditions
-    return [c for c in conditions if conditions[c].get(_KEY) not in study.manifest.faults]
+    return [condition for condition in study.conditions if condition not in study.faulty]
 
 
 def trained_replicas(study: Comparison) -> list[int]:

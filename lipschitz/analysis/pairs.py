@@ -2,18 +2,28 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 from lipschitz.analysis import splits
 from lipschitz.analysis.comparison import Comparison, remembered
 from lipschitz.analysis.statistics import Estimate
-from lipschitz.analysis.verdicts import ArmPair, Entry, Verdicts, planned_pairs
+from lipschitz.analysis.verdicts import ArmPair, Entries, Entry, Verdicts, planned_pairs
 
 
 @remembered
 def verdicts(study: Comparison) -> Verdicts:
     """Returns the planned comparisons, with the arms paired by seed."""
     planned = planned_pairs(study.arms, study.manifest.focus)
-    return Verdicts(entries(study), planned, experiments(study), study.manifest.margin)
+    return tested(study, entries(study), planned, study.manifest.margin)
+
+
+def tested(
+    study: Comparison, entries: Entries, planned: Sequence[tuple[str, str]], margin: float | None
+) -> Verdicts:
+    """Tests some pairs. Runs with faulty aggregation are not pooled with right ones."""
+    has_right_runs = len(study.faulty) < len(study.conditions)
+    unpooled = study.faulty if has_right_runs else []
+    return Verdicts(entries, planned, experiments(study), margin, unpooled)
 
 
 @functools.lru_cache(maxsize=32)
@@ -28,7 +38,7 @@ def verdicts_on(study: Comparison, key: str, focus: str | None) -> Verdicts:
             seeds = study.cell(condition, arm).loc[costs.index, "seed"]
             scored[condition, arm] = dataclasses.replace(entry, costs=costs.set_axis(seeds))
     margin = study.manifest.margin if key == study.key else None
-    return Verdicts(scored, planned_pairs(study.arms, focus), experiments(study), margin)
+    return tested(study, scored, planned_pairs(study.arms, focus), margin)
 
 
 def overall(study: Comparison) -> list[ArmPair]:

@@ -109,10 +109,20 @@ class Verdicts:
         pairs: Sequence[tuple[str, str]],
         experiments: Sequence[Sequence[str]],
         margin: float | None = None,
+        unpooled: Sequence[str] = (),
     ) -> None:
-        """`experiments` groups the conditions: those in one group differ only by rounding."""
+        """Tests the pairs.
+
+        Args:
+            entries: The scores, by condition and arm.
+            pairs: The planned pairs of arms.
+            experiments: The conditions, in groups whose members differ only by rounding.
+            margin: The lead below which two arms are equivalent.
+            unpooled: Conditions that have no say in the verdict over all conditions.
+        """
         self._entries = entries
         self._margin = margin
+        self._unpooled = unpooled
         self.level = statistics.LEVEL
         within = []
         pooled = []
@@ -120,8 +130,10 @@ class Verdicts:
             shared = ([c for c in group if self._can_compare(c, *names)] for group in experiments)
             found = [_agreed([self._pair([c], *names) for c in x]) for x in shared if x]
             within += found
-            if len(found) > 1:  # each experiment counts once
-                pooled.append([self._pair([twins[0].conditions[0] for twins in found], *names)])
+            one_of_each = (twins[0].conditions[0] for twins in found)
+            together = [condition for condition in one_of_each if condition not in unpooled]
+            if len(together) > 1:
+                pooled.append([self._pair(together, *names)])
         self.families = 1 + bool(pooled)
         order = {condition: n for n, condition in enumerate(dict.fromkeys(c for c, _ in entries))}
         self.pairs = sorted(self._corrected(within), key=lambda pair: order[pair.conditions[0]])
@@ -180,7 +192,8 @@ class Verdicts:
     def _with_equivalence(self, pooled: ArmPair) -> ArmPair:
         """Arms are equivalent over all conditions only if they are so in each."""
         names = {pooled.leader, pooled.other}
-        own = (pair for pair in self.pairs if {pair.leader, pair.other} == names)
+        own = [pair for pair in self.pairs if {pair.leader, pair.other} == names]
+        own = [pair for pair in own if pair.conditions[0] not in self._unpooled]
         return dataclasses.replace(pooled, is_equivalent=all(pair.is_equivalent for pair in own))
 
 

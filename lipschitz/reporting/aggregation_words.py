@@ -17,7 +17,7 @@ from lipschitz.text import count, listing
 _MISTAKES = {
     Mistake.SCALE: ("A mean over one replica's examples makes the gradient", "gradient_scale"),
     Mistake.PENALTY_WEIGHT: (
-        "Such a mean in the penalty alone makes the penalty's weight",
+        "A mean over one replica's examples, in the penalty alone, makes the penalty's weight",
         "lambda_factor",
     ),
     Mistake.DIRECTION: ("Other mistakes turn the gradient in another direction", None),
@@ -41,8 +41,8 @@ def of_audit(audit: pd.DataFrame) -> list[str]:
     sentences = [
         "Have each replica sum its examples' losses, divide by the global batch size, and "
         "differentiate that. Multiply it by the number of replicas only to log it in a mean "
-        f"metric. On {replicas}, the gradient is then within {check.gradient_error:.0e} of one "
-        "device's."
+        f"metric. On {replicas}, the gradient is then one device's to about "
+        f"{check.gradient_error:.0e}."
     ]
     kinds = conventions.mistakes(audit)
     if names := [name for name, kind in kinds.items() if kind is Mistake.LOG]:
@@ -55,8 +55,10 @@ def of_audit(audit: pd.DataFrame) -> list[str]:
 
 def _of_mistakes(audit: pd.DataFrame, found: list[FaultEffect], measure: Measure) -> list[str]:
     """Says, for each way in which an update can be wrong, what that costs in training."""
-    rows, trained = conventions.table(audit), {effect.fault for effect in found}
-    kinds, sentences = conventions.mistakes(audit), []
+    rows = conventions.table(audit)
+    trained = {effect.fault for effect in found}
+    kinds = conventions.mistakes(audit)
+    sentences = []
     for kind, (opening, column) in _MISTAKES.items():
         if names := [name for name in kinds if kinds[name] is kind and name in trained]:
             cause = _factors(rows, names, column) if column else f"({listing(names)})"
@@ -71,7 +73,8 @@ def _factors(rows: pd.DataFrame, names: list[str], column: str) -> str:
 
 
 def _costs(found: list[FaultEffect], measure: Measure) -> str:
-    sentences, harmless = [], []
+    sentences = []
+    harmless = []
     for setting, group in faults.by_setting(found).items():
         harms = [
             f"{fault} {harm}"
@@ -79,30 +82,35 @@ def _costs(found: list[FaultEffect], measure: Measure) -> str:
             if (harm := _harm([effect for effect in group if effect.fault == fault], measure))
         ]
         if harms:
-            sentences.append(f"{f'Under {setting}, ' * bool(setting)}{'; '.join(harms)}.")
+            opening = f"Under {setting}, " if setting else ""
+            sentences.append(f"{opening}{'; '.join(harms)}.")
         else:
             harmless.append(setting)
     if harmless:
-        where = f" under {listing(harmless)}" * any(harmless)
+        where = f" under {listing(harmless)}" if any(harmless) else ""
         sentences.append(f"These runs show no harm beyond noise{where}.")
     return " ".join(sentences)
 
 
 def _harm(by_arm: list[FaultEffect], measure: Measure) -> str:
     """Returns what one fault does in one setting, or "" if it does nothing that can be seen."""
-    runs, harms = sum(len(effect.faulty) for effect in by_arm), []
-    diverged = sum(np.isinf(x.faulty).sum() for x in by_arm)
-    anyway = sum(np.isinf(x.right).sum() for x in by_arm)
-    if diverged > anyway:
-        against = f", against {anyway} without it" * bool(anyway)
-        harms.append(f"makes {diverged} of {count(runs, 'run')} diverge{against}")
-    dead, anyway = sum(x.dead for x in by_arm), sum(x.right_dead for x in by_arm)
+    runs = sum(len(effect.faulty) for effect in by_arm)
+    harms = []
+    # Arms share their seeds, and often a seed's fate, so their diverged runs are not added up.
+    for effect in (x for x in by_arm if x.more_diverged):
+        seeds = count(len(effect.faulty), "seed")
+        against = f", against {effect.right_diverged} without it" if effect.right_diverged else ""
+        harms.append(f"makes {effect.arm} diverge on {effect.diverged} of {seeds}{against}")
+    dead = sum(x.dead for x in by_arm)
+    anyway = sum(x.right_dead for x in by_arm)
     if dead > anyway:
         harms.append(f"leaves {count(dead, 'critic')} of {runs} dead, against {anyway} without it")
     worse = {x.arm: x.change.median() for x in by_arm if x.verdict is Harm.WORSE}
-    if sizes := [f"{_change(x, measure)} for {arm}" for arm, x in worse.items() if np.isfinite(x)]:
-        harms.append(f"changes {measure.label} by {listing(sizes)}")
-    return " and ".join(harms)
+    finite = {arm: change for arm, change in worse.items() if np.isfinite(change)}
+    if finite:
+        sizes = listing(f"{signed_change(x, measure)} for {arm}" for arm, x in finite.items())
+        harms.append(f"changes {measure.label} by a median of {sizes}")
+    return listing(harms)
 
 
 def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
@@ -111,16 +119,15 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
     for setting, group in faults.by_setting(found).items():
         changes = pd.concat({(x.arm, x.fault): x.change for x in group}, names=["arm", "fault"])
         means = changes[np.isfinite(changes)].groupby("arm", sort=False).mean()
-        sizes = listing(f"{_change(mean, measure)} for {arm}" for arm, mean in means.items())
+        sizes = listing(f"{signed_change(mean, measure)} for {arm}" for arm, mean in means.items())
         lost: collections.Counter[str] = collections.Counter()
         for effect in group:
             lost[effect.arm] += effect.more_diverged
         losses = listing(f"{count(n, 'run')} of {arm}" for arm, n in lost.items() if n)
         course = f"make {losses or 'no run'} diverge"
         if sizes:
-            course += (
-                f", and {'otherwise ' * bool(losses)}change {measure.label} on average by {sizes}"
-            )
+            verb = "otherwise change" if losses else "change"
+            course += f", and {verb} {measure.label} on average by {sizes}"
         worse = [effect.fault for effect in group if effect.verdict is Harm.WORSE]
         culprits = f" ({listing(dict.fromkeys(worse))})" if worse else ""
         opening = f"Under {setting}, the" if setting else "The"
@@ -134,6 +141,7 @@ def of_training(found: list[FaultEffect], measure: Measure) -> list[str]:
     return sentences
 
 
-def _change(change: float, measure: Measure) -> str:
+def signed_change(change: float, measure: Measure) -> str:
+    """Returns "+0.27", or "+50%" for a measure whose changes are relative."""
     size = f"{number(round(change, 2), 2)}%" if faults.is_relative(measure) else number(change, 2)
-    return "+" * bool(change > 0) + size
+    return f"+{size}" if change > 0 else size

@@ -50,7 +50,7 @@ _WITH_BASELINES = {
 _WITH_REPLICAS = {
     "replica": "A device that computes one part of each batch.",
     "aggregation": "How replicas' losses and gradients are combined.",
-    "fault": "A wrong way of doing that.",
+    "fault": "A wrong way of combining replicas' losses or gradients.",
 }
 
 

@@ -1,11 +1,12 @@
 """The words for how the arms stand to the best fitted baseline."""
 
-from lipschitz.analysis import answer
+from lipschitz.analysis import answer, faults
 from lipschitz.analysis.answer import SimpleModel
 from lipschitz.analysis.answers.focus import Focus
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.reporting.answer_words import phrases
 from lipschitz.store.baselines import MIXTURE
+from lipschitz.text import count
 
 
 def sentence(study: Comparison, found: SimpleModel) -> str:
@@ -32,6 +33,8 @@ def sentence(study: Comparison, found: SimpleModel) -> str:
 def _simple_models(study: Comparison, found: SimpleModel) -> str:
     words = phrases.pronouns(study, found.arms)
     total = phrases.places(study, len(found.baselines))
+    if faults.effects(study):
+        total = count(len(found.baselines), "right condition")
     preposition = "on" if study.data_names else "in"
     if len(found.lost) == len(found.baselines):
         return f"The best simple model beats {words.them} {preposition} each of {total}."

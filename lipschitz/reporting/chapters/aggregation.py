@@ -90,7 +90,8 @@ def _conventions(audit: pd.DataFrame) -> Table:
         f"The conventions on R = {count(audit['replicas'].max(), 'replica')} with a global batch "
         f"of B = {audit['batch_size'].iloc[0]}: the logged loss, the critic's gradient and the "
         "penalty's weight, relative to one device, as medians over the arms. A convention that is "
-        "wrong only in its log trains as the right one does. audit.csv has every figure."
+        "wrong only in its log trains as the right one does. One that concerns a layer which these "
+        "networks lack, such as batch norm, gets nothing wrong here. audit.csv has every figure."
     )
     return Table("conventions", table.rename_axis("Name").reset_index(), caption)
 
@@ -108,7 +109,7 @@ def _effects(effects: list[FaultEffect], measure: Measure) -> Table:
             f"Right {measure.label}": measure.sign * effect.right.median(),
             "SD": spread(effect.faulty),
             "Right SD": spread(effect.right),
-            "Diverged": int(np.isinf(effect.faulty).sum()),
+            "Diverged": effect.diverged,
             "Dead": effect.dead,
             "Right dead": effect.right_dead,
             "p": effect.p,

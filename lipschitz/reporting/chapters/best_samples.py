@@ -41,7 +41,7 @@ def figure(study: Comparison) -> Figure | None:
         tables += panels
         if run.space.kind == "image":
             shapes |= {table["panel"].iloc[0]: run.space.network_shape for table in panels}
-    kind = "best network" if has_validation(study) else "first arm's median run"
+    kind = "best network on validation" if has_validation(study) else "first arm's median run"
     if len(saved) > 1:
         caption = f"Samples of each {kind} ({listing(run.arm for run in saved.values())})"
     else:

@@ -61,7 +61,8 @@ def figure(study: Comparison) -> Figure:
     if not np.isfinite(finals.to_numpy(float)).all():
         caption += " A cross diverged."
     if faults.effects(study) and len(contenders.conditions(study)) > 1:
-        caption += f" Quality and stability are those under {_setting(study, conditions[0])}."
+        setting = _setting(study, conditions[0])
+        caption += f" Quality and stability are under {setting}; the last panel pools all settings."
     return Figure("summary", data, draw, caption)
 
 

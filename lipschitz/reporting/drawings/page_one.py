@@ -76,7 +76,8 @@ def overview(
         )
         # In this figure a dashed line is real data, so the line of no change is solid.
         panel.lines[0].set(linestyle="-", color=style.REAL, linewidth=0.5)
-        panel.set_title("Wrong aggregation")
+        is_linear = panel.get_xscale() == "linear"
+        panel.set_title("Wrong aggregation" if is_linear else "Wrong aggregation (log)")
         panel.set_xlabel(f"change in {measure.label}{' (%)' if is_relative else ''}")
 
     for panel in figure.axes:
@@ -94,7 +95,9 @@ def _few_ticks(panel: Axes, most: int) -> None:
     if panel.get_xscale() == "linear":
         panel.xaxis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
     ticks = [tick for tick in panel.get_xticks() if low <= tick <= high]
-    panel.xaxis.set_major_locator(ticker.FixedLocator(ticks[:: math.ceil(len(ticks) / most) or 1]))
+    stride = math.ceil(len(ticks) / most) or 1
+    # The largest is kept, or a logarithmic axis would look linear, and its far values small.
+    panel.xaxis.set_major_locator(ticker.FixedLocator(sorted(ticks[::-stride])))
     panel.xaxis.set_major_formatter(style.plain_tick)
 
 
