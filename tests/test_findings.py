@@ -49,6 +49,15 @@ def aggregation(optimizer, convention):
     return runs("aggregation", f"={optimizer}, Training.aggregation={convention}$")
 
 
+def harm(optimizer, convention):
+    """Returns how much worse each run of the two penalties is than with the right aggregation."""
+    faulty, right = (
+        aggregation(optimizer, x).set_index(["arm", "seed"])["w1_debiased"].loc[ARMS[1:]]
+        for x in (convention, "Aggregation")
+    )
+    return faulty - right
+
+
 def diverged_under_sgd():
     """The two penalties share a seed's fate, so a seed counts once."""
     faulty, right = (
@@ -225,6 +234,9 @@ def faulty_aggregation():
         scores = [x["w1_debiased"].fillna(np.inf).median() for x in own]
         yield f"{words} | {cells(scores, '.2f')}".replace("inf", "diverged")
     yield diverged_under_sgd()
+    assert (harm("SGD", "PenaltyLocalMean") > 0).all()
+    assert all((harm(x, "LocalBatchNorm") > 0).all() for x in ("Adam", "RMSProp", "SGD"))
+    assert np.sign(harm("SGD", "LocalMean").dropna()).tolist() == [-1] * 4
     assert not (runs("aggregation")["dead_critic_share"] > 0.5).any()
 
 
