@@ -58,6 +58,19 @@ def test_a_generator_that_never_saw_the_data_is_seldom_flagged(spread):
     assert flagged <= 3
 
 
+def test_a_score_beyond_a_copiers_is_no_sign_of_copying_where_chance_reaches_that_far():
+    """Far from the data, a few outlying examples are the neighbours of all samples."""
+    random = np.random.RandomState(0)
+    train, held_out = random.normal(size=(10_000, 2)), random.normal(size=(1000, 2))
+    angles = np.linspace(0, 2 * np.pi, 500)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    train[:3000:50] = 5 * ring[random.choice(500, 60)]  # The luck of the split gives it those.
+    scores = train_closeness(10 * ring, train, held_out)
+    assert scores["train_closeness"] > 0.9
+    assert not is_copying(scores)
+    assert is_copying(train_closeness(train[:2000] + 1e-6, train[:3000], held_out))
+
+
 @pytest.mark.slow
 @pytest.mark.whole_search
 def test_the_tuned_mixture_is_the_best_that_does_not_copy():

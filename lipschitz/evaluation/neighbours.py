@@ -51,7 +51,8 @@ def train_closeness(
     The two sets have one size, and a tie counts as a half, so it is 0.5 without copying. A copy's
     source is in the training set only as often as that holds it, so a copier of three times as many
     examples as are held out scores 2/3. The limit that comes with it lies four fifths of the way
-    from 0.5 to a copier's score, or beyond what chance gives if that is further.
+    from 0.5 to a copier's score, or beyond what chance gives if that is further. If chance reaches
+    further than a copier does, the score can show nothing, and the limit is 1.
     """
     size = min(len(train), len(held_out))
     queries = as_rows(examples)
@@ -69,8 +70,12 @@ def train_closeness(
     # Half of that variance comes from the held-out set, which is the same for all training sets.
     chance = math.sqrt(np.mean(variances) * (1 + 1 / len(shares)) / 2)
     excess_of_a_copier = size / len(train) / 2
-    limit = 0.5 + max(_SHARE_OF_THE_WAY * excess_of_a_copier, _DEVIATIONS * chance)
-    return {CLOSENESS: float(np.mean(shares)), CLOSENESS_LIMIT: min(limit, 1.0)}
+    reach_of_chance = _DEVIATIONS * chance
+    if reach_of_chance > excess_of_a_copier:
+        limit = 1.0
+    else:
+        limit = 0.5 + max(_SHARE_OF_THE_WAY * excess_of_a_copier, reach_of_chance)
+    return {CLOSENESS: float(np.mean(shares)), CLOSENESS_LIMIT: limit}
 
 
 def _nearest_among(

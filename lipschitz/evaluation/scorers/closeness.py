@@ -27,9 +27,11 @@ class Closeness(SampleScorer):
             "limit of train closeness",
             ranks=False,
             costly=True,
-            meaning="The value above which train closeness shows copying.",
+            meaning="The value above which train closeness shows copying. It is 1 where chance "
+            "moves that measure further than copying would.",
         ),
     )
+    revision = 2
     vetoes_trials = True
     real_draws = 0
 
