@@ -56,6 +56,13 @@ def test_a_fair_and_finished_comparison_has_no_doubt():
     assert kinds(fake_sweep({"a": grid, "b": grid}, path="tuned")) == [doubts.OneSeed]
 
 
+@pytest.mark.parametrize(("tuned_for", "has_remedy"), [(None, True), ("blobs", False)])
+def test_tuning_is_no_remedy_for_a_dead_critic_that_was_tuned(tuned_for, has_remedy):
+    logged = {"dead_critic_share": 1}
+    results = fake_study({"a": GOOD, "b": BAD}, logged=logged, tuned_for=tuned_for)
+    assert bool(doubt_of(results, doubts.DeadCritics).remedy) == has_remedy
+
+
 def test_every_kind_is_ranked_and_has_words():
     assert set(doubts.Doubt.__subclasses__()) == set(doubts.RANKED)
     assert set(doubts.RANKED) <= doubt_words.words.registry.keys()

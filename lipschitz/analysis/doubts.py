@@ -160,7 +160,7 @@ class DeadCritics(Doubt):
             run = dead["run"].iloc[0]
             if study.record(run).settings.get("Mlp.leak") == repr(0.0):
                 remedy = source_of(study, run).with_value("Mlp.leak", str(_LEAK))
-            else:
+            elif not recipes.are_tuned(study):
                 remedy = source_of(study, run).tuned_alike()
         counts = {arm: x for arm, x in failures.by_arm(study, runs).items() if x.dead}
         return cls(failures=counts, are_trials=study.runs.empty, remedy=remedy)
