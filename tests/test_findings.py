@@ -127,17 +127,18 @@ def league():
     yield " | ".join(rows)  # as one claim, so that their order is held too
     table = pd.read_csv(ROOT / "reports/league/baselines.csv")
     baselines = table.pivot(index="baseline", columns="condition", values="w1_debiased")[DATA_SETS]
-    yield f"best untuned baseline | | {cells(baselines.drop('real data').min(), '.3f')}"
+    yield f"Gaussian mixture | | {cells(baselines.loc['Gaussian mixture'], '.3f')}"
+    assert (baselines.loc["Gaussian mixture"] < middle.min(axis=1)).all()
     yield f"real data | | {cells(baselines.loc['real data'], '.3f')}"
     trials = pd.read_csv(ROOT / "reports/league/results.csv").query("phase == 'tune'")
     counts = trials.groupby(["condition", "arm"]).size()
     yield f"best of {counts.min()} trials, or of {counts.max()} where"
-    clipped = runs("league", "gaussians").query("arm == 'clipping'")
-    yield f"{(clipped['modes_covered'] <= 25 / 2).sum()} of clipping's runs collapsed"
-    mixture = baseline("league", "Gaussian mixture", "classifier_f1").max()
-    assert medians("league", "classifier_f1", "adult").max() < mixture
-    bounds = runs("league").pivot_table("lipschitz_upper", "arm", "condition", "median")
-    assert bounds.index[(bounds <= 1).all(axis=1)].tolist() == ["spectral_norm"]
+    digits = runs("league", "digits")
+    copying = digits.query("train_closeness > train_closeness_limit")["arm"]
+    yield f"{len(copying)} of the {len(digits)} runs are over"
+    yield f"{(copying == 'dragan').sum()} of them DRAGAN's"
+    typical = digits.groupby("arm")[["train_closeness", "train_closeness_limit"]].median()
+    assert typical.eval("train_closeness <= train_closeness_limit").all()
 
 
 def stability_table(name):
@@ -304,6 +305,22 @@ def test_the_quickstart_has_the_verdicts_that_the_manual_gives():
     assert [winners[arm, "Gaussian mixture"] for arm in ARMS] == ["Gaussian mixture", "", ""]
 
 
+def test_the_league_has_the_verdicts_that_the_manual_gives():
+    table = pd.read_csv(ROOT / "reports/league/comparisons.csv").dropna(subset="winner")
+    table["loser"] = table["other"].where(table["winner"] == table["arm"], table["arm"])
+    assert "Gaussian mixture" not in set(table["loser"])
+    arms = set(runs("league")["arm"])
+    wins = table[table["winner"].isin(arms) & table["loser"].isin(arms)]
+    pooled = wins.query("condition == 'all'")
+    assert sorted(zip(pooled["winner"], pooled["loser"], strict=True)) == [
+        ("gp", "gradient_norm"),
+        ("one_sided_gp", "clipping"),
+        ("r3gan", "almost_orthogonal"),
+    ]
+    assert "study=league_adult" not in set(wins["condition"])
+    assert not set(wins["loser"]) & {"gp", "one_sided_gp", "r1", "r3gan", "dragan"}
+
+
 def test_the_league_was_a_fair_trial():
     table = pd.read_csv(ROOT / "reports/league/results.csv")
     for _, arms in table.query("phase == 'tune'").groupby("condition"):
@@ -311,7 +328,7 @@ def test_the_league_was_a_fair_trial():
     for _, own in table.groupby(["condition", "arm"]):
         tried = own.query("phase == 'tune'").filter(regex=r"\.").dropna(axis=1)
         chosen = own.query("phase == 'confirm'")[tried.columns]
-        assert chosen.shape in [(10, 2), (10, 3)]
+        assert chosen.shape == (10, 3)
         assert ((tried.min() < chosen) & (chosen < tried.max())).all(axis=None)
     assert (runs("league")["status"] == "done").all()
     assert (runs("league")["dead_critic_share"] <= 0.5).all()
