@@ -20,7 +20,7 @@ from lipschitz.analysis import (
 from lipschitz.analysis.actions import Action, Compare, Watch, source, source_of
 from lipschitz.analysis.answers.choice import Choice
 from lipschitz.analysis.answers.focus import Focus
-from lipschitz.analysis.comparison import Comparison, remembered
+from lipschitz.analysis.comparison import AGGREGATION_KEY, Comparison, remembered
 from lipschitz.analysis.failures import Failures
 from lipschitz.analysis.splits import splitting
 from lipschitz.analysis.trials import Cell
@@ -109,7 +109,7 @@ class FaultyAggregation(Doubt):
     def find(cls, study: Comparison) -> Self | None:
         if not study.manifest.faults or faults.counterparts(study):
             return None
-        remedy = source(study).with_value("Training.aggregation", "@Aggregation()")
+        remedy = source(study).with_value(AGGREGATION_KEY, "@Aggregation()")
         return cls(names=list(study.manifest.faults), remedy=remedy)
 
 

@@ -98,6 +98,7 @@ class Verdicts:
 
     Attributes:
         pooled: Each planned pair over all conditions; none if there is only one condition.
+        unpooled: The conditions that have no say in those.
         pairs: Each planned pair in each condition.
         level: The chance of any false finding in them.
         families: How many of those two families the study has.
@@ -122,7 +123,7 @@ class Verdicts:
         """
         self._entries = entries
         self._margin = margin
-        self._unpooled = unpooled
+        self.unpooled = unpooled
         self.level = statistics.LEVEL
         within = []
         pooled = []
@@ -193,7 +194,7 @@ class Verdicts:
         """Arms are equivalent over all conditions only if they are so in each."""
         names = {pooled.leader, pooled.other}
         own = [pair for pair in self.pairs if {pair.leader, pair.other} == names]
-        own = [pair for pair in own if pair.conditions[0] not in self._unpooled]
+        own = [pair for pair in own if pair.conditions[0] not in self.unpooled]
         return dataclasses.replace(pooled, is_equivalent=all(pair.is_equivalent for pair in own))
 
 

@@ -190,8 +190,8 @@ def _across_conditions(study: Comparison) -> Iterator[str]:
         return
     if pooled := _foremost(study, verdicts(study).pooled):
         text = " ".join(dict.fromkeys(_pair(study, pair) for pair in pooled))
-        which = "conditions with the right aggregation" if faults.effects(study) else "conditions"
-        yield f"All {which} count together here. {text}"
+        which = " with the right aggregation" if verdicts(study).unpooled else ""
+        yield f"All conditions{which} count together here. {text}"
 
     def tally(arms: list[str | None]) -> str:
         counts = collections.Counter(filter(None, arms))

@@ -46,10 +46,11 @@ class Choice:
 
 def find(study: Comparison) -> Choice:
     """Returns the answer of a study in which no arm is under study."""
+    order = contenders.order(study)
     found = pairs.overall(study)
     wins = {(pair.leader, pair.other): pair for pair in found if pair.decided}
-    usable = [arm for arm in contenders.order(study) if contenders.is_usable(study, arm)]
-    unusable = [arm for arm in contenders.order(study) if arm not in usable]
+    usable = [arm for arm in order if contenders.is_usable(study, arm)]
+    unusable = [arm for arm in order if arm not in usable]
     unusable += [cell.arm for cell in unchosen(study) if cell.arm not in (*usable, *unusable)]
     unbeaten = [arm for arm in usable if not any(loser == arm for _, loser in wins)]
     best = [arm for arm in unbeaten if any(winner == arm for winner, _ in wins)]
@@ -60,19 +61,16 @@ def find(study: Comparison) -> Choice:
     best = list(itertools.takewhile(lambda arm: arm not in losers, best)) or best
     arms = best or usable
 
-    beaten = [
-        arm for arm in contenders.order(study) if best and all((x, arm) in wins for x in best)
-    ]
+    beaten = [arm for arm in order if best and all((x, arm) in wins for x in best)]
     among = [pair for pair in found if pair.leader in arms and pair.other in arms]
     lead: ArmPair | None
     if beaten:
-        lead = min(
-            (wins[winner, loser] for winner in best for loser in beaten), key=lambda pair: pair.size
-        )
+        own_wins = (wins[winner, loser] for winner in best for loser in beaten)
+        lead = min(own_wins, key=lambda pair: pair.size)
     else:
         lead = None if best else max(among, key=lambda pair: pair.size, default=None)
     # An arm that has no result yet is not beaten either.
-    everyone = dict.fromkeys([*contenders.order(study), *study.arms])
+    everyone = dict.fromkeys([*order, *study.arms])
     others = [arm for arm in everyone if arm not in arms and arm not in unusable]
     winners = {c: outcomes.outcome(study, c).winner for c in contenders.conditions(study)}
     return Choice(

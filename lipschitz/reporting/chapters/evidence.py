@@ -127,7 +127,7 @@ def _pooled(study: Comparison) -> Table:
         "The planned pairs over all conditions together. Each condition weighs the same, and a "
         "seed is won on its mean over them."
     )
-    if 0 < len(study.faulty) < len(study.conditions):
+    if verdicts(study).unpooled:
         caption += " Those with faulty aggregation are left out."
     return Table("pooled", pd.DataFrame(rows), caption)
 
