@@ -137,8 +137,7 @@ def test_a_run_that_goes_on_with_a_loaded_step_is_that_of_no_cache_bit_for_bit(m
         trainer.start(0)
         if saved:
             trainer.restore(saved)
-        if cached:
-            trainer.compile()
+        trainer.compile()  # as every worker does; it copies transposes, which can round differently
         return advanced(trainer, steps)
 
     def in_a_new_worker(*arguments, **options):
