@@ -76,8 +76,9 @@ def _text(path: Path, encoding: str | None) -> Iterator[Any]:
     except (UnicodeError, LookupError) as error:
         kind = f"text in {encoding}" if encoding else "a text file"
         raise InputError(
-            f"{path} is not {kind} ({error}). If it is a workbook, name it .xlsx. If it is text, "
-            "save it as UTF-8, or name its encoding with FileData.encoding."
+            f"{path} is not {kind} ({error}). If it is a workbook, name it .xlsx, and if it is "
+            "gzipped, .csv.gz. If it is text, save it as UTF-8, or name its encoding with "
+            "FileData.encoding."
         ) from None
 
 
