@@ -66,7 +66,8 @@ def factor_figure(table: pd.DataFrame, rows: str, arms: list[str]) -> Figure:
     caption = (
         "One critic update on replicas, relative to the same update on one device. A line that "
         "stays on the dashed one is right. The last column is empty for an arm with no penalty. "
-        "Where the cosine falls, the update points another way, and the factors are a best fit."
+        "Where the cosine falls, the update points another way, and the factors are a best fit. "
+        "The factors' axes are logarithmic, so one that is negative leaves its panel at the bottom."
     )
     return Figure("audit", data, draw, caption)
 

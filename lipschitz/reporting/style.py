@@ -156,6 +156,11 @@ def label(axes: Sequence[Axes], x: str, y: str) -> None:
         panel.set_ylabel(wrapped(y, 22) if spec.is_first_col() else "")
 
 
+def with_scale(label: str, panel: Axes) -> str:
+    """Adds to a label that a panel's horizontal axis is logarithmic, if it is."""
+    return label if panel.get_xscale() == "linear" else f"{label} (log)"
+
+
 def striped_rows(panel: Axes, names: Sequence[str]) -> None:
     """Makes the vertical axis one of named rows, from the top down. Call it after drawing."""
     for row in range(1, len(names), 2):

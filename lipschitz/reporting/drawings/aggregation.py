@@ -73,12 +73,12 @@ def audit_factors(data: pd.DataFrame, *, arms: Sequence[str], labels: Mapping[st
 
 
 def _scale_factor(panel: Axes, factors: pd.Series) -> None:
-    low = min(factors.min(), 1)
-    high = max(factors.max(), 1)
     if factors.name == "gradient_cosine":
-        reach = 1 - min(low, 0.9)
+        reach = 1 - min(factors.min(), 0.9)
         panel.set_ylim(1 - 1.15 * reach, 1 + 0.2 * reach)
-    elif low > 0:
+    elif factors.notna().any():
+        low = min([1, *factors[factors > 0]])
+        high = max(factors.max(), 1)
         panel.set(yscale="log", ylim=(low / 2, high * 2))
         ticks = sorted({1, *(x for x in (low, high) if not 0.4 < x < 2.5)})
         panel.set_yticks(ticks, [f"{tick:.2g}" for tick in ticks])

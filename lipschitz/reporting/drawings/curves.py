@@ -45,6 +45,7 @@ def grid(
     for top, bottom, arm in zip(axes[0], axes[-1], shown, strict=True):
         top.set_title(style.wrapped(arm))
         bottom.set_xlabel("step")
+        bottom.locator_params(axis="x", nbins=2 if len(shown) > 3 else 4)
     figure.align_ylabels()
     return figure
 

@@ -59,7 +59,7 @@ def overview(
         panel = next(axes)
         scores.seeds_by_row(panel, own, order, arms, measure)
         panel.set_title(style.wrapped(title, 22) if len(conditions) > 1 else "Quality")
-        panel.set_xlabel(measure.label)
+        panel.set_xlabel(style.with_scale(measure.label, panel))
     if len(steadiness):
         panel = next(axes)
         scores.seeds_by_row(panel, steadiness, order, arms, _OSCILLATION)
@@ -76,8 +76,7 @@ def overview(
         )
         # In this figure a dashed line is real data, so the line of no change is solid.
         panel.lines[0].set(linestyle="-", color=style.REAL, linewidth=0.5)
-        is_linear = panel.get_xscale() == "linear"
-        panel.set_title("Wrong aggregation" if is_linear else "Wrong aggregation (log)")
+        panel.set_title(style.with_scale("Wrong aggregation", panel))
         panel.set_xlabel(f"change in {measure.label}{' (%)' if is_relative else ''}")
 
     for panel in figure.axes:

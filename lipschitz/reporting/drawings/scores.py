@@ -109,7 +109,7 @@ def league(
     for panel, (title, own) in zip(axes, marks.each(data, "condition"), strict=True):
         seeds_by_row(panel, own, order, arms, measure)
         panel.set_title(style.wrapped(title))
-    style.label(axes, f"final {measure.label}", "")
+        panel.set_xlabel(style.with_scale(f"final {measure.label}", panel))
     marks.legend(style.figure_of(axes), marks.of(data, *marks.LEVEL_LOOKS), arms)
     return style.figure_of(axes)
 
