@@ -10,6 +10,7 @@ from fake_studies import fake_study, fake_sweep
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.robustness import WorkingShare, working_shares
 from lipschitz.reporting import failure_words
+from lipschitz.reporting.chapters import robustness
 from lipschitz.store.combined import combine
 from lipschitz.store.results import load
 
@@ -64,6 +65,17 @@ def test_a_trial_that_halving_stopped_short_is_unknown_unless_it_was_ruined():
         "The settings known to work are 2 of 6 for a (95% interval 4% to 88%). "
         "Halving stopped 1 of all 6 too early to tell."
     )
+
+
+def test_shares_that_are_mostly_unknown_are_not_presented_as_a_finding():
+    results = sweep({"a": [1, 5, 6, 7]})
+    runs = [dataclasses.replace(x, is_cut_short=x.swept["A.x"] > 0) for x in results.manifest.runs]
+    study = Comparison(replanned(results, runs))
+    assert failure_words.settings_that_work(study) == (
+        "Halving stopped 3 of 4 settings too early to tell whether they work."
+    )
+    _, working, failing, *_ = robustness.chapter(study)
+    assert (working.rows["Unknown"].item(), failing.rows["Stopped early"].item()) == (3, 3)
 
 
 def test_trials_that_widening_added_do_not_count_also_in_a_joined_report():

@@ -22,6 +22,7 @@ class WorkingShare:
         tried: The number of those settings.
         working: Those that reached it, and did not fail.
         unknown: Those that halving stopped short of it, and that might have reached it later.
+        stopped: All that halving stopped early.
         diverged: Those that diverged on at least half of their seeds.
         collapsed: Likewise, of the settings that were trained to the end.
         dead: Likewise those whose critic died.
@@ -34,6 +35,7 @@ class WorkingShare:
     tried: int
     working: int
     unknown: int
+    stopped: int = 0
     diverged: int = 0
     collapsed: int = 0
     dead: int = 0
@@ -74,6 +76,7 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
                     tried=len(own),
                     working=int(works.sum()),
                     unknown=int(unknown.sum()),
+                    stopped=int(own["stopped"].sum()),
                     diverged=int(own["diverged"].sum()),
                     collapsed=int(collapsed.sum()),
                     dead=int(own["dead"].sum()),
@@ -81,6 +84,11 @@ def working_shares(study: Comparison) -> list[WorkingShare]:
                 )
             )
     return shares
+
+
+def are_mostly_unknown(shares: list[WorkingShare]) -> bool:
+    """Whether halving has left so little known that the shares cannot compare arms."""
+    return 2 * sum(share.unknown for share in shares) > sum(share.tried for share in shares)
 
 
 def _first_trials(study: Comparison) -> pd.DataFrame:

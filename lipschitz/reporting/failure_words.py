@@ -4,7 +4,7 @@ import pandas as pd
 
 from lipschitz.analysis import failures, faults
 from lipschitz.analysis.comparison import Comparison
-from lipschitz.analysis.robustness import WorkingShare, working_shares
+from lipschitz.analysis.robustness import WorkingShare, are_mostly_unknown, working_shares
 from lipschitz.analysis.trials import stopped_runs
 from lipschitz.text import count, listing
 
@@ -22,14 +22,17 @@ def settings_that_work(study: Comparison) -> str:
     shares = working_shares(study)
     if not shares:
         return ""
+    unknown = sum(share.unknown for share in shares)
+    tried = sum(share.tried for share in shares)
+    if are_mostly_unknown(shares):
+        return f"Halving stopped {unknown} of {tried} settings too early to tell whether they work."
     if len(shares) <= _MOST_SHARES:
         found = f"are {listing(_share(study, share) for share in shares)}"
     else:
         lowest, *_, highest = sorted(shares, key=lambda share: share.working / share.tried)
         found = f"run from {_share(study, lowest)} to {_share(study, highest)}"
-    if not (unknown := sum(share.unknown for share in shares)):
+    if not unknown:
         return f"The settings that work {found}."
-    tried = sum(share.tried for share in shares)
     return (
         f"The settings known to work {found}. Halving stopped {unknown} of all {tried} too early "
         "to tell."

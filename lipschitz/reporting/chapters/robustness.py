@@ -9,7 +9,7 @@ from lipschitz.analysis import stability
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.foresight import Foresight, foresights
 from lipschitz.analysis.importance import Importance, importances
-from lipschitz.analysis.robustness import WorkingShare, working_shares
+from lipschitz.analysis.robustness import WorkingShare, are_mostly_unknown, working_shares
 from lipschitz.reporting import advice, rows
 from lipschitz.reporting.chapters.selection import without_lone_condition
 from lipschitz.reporting.document import Block, Figure, Heading, Table, number
@@ -25,7 +25,8 @@ def chapter(study: Comparison) -> Iterator[Block]:
     if not (shares := working_shares(study)):
         return
     yield Heading("How many settings work?")
-    yield _figure(study, shares)
+    if not are_mostly_unknown(shares):
+        yield _figure(study, shares)
     yield _table(study, shares)
     yield _failures(study, shares)
     if weights := importances(study):
@@ -75,6 +76,7 @@ def _failures(study: Comparison, shares: list[WorkingShare]) -> Table:
             "Condition": study.title(share.condition),
             "Arm": share.arm,
             "Tried": share.tried,
+            "Stopped early": share.stopped,
             "Diverged": share.diverged,
             "Collapsed": share.collapsed,
             "Dead": share.dead,
@@ -85,6 +87,10 @@ def _failures(study: Comparison, shares: list[WorkingShare]) -> Table:
         found.append(row)
     table = without_lone_condition(study, pd.DataFrame(found))
     caption = "How those settings failed. One can both collapse and have a dead critic."
+    if table["Stopped early"].any():
+        caption += " One that halving stopped early is not judged for collapse, which may pass."
+    else:
+        table = table.drop(columns="Stopped early")
     if "Oscillation" in table:
         caption += (
             " The oscillation is that of the raw generator, as the interquartile mean of the "
