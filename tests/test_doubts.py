@@ -227,6 +227,25 @@ def test_a_doubt_of_joined_studies_is_settled_in_the_one_that_has_it():
     assert doubt.remedy == Rerun(short.path.resolve(), {"Training.steps": "20"})
 
 
+def test_joined_studies_are_trained_longer_where_most_arms_were_still_improving():
+    one = fake_study({"a": GOOD}, path="one", data_name="first", curve=falling)
+    two = fake_study({"a": GOOD, "b": BAD}, path="two", data_name="second", curve=falling)
+    doubt = doubt_of(combine([one, two], Path("both")), doubts.StillImproving)
+    assert doubt.remedy.folder == two.path.resolve()
+
+
+@pytest.mark.parametrize(
+    ("seeds_over", "warning"), [(0, None), (2, "chance explains: 2 of 5 for a."), (5, "replay")]
+)
+def test_single_runs_that_lie_too_close_to_the_training_set_are_counted(seeds_over, warning):
+    def logged(arm, seed):
+        is_over = arm == "a" and seed < seeds_over
+        return {"train_closeness": 0.7 if is_over else 0.5, "train_closeness_limit": 0.63}
+
+    found = conclusion(Comparison(fake_study({"a": GOOD, "b": BAD}, logged=logged))).warnings
+    assert [warning in x.text for x in found] == ([True] if warning else [])
+
+
 def test_a_report_names_no_folder_above_the_working_one(monkeypatch):
     folder = Path("private/my study").absolute()
     Path("elsewhere").mkdir()

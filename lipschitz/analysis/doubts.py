@@ -4,6 +4,7 @@ A kind of doubt is a class with a method `find`, and its place in `RANKED`. Its 
 in reporting/doubt_words.py.
 """
 
+import collections
 import dataclasses
 from typing import Self
 
@@ -27,7 +28,7 @@ from lipschitz.analysis.trials import Cell
 from lipschitz.analysis.tuned_elsewhere import other_data
 from lipschitz.analysis.verdicts import ArmPair
 from lipschitz.data.splitting import Splitting
-from lipschitz.measures import COPY_CHANCE, COPY_SHARE, Measure
+from lipschitz.measures import CLOSENESS, CLOSENESS_LIMIT, COPY_CHANCE, COPY_SHARE, Measure
 from lipschitz.store.baselines import FITTED
 
 _USUAL_SEEDS = 5
@@ -298,7 +299,9 @@ class StillImproving(Doubt):
         improving = [cell for cell in cells if stability.is_improving(study, *cell)]
         if not improving:
             return None
-        return cls(cells=improving, remedy=source(study, *improving[0]).with_steps(2))
+        counts = collections.Counter(cell.condition for cell in improving)
+        worst = max(improving, key=lambda cell: counts[cell.condition])
+        return cls(cells=improving, remedy=source(study, *worst).with_steps(2))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -380,6 +383,28 @@ class Disqualified(Doubt):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class SomeRunsTooClose(Doubt):
+    """Single runs are over the limit of train closeness, though their arm is not disqualified.
+
+    Attributes:
+        runs: By arm, how many are, and how many it has.
+    """
+
+    runs: dict[str, tuple[int, int]]
+
+    @classmethod
+    def find(cls, study: Comparison) -> Self | None:
+        runs = study.runs
+        is_over = study.diagnostic(runs, CLOSENESS) > study.diagnostic(runs, CLOSENESS_LIMIT)
+        over = runs[is_over].itertuples()
+        counts = collections.Counter(x.arm for x in over if not study.copies(x.condition, x.arm))
+        if not counts:
+            return None
+        totals = runs["arm"].value_counts()
+        return cls(runs={arm: (n, totals[arm]) for arm, n in counts.most_common()})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Unscored(Doubt):
     """Some finished runs have no value of the study's measure."""
 
@@ -440,6 +465,7 @@ RANKED: tuple[type[Doubt], ...] = (
     AtAnEdge,
     FewSeeds,
     Disqualified,
+    SomeRunsTooClose,
     Unscored,
     FewImages,
     MissingCurves,

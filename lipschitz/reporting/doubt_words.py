@@ -95,9 +95,7 @@ def _(doubt: doubts.DeadCritics, study: Comparison, most: int | None) -> Words:
 
 @words.register
 def _(doubt: doubts.Copying, study: Comparison, most: int | None) -> Words:
-    shares = listing(
-        (f"{n} of {total} for {arm}" for arm, (n, total) in doubt.runs.items()), most=most
-    )
+    shares = _runs_by_arm(doubt.runs, most)
     return Words(
         f"Some runs are copying the training set: {shares}. Of their samples, {doubt.share:.0%} "
         f"are copies, against {doubt.chance:.0%} of held-out examples.",
@@ -173,6 +171,14 @@ def _(doubt: doubts.Disqualified, study: Comparison, most: int | None) -> Words:
 
 
 @words.register
+def _(doubt: doubts.SomeRunsTooClose, study: Comparison, most: int | None) -> Words:
+    return Words(
+        "Some runs lie closer to the training set than chance explains: "
+        f"{_runs_by_arm(doubt.runs, most)}. An arm is judged by its median, so these still count."
+    )
+
+
+@words.register
 def _(doubt: doubts.Unscored, study: Comparison, most: int | None) -> Words:
     return Words(
         f"The {study.measure.label} is not a number in {count(doubt.runs, 'finished run')}. "
@@ -196,3 +202,7 @@ def _(doubt: doubts.MissingCurves, study: Comparison, most: int | None) -> Words
         f"There is no curve of {measures} for {count(max(doubt.runs.values()), 'run')}: that was "
         "scored from the stored weights, and not from the start of training."
     )
+
+
+def _runs_by_arm(runs: dict[str, tuple[int, int]], most: int | None) -> str:
+    return listing((f"{n} of {total} for {arm}" for arm, (n, total) in runs.items()), most=most)
