@@ -18,6 +18,7 @@ from lipschitz.analysis import answer, contenders, pairs
 from lipschitz.analysis.actions import Audit, Compare, Pick, Sample
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.next_step import next_step, shown_run
+from lipschitz.reporting import verdict
 from lipschitz.reporting.answer_words import whole
 from lipschitz.reporting.chapters import overview, summary
 from lipschitz.reporting.report import write_report
@@ -227,6 +228,14 @@ def test_runs_with_a_fault_have_no_say_in_the_verdict_over_all_conditions():
     assert [pair.conditions for pair in pooled] == [right] * 3
 
 
+def test_the_findings_say_that_faulty_runs_are_left_out_even_with_no_right_ones_to_match():
+    names = {"1": "right", "2": "right", "3": "faulty"}
+    finals = {(c, arm): x for c in names for arm, x in (("a", GOOD), ("b", BAD))}
+    conditions = {c: {"X.size": int(c), "Training.aggregation": x} for c, x in names.items()}
+    found = study(finals, conditions=conditions, faults={"faulty": ""})
+    assert "All conditions with the right aggregation count" in " ".join(verdict.findings(found))
+
+
 @pytest.mark.parametrize(
     ("level", "sentence"),
     [
@@ -240,6 +249,43 @@ def test_a_simple_model_is_not_advised_for_beating_only_the_focus(level, sentenc
     found = study({"Mine": WORST, "b": GOOD}, focus="Mine", baselines=mixture(level))
     model = "the best simple model (a tuned Gaussian mixture)"
     assert whole.sentences(found)[-1] == sentence.format(model)
+
+
+def on_two_data_sets(first, second, **options):
+    studies = [
+        fake_study(finals, path=name, data_name=name, **options)
+        for name, finals in (("x", first), ("y", second))
+    ]
+    return Comparison(combine(studies, Path("both")))
+
+
+@pytest.mark.parametrize(
+    ("level", "sentence"),
+    [
+        (0.2, "The best {} beats it on each of 2 data sets."),
+        (1.05, "The best {} leads it on each of 2 data sets, though not always beyond noise."),
+        (1.15, "It is not shown to beat the best {} on any of 2 data sets."),
+        (9, "It beats the best {} on 2 of 2 data sets."),
+    ],
+)
+def test_a_simple_model_that_leads_everywhere_is_not_called_a_draw(level, sentence):
+    finals = {"a": GOOD, "b": WORST}
+    found = on_two_data_sets(finals, finals, baselines=mixture(level))
+    assert whole.sentences(found)[-1] == sentence.format("simple model (a tuned Gaussian mixture)")
+
+
+def test_with_no_simple_model_the_answer_gives_the_range_of_the_scores():
+    found = on_two_data_sets({"a": BAD, "b": WORST}, {"a": GOOD, "b": WORST})
+    assert whole.sentences(found)[-1] == "For a, the W1 runs from 1.10 (y) to 2.10 (x)."
+
+
+def test_winners_that_beat_different_arms_each_have_their_win_named():
+    early, late = np.array([1, 2, 3, 4, 5]), np.array([5, 4, 3, 2, 1])
+    steady_lead = np.array([0.5, 0.51, 0.49, 0.5, 0.52])
+    finals = {"a": early, "b": late + 0.1, "c": early + steady_lead, "d": late + 0.1 + steady_lead}
+    assert whole.sentences(study(finals))[1] == (
+        "Over 5 seeds, a beats c and b beats d, but these runs cannot tell the winners apart."
+    )
 
 
 def weighted(**weights):
@@ -267,8 +313,8 @@ def weighted(**weights):
         (
             {"a": [1], "b": [9]},
             {},
-            "These runs give no reason to prefer a or b, so either will do for now. It takes "
-            "several shared seeds to tell a lead from noise.",
+            "These runs cannot say whether to use a or b. It takes several shared seeds to tell a "
+            "lead from noise.",
         ),
         (
             {"a": GOOD, "b": NEAR},

@@ -67,11 +67,12 @@ def mixture(level):
         (
             None,
             [
-                "Over all data sets together, a beats c; it cannot be told from b.",
+                "Over all data sets together, a beats c; it cannot be told from b. "
+                "Also, b beats c.",
                 "On small, a beats b and c. The best fitted baseline (Gaussian mixture) is beaten "
-                "by a and b.",
+                "by a and b. It beats c.",
                 "On large, b beats a and c. The best fitted baseline (Gaussian mixture) is beaten "
-                "by no arm.",
+                "by no arm. It beats b, a and c.",
             ],
         ),
         ("c", ["together, c is beaten by a and b.", "On large, c is beaten by a and b."]),

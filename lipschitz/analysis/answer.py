@@ -44,6 +44,7 @@ class SimpleModel:
         baselines: Its name in each condition.
         won: The conditions in which one of the arms beats it.
         lost: Those in which it beats them all.
+        is_always_ahead: Whether its mean is better than theirs everywhere, if only by noise.
     """
 
     arms: tuple[str, ...]
@@ -51,6 +52,7 @@ class SimpleModel:
     baselines: dict[str, str]
     won: tuple[str, ...]
     lost: tuple[str, ...]
+    is_always_ahead: bool
 
 
 @remembered
@@ -129,4 +131,5 @@ def simple_model(study: Comparison) -> SimpleModel | None:
         baselines=names,
         won=tuple(c for c in names if any(x.beats for x in found if x.condition == c)),
         lost=tuple(c for c in names if all(x.loses for x in found if x.condition == c)),
+        is_always_ahead=not any(x.ahead for x in found),
     )

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from lipschitz.analysis import league
-from lipschitz.analysis.baselines import standings
+from lipschitz.analysis.baselines import Standing, standings
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.pairs import verdicts
 from lipschitz.analysis.verdicts import ArmPair, Verdict
 from lipschitz.reporting.document import number
 from lipschitz.text import listing
+
+_MOST_PAIRS = 4
 
 
 def ranking(study: Comparison) -> Iterator[str]:
@@ -18,17 +20,31 @@ def ranking(study: Comparison) -> Iterator[str]:
     arms = listing(f"{x.arm} ({number(x.rank, 2)}{notes[x.copies]})" for x in places)
     yield f"By their mean rank over all data sets and seeds, the order is {arms}."
     focus = study.manifest.focus
-    if overall := _against_rivals(focus or places[0].arm, verdicts(study).pooled):
-        yield f"Over all data sets together, {overall}."
+    subject = focus or places[0].arm
+    if overall := _against_rivals(subject, verdicts(study).pooled):
+        yield f"Over all data sets together, {overall}.{_other_wins(study, subject)}"
     baselines = standings(study)
     for condition in study.conditions:
         arm = focus or study.ranking(condition)[0]
         here = _against_rivals(arm, verdicts(study).within(condition)) or f"{arm} has no results"
         text = f"On {study.title(condition)}, {here}."
         if own := [x for x in baselines if x.condition == condition]:
-            winners = listing(x.arm for x in own if x.beats) or "no arm"
-            text += f" The best fitted baseline ({own[0].baseline}) is beaten by {winners}."
+            text += f" {_against_baseline(own)}"
         yield text
+
+
+def _other_wins(study: Comparison, arm: str) -> str:
+    decided = (pair for pair in verdicts(study).pooled if pair.decided)
+    wins = [f"{x.leader} beats {x.other}" for x in decided if arm not in (x.leader, x.other)]
+    return f" Also, {listing(wins, most=_MOST_PAIRS)}." if wins else ""
+
+
+def _against_baseline(found: list[Standing]) -> str:
+    winners = listing(x.arm for x in found if x.beats) or "no arm"
+    text = f"The best fitted baseline ({found[0].baseline}) is beaten by {winners}."
+    if losers := listing(x.arm for x in found if x.loses):
+        text += f" It beats {losers}."
+    return text
 
 
 def _against_rivals(arm: str, pairs: list[ArmPair]) -> str:

@@ -86,7 +86,7 @@ def combine(studies: Sequence[Results], out: Path) -> Results:
     title = _agreed(x.title for x in manifests)  # the parts of one study have the same
     descriptions = [*(x.description for x in manifests), f"This report joins {listing(names)}."]
     manifest = Manifest(
-        name="combined",
+        name=out.name,
         title=title or f"{listing(names)}, together",
         description=" ".join(dict.fromkeys(filter(None, descriptions))) if title else "",
         arms=list(arms.values()),

@@ -18,6 +18,7 @@ class Choice:
             used. Their order is no finding.
         is_decided: Whether they beat any arm.
         beaten: The arms that each of them beats.
+        wins: For each of them, its win over the best arm that it beats.
         level: The other usable arms that none of them beats.
         unusable: The arms that copy the training set, or mostly diverge.
         lead: The narrowest of those wins. If nothing is decided, the largest difference.
@@ -29,6 +30,7 @@ class Choice:
     arms: tuple[str, ...]
     is_decided: bool
     beaten: tuple[str, ...]
+    wins: tuple[ArmPair, ...]
     level: tuple[str, ...]
     unusable: tuple[str, ...]
     lead: ArmPair | None
@@ -77,6 +79,7 @@ def find(study: Comparison) -> Choice:
         arms=tuple(arms),
         is_decided=bool(best),
         beaten=tuple(beaten),
+        wins=tuple(next(wins[x, arm] for arm in order if (x, arm) in wins) for x in best),
         level=tuple(arm for arm in others if not any((x, arm) in wins for x in arms)),
         unusable=tuple(dict.fromkeys(unusable)),
         lead=lead,

@@ -25,6 +25,8 @@ def _what_to_use(study: Comparison, found: Choice) -> str:
     if found.winners:
         each = (f"{arm} for {study.title(c)}" for c, arm in found.winners.items())
         return f"No arm is shown to be the best overall, but {use.lower()} {listing(each, most=3)}."
+    if _is_untested(found):
+        return f"These runs cannot say whether to use {arms}."
     any_one = "either" if len(found.arms) == 2 else "any"
     return f"These runs give no reason to prefer {arms}, so {any_one} will do for now."
 
@@ -41,8 +43,9 @@ def _how_sure(study: Comparison, found: Choice) -> str:
     if found.are_equivalent:
         margin = short(study.manifest.margin)
         return f"Over {evidence}, they are shown to differ by less than {margin} in {label}."
-    if not found.lead or found.lead.difference.seeds < 2:
+    if _is_untested(found):
         return "It takes several shared seeds to tell a lead from noise."
+    assert found.lead
     if not phrases.has_size(found.lead):
         return f"Over {evidence} together, no difference in {label} is more than noise."
     return (
@@ -51,10 +54,14 @@ def _how_sure(study: Comparison, found: Choice) -> str:
     )
 
 
+def _is_untested(found: Choice) -> bool:
+    return not found.lead or found.lead.difference.seeds < 2
+
+
 def _wins(study: Comparison, found: Choice) -> str:
+    if not found.lead:  # No one arm is beaten by them all.
+        return phrases.names(f"{pair.leader} beats {pair.other}" for pair in found.wins)
     subject = phrases.pronouns(study, found.arms).they_beat
-    if not found.lead:
-        return f"{subject} another arm"
     wins = f"{subject} {phrases.names(found.beaten)}"
     label = study.measure.label
     if found.lead.is_pooled and not found.upsets:
@@ -78,8 +85,10 @@ def _reservation(study: Comparison, found: Choice) -> str:
         return ""
     if len(found.arms) == 1:
         return f", but these runs cannot tell it from {phrases.names(found.level)}"
+    them = "them" if found.lead else "the winners"
     if found.level:
         others = phrases.names(["each other", *found.level], "or")
-        return f", but these runs cannot tell them from {others}"
-    them = "the two" if len(found.arms) == 2 else "them"
+        return f", but these runs cannot tell {them} from {others}"
+    if found.lead and len(found.arms) == 2:
+        them = "the two"
     return f", but these runs cannot tell {them} apart"

@@ -14,8 +14,7 @@ def sentence(study: Comparison, found: SimpleModel) -> str:
     total = len(found.baselines)
     if total > 1:
         return _simple_models(study, found)
-    (name,) = found.baselines.values()
-    model = f"the best simple model ({f'a tuned {name}' if name == MIXTURE else name})"
+    model = _model(found)
     words = phrases.pronouns(study, found.arms)
     if found.lost:
         return f"If you only need samples, use {model}, which beats {words.them}."
@@ -36,15 +35,27 @@ def _simple_models(study: Comparison, found: SimpleModel) -> str:
     if faults.effects(study):
         total = count(len(found.baselines), "right condition")
     preposition = "on" if study.data_names else "in"
+    model = _model(found)
+    everywhere = f"{words.them} {preposition} each of {total}"
     if len(found.lost) == len(found.baselines):
-        return f"The best simple model beats {words.them} {preposition} each of {total}."
-    wins = f"{words.none_is} shown to beat the best simple model {preposition} any of {total}"
+        return f"{_opening(model)} beats {everywhere}."
+    if found.is_always_ahead:
+        return f"{_opening(model)} leads {everywhere}, though not always beyond noise."
+    wins = f"{words.none_is} shown to beat {model} {preposition} any of {total}"
     if found.won:
         share = f"{len(found.won)} of {total}"
-        wins = f"{_opening(words.one)} beats the best simple model {preposition} {share}"
+        wins = f"{_opening(words.one)} beats {model} {preposition} {share}"
     if found.lost:
         return f"{wins}, while that model beats {words.them} {preposition} {len(found.lost)}."
     return f"{wins}."
+
+
+def _model(found: SimpleModel) -> str:
+    """Names the baseline too, if it is the same in every condition."""
+    name, *others = set(found.baselines.values())
+    if others:
+        return "the best simple model"
+    return f"the best simple model ({f'a tuned {name}' if name == MIXTURE else name})"
 
 
 def _opening(words: str) -> str:

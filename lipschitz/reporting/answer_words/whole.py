@@ -35,8 +35,21 @@ def _sentences(study: Comparison) -> list[str]:
             opening = focus.sentences(study, found)
         case Aggregation():
             opening = aggregation.sentences(found)
-    simple = answer.simple_model(study)
-    return [*opening, simple_model.sentence(study, simple)] if simple else opening
+    if simple := answer.simple_model(study):
+        return [*opening, simple_model.sentence(study, simple)]
+    if isinstance(found, Choice) and found.arms and len(contenders.conditions(study)) > 1:
+        # With no simple model to set them beside, nothing else says how good the scores are.
+        arm = found.arms[0]
+        return [*opening, f"For {arm}, the {study.measure.label} {_range(study, arm)}."]
+    return opening
+
+
+def _range(study: Comparison, arm: str) -> str:
+    own = (c for c in contenders.conditions(study) if arm in study.ranking(c))
+    scores = {condition: estimates.score(study, condition, arm).value for condition in own}
+    ordered = sorted(scores, key=scores.__getitem__)
+    low, high = (f"{number(scores[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
+    return f"runs from {low} to {high}"
 
 
 def _no_results(study: Comparison, found: NoResults) -> str:
@@ -72,15 +85,10 @@ def _nothing_to_compare(study: Comparison, found: NothingToCompare) -> list[str]
     else:
         opening = f"Only {named} has results, so no arms are compared."
     conditions = contenders.conditions(study)
-    scores = {condition: estimates.score(study, condition, arm) for condition in conditions}
     label = study.measure.label
     if len(conditions) > 1:
-        ordered = sorted(conditions, key=lambda condition: scores[condition].value)
-        low, high = (
-            f"{number(scores[c].value)} ({study.title(c)})" for c in (ordered[0], ordered[-1])
-        )
-        return [opening, f"Its {label} runs from {low} to {high}."]
-    value, *ends = scores[conditions[0]]
+        return [opening, f"Its {label} {_range(study, arm)}."]
+    value, *ends = estimates.score(study, conditions[0], arm)
     if not math.isfinite(value):
         return [opening, f"Too many of its runs diverged or have no score to give its {label}."]
     return [opening, f"Its {label} is {number(value)}{phrases.interval(ends)}."]

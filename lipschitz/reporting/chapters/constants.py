@@ -30,7 +30,7 @@ _COLUMNS = {
     "exact": "Exact in the box",
     "steep_share": "Share too steep",
 }
-_MOST_ROWS = 24
+_MOST_ROWS = 36
 
 
 def _row(study: Comparison, condition: str, arm: str) -> dict[str, object]:

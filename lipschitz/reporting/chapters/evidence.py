@@ -125,7 +125,9 @@ def _pooled(study: Comparison) -> Table:
     ]
     caption = (
         "The planned pairs over all conditions together. Each condition weighs the same, and a "
-        "seed is won on its mean over them."
+        "seed is won on its mean over them. So the test rewards a steady lead, and not a large "
+        "one. An arm can win on every seed and still not beat the other, since p allows for the "
+        "number of pairs and for any data that the seeds share."
     )
     if verdicts(study).unpooled:
         caption += " Those with faulty aggregation are left out."

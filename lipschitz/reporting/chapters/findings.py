@@ -17,7 +17,7 @@ from lipschitz.reporting.conclusion import conclusion
 from lipschitz.reporting.document import Block, Figure, Heading, Paragraph, Points, Table
 from lipschitz.reporting.notes import notes
 
-_MOST_ROWS = 24
+_MOST_ROWS = 36
 
 
 def chapter(study: Comparison) -> Iterator[Block]:

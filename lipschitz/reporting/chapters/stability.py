@@ -105,7 +105,7 @@ def _time_caption(study: Comparison) -> str:
     return (
         f"The median steps and training seconds until the {study.measure.label} first passes the "
         f"threshold, which is {rule}. A run that failed, or that ended short of it, counts as "
-        "\N{INFINITY}."
+        "\N{INFINITY}, and so the median is that if half the runs are."
     )
 
 
