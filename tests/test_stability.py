@@ -1,6 +1,7 @@
 """The measures of stability, the warnings, and the pages that show them."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from lipschitz.data.toys import EightGaussians
 from lipschitz.evaluation.scorers.reach import Reach
 from lipschitz.evaluation.settings import Evaluation
 from lipschitz.reporting.advice import symptoms
+from lipschitz.store.combined import combine
 
 HEALTHY = {
     "penalty": 0.1,
@@ -176,6 +178,13 @@ def test_studies_that_were_scored_on_other_splits_are_never_pooled(page_one_only
     fake_study({"b": [5, 6.1, 7]}, path="two", split="validation")
     assert "nothing to compare" in cli("report", "one", "two").stdout
     assert set(pd.read_csv("out/combined/results.csv")["condition"]) == {"study=one", "study=two"}
+
+
+@pytest.mark.parametrize(("logged", "measure"), [({"w1_debiased": 1}, "w1_debiased"), (None, "w1")])
+def test_studies_that_rank_by_either_w1_are_joined_by_the_best_that_all_have(logged, measure):
+    plain = fake_study({"a": [1, 2]}, path="one", logged=logged)
+    debiased = fake_study({"b": [3, 4]}, path="two", select_by="w1_debiased", logged={"w1": 1})
+    assert combine([plain, debiased], Path("both")).manifest.select_by == measure
 
 
 def test_several_studies_make_one_report(page_one_only):

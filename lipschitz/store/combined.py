@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lipschitz.errors import InputError
+from lipschitz.measures import DEFAULT_MEASURE
 from lipschitz.store.manifest import Arm, Manifest, PlannedRun
 from lipschitz.store.report_folder import ReportFolder
 from lipschitz.store.results import Results
@@ -122,6 +123,8 @@ def _shared_measure(studies: Sequence[Results]) -> str:
         raise InputError("A study is named twice. Name each folder once.")
     names = {study.manifest.select_by for study in studies}
     shared = {x for x in names if all(x in study.results for study in studies)}
+    if names == shared == {"w1", DEFAULT_MEASURE}:  # one distance, with its bias and without
+        return DEFAULT_MEASURE
     if len(names) > 1 and len(shared) == 1:  # some study has not been scored by the others
         return shared.pop()
     if len(names) > 1:
