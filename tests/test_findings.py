@@ -101,6 +101,7 @@ def changed_winner():
 
 def findings():
     yield from league()
+    yield from one_recipe()
     yield from stability()
     yield f"| debiased W1 | {cells(quickstart(), '.3f')}"
     bracket = (medians("quickstart", f"lipschitz_{end}")["gp"] for end in ("lower", "upper"))
@@ -139,6 +140,31 @@ def league():
     yield f"{(copying == 'dragan').sum()} of them DRAGAN's"
     typical = digits.groupby("arm")[["train_closeness", "train_closeness_limit"]].median()
     assert typical.eval("train_closeness <= train_closeness_limit").all()
+    mixture = table.query("baseline == 'Gaussian mixture' and condition == @DATA_SETS[0]")
+    assert medians("league", "coverage", "digits").min() > mixture["coverage"].item()
+    weights = runs("league").query("arm == 'one_sided_gp'")["OneSidedGradientPenalty.weight"]
+    yield f"chose weights from {weights.min():.1f} to {weights.max():.1f}"
+    scales = trials.query("arm == 'gradient_norm'")["GradientNormalization.scale"]
+    yield f"{(scales > 2).sum()} of its {len(scales)} trials"
+
+
+def one_recipe():
+    own, shared = (
+        table.pivot(index="seed", columns="arm", values="w1_debiased")
+        for table in (runs("league", "digits"), runs("league_one_recipe"))
+    )
+    change = shared - own
+    # Nadeau and Bengio's variance, for ten seeds that are each scored on a quarter of one pool
+    reach = stats.t.ppf(0.975, 9) * np.sqrt(change.var() * (1 / 10 + 1 / 3))
+    low, high = change.mean() - reach, change.mean() + reach
+    yield " | ".join(
+        f"`{arm}` | {cells([own[arm].median(), median], '.3f')} "
+        f"{change[arm].mean():z.3f} ({low[arm]:z.3f} to {high[arm]:z.3f}) |"
+        for arm, median in shared.median().sort_values().items()
+    )
+    assert not change["clipping"].any()
+    assert list(high[high < 0].index) == ["spectral_norm"]
+    assert baseline("league_one_recipe", "Gaussian mixture").item() < shared.median().min()
 
 
 def stability_table(name):
@@ -305,9 +331,25 @@ def test_the_quickstart_has_the_verdicts_that_the_manual_gives():
     assert [winners[arm, "Gaussian mixture"] for arm in ARMS] == ["Gaussian mixture", "", ""]
 
 
+def decided(report):
+    table = pd.read_csv(ROOT / "reports" / report / "comparisons.csv").dropna(subset="winner")
+    return table.assign(loser=table["other"].where(table["winner"] == table["arm"], table["arm"]))
+
+
+def test_one_recipe_has_the_verdicts_that_the_manual_gives():
+    arms = set(runs("league_one_recipe")["arm"])
+    table = decided("league_one_recipe")
+    wins = table[table["winner"].isin(arms) & table["loser"].isin(arms)]
+    assert set(wins["loser"]) == {"clipping"}
+    assert set(wins["winner"]) == arms - {"clipping", "gradient_norm"}
+    assert "Gaussian mixture" not in set(table["loser"])
+
+
 def test_the_league_has_the_verdicts_that_the_manual_gives():
-    table = pd.read_csv(ROOT / "reports/league/comparisons.csv").dropna(subset="winner")
-    table["loser"] = table["other"].where(table["winner"] == table["arm"], table["arm"])
+    table = decided("league")
+    mixture_wins = table.query("winner == 'Gaussian mixture' and condition == 'all'")
+    assert len(mixture_wins) == 6
+    assert not set(mixture_wins["loser"]) & {"gp", "one_sided_gp", "r3gan"}
     assert "Gaussian mixture" not in set(table["loser"])
     arms = set(runs("league")["arm"])
     wins = table[table["winner"].isin(arms) & table["loser"].isin(arms)]
@@ -321,8 +363,9 @@ def test_the_league_has_the_verdicts_that_the_manual_gives():
     assert not set(wins["loser"]) & {"gp", "one_sided_gp", "r1", "r3gan", "dragan"}
 
 
-def test_the_league_was_a_fair_trial():
-    table = pd.read_csv(ROOT / "reports/league/results.csv")
+@pytest.mark.parametrize("report", ["league", "league_one_recipe"])
+def test_the_league_was_a_fair_trial(report):
+    table = pd.read_csv(ROOT / "reports" / report / "results.csv").fillna({"condition": ""})
     for _, arms in table.query("phase == 'tune'").groupby("condition"):
         assert arms["arm"].value_counts().nunique() == 1
     for _, own in table.groupby(["condition", "arm"]):
@@ -330,5 +373,5 @@ def test_the_league_was_a_fair_trial():
         chosen = own.query("phase == 'confirm'")[tried.columns]
         assert chosen.shape == (10, 3)
         assert ((tried.min() < chosen) & (chosen < tried.max())).all(axis=None)
-    assert (runs("league")["status"] == "done").all()
-    assert (runs("league")["dead_critic_share"] <= 0.5).all()
+    assert (runs(report)["status"] == "done").all()
+    assert (runs(report)["dead_critic_share"] <= 0.5).all()
