@@ -200,6 +200,17 @@ def test_runs_that_were_still_improving_are_a_doubt(slope, noise, found):
     assert kinds(fake_study({"a": GOOD}, curve=curve)).count(doubts.StillImproving) == found
 
 
+@pytest.mark.parametrize(("behind", "arms"), [(1.0, ["a", "b"]), (9.0, ["a"])])
+def test_a_gain_that_counts_for_the_winner_counts_for_an_arm_not_far_behind(behind, arms):
+    # Each gains 0.12 over its last three steps, where the winner is 1.1 from the floor.
+    def curve(arm, seed, final):
+        return {step: final + 0.04 * (10 - step) for step in range(10)}
+
+    best = np.add(GOOD, 0.5)
+    results = fake_study({"a": best, "b": best + behind}, curve=curve)
+    assert [cell.arm for cell in doubt_of(results, doubts.StillImproving).cells] == arms
+
+
 def test_a_score_that_is_not_a_number_ranks_last_with_a_doubt():
     results = fake_study({"a": [3, 3.1, 3.2], "b": [math.nan, 1.1, 1.2]})
     study = Comparison(results)
@@ -235,7 +246,7 @@ def test_joined_studies_are_trained_longer_where_most_arms_were_still_improving(
 
 
 @pytest.mark.parametrize(
-    ("seeds_over", "warning"), [(0, None), (2, "chance explains: 2 of 5 for a."), (5, "replay")]
+    ("seeds_over", "warning"), [(0, None), (2, "for copying: 2 of 5 for a."), (5, "replay")]
 )
 def test_single_runs_that_lie_too_close_to_the_training_set_are_counted(seeds_over, warning):
     def logged(arm, seed):

@@ -208,4 +208,7 @@ def is_improving(study: Comparison, condition: str, arm: str) -> bool:
     )
     gain, p = statistics.falling_p(late.index.to_numpy(float), late.to_numpy().T)
     floor = np.nan_to_num(study.measure.sign * study.floor(condition))
-    return p <= statistics.LEVEL / 2 and gain > _NOTABLE_GAIN * abs(late.iloc[-1].median() - floor)
+    best = study.measure.sign * study.median(condition, study.ranking(condition)[0])
+    # Against its own distance from the floor, the arm that loses would have the highest bar.
+    distance = max(abs(best - floor), late.iloc[-1].median() - best)
+    return p <= statistics.LEVEL / 2 and gain > _NOTABLE_GAIN * distance

@@ -173,7 +173,7 @@ def _(doubt: doubts.Disqualified, study: Comparison, most: int | None) -> Words:
 @words.register
 def _(doubt: doubts.SomeRunsTooClose, study: Comparison, most: int | None) -> Words:
     return Words(
-        "Some runs lie closer to the training set than chance explains: "
+        "Some runs lie so close to the training set that they are over the limit for copying: "
         f"{_runs_by_arm(doubt.runs, most)}. An arm is judged by its median, so these still count."
     )
 
