@@ -240,7 +240,7 @@ def test_the_findings_say_that_faulty_runs_are_left_out_even_with_no_right_ones_
     ("level", "sentence"),
     [
         (0.2, "If you only need samples, use {}, which beats both Mine and b."),
-        (1.1, "Neither Mine nor b is shown to beat {}."),
+        (1.1, "Neither Mine nor b is shown to beat {}, which beats Mine."),
         (3, "Unlike Mine, b is shown to beat {}."),
         (9, "Both Mine and b beat {}."),
     ],

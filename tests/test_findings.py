@@ -148,22 +148,31 @@ def league():
     yield f"{(scales > 2).sum()} of its {len(scales)} trials"
 
 
+def mean_of_ten(differences):
+    """The variance is Nadeau and Bengio's, for seeds that are scored on a quarter of one pool."""
+    mean = differences.mean()
+    reach = stats.t.ppf(0.975, 9) * np.sqrt(differences.var() * (1 / 10 + 1 / 3))
+    return f"{mean:z.3f} ({mean - reach:z.3f} to {mean + reach:z.3f})"
+
+
 def one_recipe():
     own, shared = (
         table.pivot(index="seed", columns="arm", values="w1_debiased")
         for table in (runs("league", "digits"), runs("league_one_recipe"))
     )
     change = shared - own
-    # Nadeau and Bengio's variance, for ten seeds that are each scored on a quarter of one pool
-    reach = stats.t.ppf(0.975, 9) * np.sqrt(change.var() * (1 / 10 + 1 / 3))
-    low, high = change.mean() - reach, change.mean() + reach
     yield " | ".join(
-        f"`{arm}` | {cells([own[arm].median(), median], '.3f')} "
-        f"{change[arm].mean():z.3f} ({low[arm]:z.3f} to {high[arm]:z.3f}) |"
+        f"`{arm}` | {cells([own[arm].median(), median], '.3f')} {mean_of_ten(change[arm])} |"
         for arm, median in shared.median().sort_values().items()
     )
+    penalties = ["gp", "one_sided_gp", "r1", "r3gan", "dragan"]
+    normalisations = ["spectral_norm", "gradient_norm", "almost_orthogonal"]
+    leads = (x[normalisations].mean(axis=1) - x[penalties].mean(axis=1) for x in (own, shared))
+    yield "falls from {} to {}".format(*map(mean_of_ten, leads))
+    assert shared[penalties].median().max() < shared[normalisations].median().min()
+    assert (shared["gradient_norm"] < shared["clipping"]).all()
+    assert medians("league_one_recipe", "coverage").idxmax() == "spectral_norm"
     assert not change["clipping"].any()
-    assert list(high[high < 0].index) == ["spectral_norm"]
     assert baseline("league_one_recipe", "Gaussian mixture").item() < shared.median().min()
 
 
@@ -343,6 +352,8 @@ def test_one_recipe_has_the_verdicts_that_the_manual_gives():
     assert set(wins["loser"]) == {"clipping"}
     assert set(wins["winner"]) == arms - {"clipping", "gradient_norm"}
     assert "Gaussian mixture" not in set(table["loser"])
+    beaten = set(table.query("winner == 'Gaussian mixture'")["loser"])
+    assert beaten == {"clipping", "spectral_norm", "almost_orthogonal"}
 
 
 def test_the_league_has_the_verdicts_that_the_manual_gives():
@@ -365,7 +376,8 @@ def test_the_league_has_the_verdicts_that_the_manual_gives():
 
 @pytest.mark.parametrize("report", ["league", "league_one_recipe"])
 def test_the_league_was_a_fair_trial(report):
-    table = pd.read_csv(ROOT / "reports" / report / "results.csv").fillna({"condition": ""})
+    table = pd.read_csv(ROOT / "reports" / report / "results.csv", dtype={"condition": str})
+    table["condition"] = table["condition"].fillna("")
     for _, arms in table.query("phase == 'tune'").groupby("condition"):
         assert arms["arm"].value_counts().nunique() == 1
     for _, own in table.groupby(["condition", "arm"]):

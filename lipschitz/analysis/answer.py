@@ -41,6 +41,7 @@ class SimpleModel:
 
     Attributes:
         winners: Those of the arms that beat it in some condition.
+        losers: Those that it beats in some condition.
         baselines: Its name in each condition.
         won: The conditions in which one of the arms beats it.
         lost: Those in which it beats them all.
@@ -49,6 +50,7 @@ class SimpleModel:
 
     arms: tuple[str, ...]
     winners: tuple[str, ...]
+    losers: tuple[str, ...]
     baselines: dict[str, str]
     won: tuple[str, ...]
     lost: tuple[str, ...]
@@ -128,6 +130,7 @@ def simple_model(study: Comparison) -> SimpleModel | None:
     return SimpleModel(
         arms=arms,
         winners=tuple(arm for arm in arms if any(x.beats for x in found if x.arm == arm)),
+        losers=tuple(arm for arm in arms if any(x.loses for x in found if x.arm == arm)),
         baselines=names,
         won=tuple(c for c in names if any(x.beats for x in found if x.condition == c)),
         lost=tuple(c for c in names if all(x.loses for x in found if x.condition == c)),

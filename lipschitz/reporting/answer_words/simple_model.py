@@ -19,7 +19,8 @@ def sentence(study: Comparison, found: SimpleModel) -> str:
     if found.lost:
         return f"If you only need samples, use {model}, which beats {words.them}."
     if not found.winners:
-        return f"{words.none_is} shown to beat {model}."
+        losses = f", which beats {phrases.names(found.losers)}" if found.losers else ""
+        return f"{words.none_is} shown to beat {model}{losses}."
     if len(found.winners) < len(found.arms) and isinstance(answer.find(study), Focus):
         (other,) = set(found.arms) - set(found.winners)
         return f"Unlike {other}, {found.winners[0]} is shown to beat {model}."

@@ -142,14 +142,14 @@ def _in_one_condition(study: Comparison, condition: str) -> Table:
         found.append({"Arm": "(real data)", study.measure.label: number(floor)})
     standouts = outcomes.outcome(study, condition).standouts
     bold = frozenset((row, 1) for row, arm in enumerate(arms) if arm in standouts)
-    caption = "Interquartile means with 95% intervals."
+    caption = "Interquartile means with 95% intervals, in order of median."
     if faults.effects(study):
         under = listing(filter(None, [_setting(study, condition), "the right aggregation"]))
         caption = f"Interquartile means under {under}, with 95% intervals."
     elif len(arms) > 1:
         caption += " They may overlap where one arm beats another, since the tests pair the seeds."
     if bold:
-        caption += " A bold arm beats another, and loses to none."
+        caption += " A bold arm beats another, and no arm beats it."
     caption += _how_many(study, arms)
     return Table("overview", _without_empty_columns(found), caption, bold=bold)
 
