@@ -92,6 +92,16 @@ def test_an_arm_that_copies_is_neither_recommended_nor_shown():
     assert overview.table(found).rows["Arm"].tolist()[:2] == ["b", "a (copies)"]
 
 
+@pytest.mark.parametrize(
+    ("dead", "advised"), [("", "abc"), ("c", "ab"), ("bc", "a"), ("abc", "abc")]
+)
+def test_an_arm_whose_critic_dies_is_not_advised_for_want_of_seeds(dead, advised):
+    finals = {"a": [1, 1.1, 1.2], "b": [1.2, 1.3, 1], "c": [2, 9, 4]}
+    found = study(finals, logged=lambda arm, _: {"dead_critic_share": float(arm in dead)})
+    advice = re.findall(r"\b[abc]\b", whole.sentences(found)[0])
+    assert advice == list(advised)
+
+
 def test_arms_that_trade_places_have_a_winner_in_each_condition_and_none_overall():
     cells = {("1", "a"): GOOD, ("1", "b"): BAD, ("2", "a"): BAD, ("2", "b"): GOOD}
     found = answer.find(study(cells))

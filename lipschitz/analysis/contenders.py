@@ -2,7 +2,7 @@
 
 import math
 
-from lipschitz.analysis import faults, league
+from lipschitz.analysis import failures, faults, league
 from lipschitz.analysis.comparison import Comparison, remembered
 
 
@@ -27,3 +27,10 @@ def is_usable(study: Comparison, arm: str) -> bool:
     own = [condition for condition in conditions(study) if arm in study.ranking(condition)]
     copies = any(study.copies(condition, arm) for condition in own)
     return not copies and any(math.isfinite(study.median(condition, arm)) for condition in own)
+
+
+def mostly_fails(study: Comparison, arm: str) -> bool:
+    """Whether over half of an arm's runs diverged, collapsed or ended with a dead critic."""
+    runs = study.runs[study.runs["condition"].isin(conditions(study)) & (study.runs["arm"] == arm)]
+    found = failures.among(study, runs)
+    return 2 * found.failed > found.runs

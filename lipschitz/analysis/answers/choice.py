@@ -15,7 +15,7 @@ class Choice:
 
     Attributes:
         arms: Those that beat another and are beaten by none; if there are none, all that can be
-            used. Their order is no finding.
+            used, less those that mostly fail if others do not. Their order is no finding.
         is_decided: Whether they beat any arm.
         beaten: The arms that each of them beats.
         wins: For each of them, its win over the best arm that it beats.
@@ -61,7 +61,9 @@ def find(study: Comparison) -> Choice:
     # that ranks behind a loser is not: it may have escaped a loss only by being noisy.
     losers = {pair.other for pair in local_wins}
     best = list(itertools.takewhile(lambda arm: arm not in losers, best)) or best
-    arms = best or usable
+    # With few seeds, even an arm that learns nothing may escape a loss.
+    sound = [arm for arm in usable if not contenders.mostly_fails(study, arm)]
+    arms = best or sound or usable
 
     beaten = [arm for arm in order if best and all((x, arm) in wins for x in best)]
     among = [pair for pair in found if pair.leader in arms and pair.other in arms]

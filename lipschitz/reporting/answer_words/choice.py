@@ -35,7 +35,7 @@ def _how_sure(study: Comparison, found: Choice) -> str:
     if not found.arms:
         return "Each one copies the training set, or has no score on most seeds."
     if not found.is_decided and len(found.arms) == 1:
-        return "It is the only arm that has a score on most seeds and does not copy its data."
+        return "Every other arm copies its data, or fails on most seeds."
     evidence = phrases.evidence(study)
     if found.is_decided:
         return f"Over {evidence}, {_wins(study, found)}{_reservation(study, found)}."
