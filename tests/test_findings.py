@@ -293,6 +293,8 @@ def clipped_critics():
     yield f"{span(cosines['gp'])} for GP, and {span(cosines.drop('gp'))} for clipping"
     by_seed = runs("clipping_surfaces").pivot_table("gradient_cosine", ["condition", "seed"], "arm")
     assert (by_seed.idxmax(axis="columns") == "gp").all()
+    wins = decided("clipping_surfaces").query("winner == 'gp'")["condition"]
+    assert len(wins) == 6 and not wins.str.contains("Eight").any()
 
 
 def penalty_weight():
