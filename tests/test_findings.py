@@ -283,6 +283,7 @@ def known_distances():
     for dimension in (2, 16):
         cosines = medians("funnels", "gradient_cosine", f"={dimension}$")
         yield f"| {dimension} | {cells(cosines[['gp', 'spectral_norm', 'clipping']], '.2f')}"
+    assert len(decided("funnels")) == 9
     yield from PUBLISHED
 
 
