@@ -53,7 +53,7 @@ def test_a_stored_study_opens_reports_and_resumes(version, request):
     old = before.metrics
 
     assert cli("report", "study").returncode == 0
-    assert "no reason to prefer" in pdf_pages("study/report.pdf")[0]
+    assert "These runs cannot say whether to use" in pdf_pages("study/report.pdf")[0]
     assert cli("sample", Path("study", stored["run"][0]), "--out", "s.csv").returncode == 0
 
     request.getfixturevalue("no_report")
