@@ -62,7 +62,9 @@ def test_losses_2_3_and_4_5_by_hand(kind, logged, gradient):
         assert [float(value) for value in result] == [logged, gradient]
 
 
-@pytest.mark.parametrize("kind", [Aggregation, c.ScaledMeanMetric])
+@pytest.mark.parametrize(
+    "kind", [Aggregation, pytest.param(c.ScaledMeanMetric, marks=pytest.mark.thorough)]
+)
 def test_right_conventions_pass(audit, kind):
     row = audit.compare(kind(), REPLICAS)
     assert (row["passed"], kind.faulty, row["terms"]) == (True, False, "")
@@ -73,10 +75,10 @@ def test_right_conventions_pass(audit, kind):
     ("kind", "logged", "scale", "weight"),
     [
         (c.MeanMetric, 1 / R, 1, 1),
-        (c.ScaledSum, R, 1, 1),
+        pytest.param(c.ScaledSum, R, 1, 1, marks=pytest.mark.thorough),
         (c.LocalMean, 1, R, 1),
-        (c.ScaledLocalMean, R, R, 1),
-        (c.LocalMeanOverBatch, R / B, R / B, 1),
+        pytest.param(c.ScaledLocalMean, R, R, 1, marks=pytest.mark.thorough),
+        pytest.param(c.LocalMeanOverBatch, R / B, R / B, 1, marks=pytest.mark.thorough),
         (c.PenaltyLocalMean, None, 1, R),
     ],
 )

@@ -119,7 +119,7 @@ def test_a_right_model_passes_with_no_note():
     ("options", "conventions"),
     [
         ({"latents": with_keras}, "SharedNoise"),
-        ({"times_r": False, "dropout": True}, "MeanMetric"),
+        pytest.param({"times_r": False, "dropout": True}, "MeanMetric", marks=pytest.mark.thorough),
         ({"penalty_mean": tf.reduce_mean, "dropout": True}, "PenaltyLocalMean"),
         pytest.param(
             {"penalty_mean": tf.reduce_mean, "times_r": False},

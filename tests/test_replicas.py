@@ -56,7 +56,7 @@ def test_float32_gradients_match_one_device(constraint, replicas, share, shape):
     [
         pytest.param(CONSTRAINTS[0], 8, marks=pytest.mark.thorough),
         (CONSTRAINTS[1], 3),
-        (CONSTRAINTS[2], 2),
+        pytest.param(CONSTRAINTS[2], 2, marks=pytest.mark.thorough),
     ],
 )
 def test_ten_free_steps_in_float64_match_one_device(constraint, replicas):
