@@ -102,6 +102,17 @@ def test_an_arm_whose_critic_dies_is_not_advised_for_want_of_seeds(dead, advised
     assert advice == list(advised)
 
 
+@pytest.mark.parametrize(
+    ("other", "sentence"),
+    [
+        ([2, 9, 4], "These runs cannot say whether to use a or b."),
+        ([0.9, 9, 4], "These runs give no reason to prefer a or b, so either will do for now."),
+    ],
+)
+def test_an_arm_that_trails_on_every_seed_is_not_said_to_do_as_well(other, sentence):
+    assert whole.sentences(study({"a": [1, 1.1, 1.2], "b": other}))[0] == sentence
+
+
 def test_arms_that_trade_places_have_a_winner_in_each_condition_and_none_overall():
     cells = {("1", "a"): GOOD, ("1", "b"): BAD, ("2", "a"): BAD, ("2", "b"): GOOD}
     found = answer.find(study(cells))
@@ -286,7 +297,7 @@ def test_a_simple_model_that_leads_everywhere_is_not_called_a_draw(level, senten
 
 def test_with_no_simple_model_the_answer_gives_the_range_of_the_scores():
     found = on_two_data_sets({"a": BAD, "b": WORST}, {"a": GOOD, "b": WORST})
-    assert whole.sentences(found)[-1] == "For a, the W1 runs from 1.10 (y) to 2.10 (x)."
+    assert whole.sentences(found)[-1] == "For a, the median W1 runs from 1.10 (y) to 2.00 (x)."
 
 
 def test_winners_that_beat_different_arms_each_have_their_win_named():

@@ -19,7 +19,9 @@ _ALWAYS = {
     "cannot tell": "The lead may be noise. That does not make the arms equal.",
     "failed run": "One that diverged, collapsed or ended with a dead critic.",
     "diverged": "A loss, a weight or a sample stopped being finite.",
-    "collapsed": "The samples reach at most half of the data or its modes, or lie flat.",
+    "collapsed": (
+        "The samples reach, or come near, at most half of the data or its modes, or they lie flat."
+    ),
     "dead critic": "Its gradient has vanished at most points, so it teaches nothing.",
     "oscillation": (
         "How much the generator's score moves to and fro in the later half of training. A relative "

@@ -25,7 +25,7 @@ def _what_to_use(study: Comparison, found: Choice) -> str:
     if found.winners:
         each = (f"{arm} for {study.title(c)}" for c, arm in found.winners.items())
         return f"No arm is shown to be the best overall, but {use.lower()} {listing(each, most=3)}."
-    if _is_untested(found):
+    if _is_untested(found) or _has_a_steady_lead(found):
         return f"These runs cannot say whether to use {arms}."
     any_one = "either" if len(found.arms) == 2 else "any"
     return f"These runs give no reason to prefer {arms}, so {any_one} will do for now."
@@ -56,6 +56,11 @@ def _how_sure(study: Comparison, found: Choice) -> str:
 
 def _is_untested(found: Choice) -> bool:
     return not found.lead or found.lead.difference.seeds < 2
+
+
+def _has_a_steady_lead(found: Choice) -> bool:
+    """An arm that is ahead on every seed may only lack seeds, so not just any arm will do."""
+    return bool(found.lead and found.lead.difference.wins == found.lead.difference.seeds)
 
 
 def _wins(study: Comparison, found: Choice) -> str:

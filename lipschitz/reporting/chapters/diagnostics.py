@@ -48,7 +48,10 @@ def leading(study: Comparison) -> Figure | None:
         case "surfaces" if all("surface" in median.arrays for median in medians):
             figure = critic.surfaces(shown, medians)
             steepness = each(lambda runs: number(np.median(arrays(runs, "slopes")[:, 0]), 2))
-            finding = f"each critic's value over the plane. Its slope at real points is {steepness}"
+            finding = (
+                "each critic's value over the plane. Over all seeds, the median slope at real "
+                f"points is {steepness}"
+            )
         case "bracket":
             figure = slopes.brackets(study, shown)
             finding = f"bounds on each critic's Lipschitz constant. They end at {each(bracket)}"

@@ -158,4 +158,6 @@ def _rows(
 
 def _sample_size(study: Comparison) -> str:
     sizes = {x.examples for x in study.scorings if study.key in x.columns} - {0}
-    return f" Each run is scored on {sizes.pop():,} held-out examples." if len(sizes) == 1 else ""
+    if len(sizes) != 1:
+        return ""
+    return f" The {study.measure.label} is scored on {sizes.pop():,} held-out examples."

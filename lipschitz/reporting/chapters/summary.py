@@ -89,6 +89,7 @@ def _what_to_do(found: Conclusion, room: int) -> Iterator[Block]:
         shown.append(doubt)
     yield from shown
     if left_out := len(found.doubts) + len(found.warnings) - len(shown):
-        yield Paragraph(f"The next page has {count(left_out, 'more doubt')}.")
+        kind = "more doubt" if shown else "doubt"
+        yield Paragraph(f"The next page has {count(left_out, kind)}.")
     if all(doubt.command != found.next_step.command for doubt in shown):
         yield found.next_step

@@ -101,6 +101,7 @@ def slopes(data: pd.DataFrame, *, arms: Sequence[str]) -> Figure:
                 ends = [position - 0.35, position + 0.35]
                 panel.plot(ends, [median] * 2, "k", lw=0.8, gid=look["gid"])
         panel.set_xticks(range(own["point"].nunique()), own["point"].unique())
+        panel.yaxis.set_major_formatter(style.plain_tick)  # A shared exponent would hit the title.
         panel.set_title(style.wrapped(title))
     style.label(axes, "point", "gradient norm")
     return style.figure_of(axes)

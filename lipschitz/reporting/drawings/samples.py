@@ -155,7 +155,7 @@ def correlations(data: pd.DataFrame) -> Figure:
         size = 6 if side < 12 else 4
         panel.set_xticks(ticks, labels, rotation=90, size=size)
         panel.set_yticks(ticks, labels, size=size)
-        panel.set(title=style.wrapped(title, 17), ylim=(side, 0), facecolor="#cccccc")
+        panel.set(title=style.wrapped(title, 18), ylim=(side, 0), facecolor="#cccccc")
     figure = style.figure_of(axes)
     bar = figure.colorbar(mesh, ax=axes, label="correlation", aspect=30)
     bar.solids.set_rasterized(False)  # type: ignore[union-attr]
