@@ -171,9 +171,8 @@ def _by_rank(study: Comparison, places: list[league.Place]) -> Table:
         rank = f"{place.rank:.1f} [{low:.1f}, {high:.1f}]"
         name = _name(study, conditions, place.arm)
         found.append({"Arm": name, "Mean rank": rank, **_costs(study, conditions, place.arm)})
-    caption = "Ranks with uncorrected 95% intervals." + _how_many(
-        study, [row["Arm"] for row in found]
-    )
+    caption = "Ranks with uncorrected 95% intervals."
+    caption += _how_many(study, [row["Arm"] for row in found])
     return Table("overview", _without_empty_columns(found), caption)
 
 
