@@ -310,6 +310,9 @@ def penalty_weight():
     )
     yield f"real data scores {real:.3f} and the Gaussian mixture {mixture:.3f}"
     assert (one_sided < gp).iloc[:, 2:].all(axis=None)
+    wins = decided("penalty_weight").query("winner in @ARMS and loser in @ARMS")
+    assert [x.rpartition("=")[2] for x in wins["condition"]] == ["5", "10", "100", "all"]
+    assert mixture < min(gp.median().min(), one_sided.median().min())
 
 
 @pytest.mark.parametrize(
