@@ -69,6 +69,7 @@ def test_a_fault_of_scale_is_still_named(fault, bfloat16_products):
     assert (row["passed"], row["convention"]) == (False, fault.__name__)
 
 
+@pytest.mark.thorough
 def test_a_bfloat16_step_is_audited_as_it_trains_and_then_in_full_precision():
     coarse = Audit(settings(GradientPenalty(), precision="bfloat16"), noise())
     as_it_trains, exact = coarse.rows(Aggregation(), CHIPS)

@@ -79,8 +79,14 @@ def quick_checks(monkeypatch):
     monkeypatch.setattr(conformance, "CHECKS", dict(list(conformance.CHECKS.items())[:2]))
 
 
+def as_case(page):
+    """The longest pages repeat much that the tutorial and the checks' own tests do."""
+    is_long = page.stem in ("constraints", "aggregation", "choosing-lambda")
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.thorough] if is_long else [])
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if blocks(page)])
 def test_the_page_works_as_written(
     quick_checks, page_one_only, page, monkeypatch, tmp_path, capsys
 ):

@@ -72,6 +72,7 @@ def save_critic(path):
     return model
 
 
+@pytest.mark.thorough
 def test_everything_plugs_in_from_another_folder_and_outlives_its_source():
     write("project/mine.py", PLUGIN)
     save_critic("project/critic.keras")

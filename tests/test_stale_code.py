@@ -86,6 +86,7 @@ sys.path.pop()
 """
 
 
+@pytest.mark.thorough
 def test_every_module_counts_and_is_saved_however_it_was_found(monkeypatch):
     monkeypatch.syspath_prepend(Path("lib").absolute())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
