@@ -4,13 +4,14 @@ import collections
 import math
 from collections.abc import Iterator
 
-from lipschitz.analysis import agreement, faults, league, outcomes
+from lipschitz.analysis import agreement, contenders, faults, league, outcomes
 from lipschitz.analysis.comparison import Comparison
 from lipschitz.analysis.outcomes import Decision
 from lipschitz.analysis.pairs import experiments, lead, verdicts
 from lipschitz.analysis.trials import unchosen
 from lipschitz.analysis.verdicts import ArmPair, Verdict
 from lipschitz.reporting import aggregation_words, baseline_words, failure_words, league_words
+from lipschitz.reporting.answer_words import phrases
 from lipschitz.reporting.document import number
 from lipschitz.text import count, listing, short
 
@@ -173,11 +174,9 @@ def _size(study: Comparison, pair: ArmPair) -> str:
 
 
 def _lone_arm(study: Comparison) -> str:
-    medians = {c: study.median(c, study.arms[0]) for c in study.conditions if study.ranking(c)}
-    ordered = sorted(medians, key=medians.__getitem__)
-    low, high = (f"{number(medians[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
-    total = count(len(medians), "condition")
-    return f"Over {total}, the median final {study.measure.label} runs from {low} to {high}."
+    total = count(len(contenders.conditions(study)), "condition")
+    span = phrases.range_of_medians(study, study.arms[0])
+    return f"Over {total}, the median final {study.measure.label} runs {span}."
 
 
 def _across_conditions(study: Comparison) -> Iterator[str]:

@@ -82,6 +82,15 @@ def evidence(study: Comparison) -> str:
     return seeds if total == 1 else f"{places(study, total)} and {seeds}"
 
 
+def range_of_medians(study: Comparison, arm: str) -> str:
+    """Returns "from 1 (a condition) to 2 (another)", for an arm's lowest and highest median."""
+    own = (c for c in contenders.conditions(study) if arm in study.ranking(c))
+    medians = {condition: study.median(condition, arm) for condition in own}
+    ordered = sorted(medians, key=medians.__getitem__)
+    low, high = (f"{number(medians[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
+    return f"from {low} to {high}"
+
+
 def has_size(pair: ArmPair) -> bool:
     """A lead has none over several conditions, or if a run diverged."""
     return not pair.is_pooled and not pair.difference.has_diverged

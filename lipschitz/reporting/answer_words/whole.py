@@ -40,16 +40,9 @@ def _sentences(study: Comparison) -> list[str]:
     if isinstance(found, Choice) and found.arms and len(contenders.conditions(study)) > 1:
         # With no simple model to set them beside, nothing else says how good the scores are.
         arm = found.arms[0]
-        return [*opening, f"For {arm}, the median {study.measure.label} {_range(study, arm)}."]
+        span = phrases.range_of_medians(study, arm)
+        return [*opening, f"For {arm}, the median {study.measure.label} runs {span}."]
     return opening
-
-
-def _range(study: Comparison, arm: str) -> str:
-    own = (c for c in contenders.conditions(study) if arm in study.ranking(c))
-    scores = {condition: study.median(condition, arm) for condition in own}
-    ordered = sorted(scores, key=scores.__getitem__)
-    low, high = (f"{number(scores[c])} ({study.title(c)})" for c in (ordered[0], ordered[-1]))
-    return f"runs from {low} to {high}"
 
 
 def _no_results(study: Comparison, found: NoResults) -> str:
@@ -87,7 +80,7 @@ def _nothing_to_compare(study: Comparison, found: NothingToCompare) -> list[str]
     conditions = contenders.conditions(study)
     label = study.measure.label
     if len(conditions) > 1:
-        return [opening, f"Its median {label} {_range(study, arm)}."]
+        return [opening, f"Its median {label} runs {phrases.range_of_medians(study, arm)}."]
     value, *ends = estimates.score(study, conditions[0], arm)
     if not math.isfinite(value):
         return [opening, f"Too many of its runs diverged or have no score to give its {label}."]
